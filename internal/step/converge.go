@@ -1,0 +1,148 @@
+package step
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+)
+
+const (
+	// maxApplies stops a step that something else keeps undoing.
+	maxApplies = 5
+	// settleTime is how long an applied change may stay invisible, as behind a cache.
+	settleTime = 15 * time.Second
+	// explainTime bounds the search for evidence on a cluster that has just failed.
+	explainTime = 30 * time.Second
+)
+
+// A convergence is the loop of one task: observe, diff, apply, until the diff is empty.
+type convergence struct {
+	task    Task
+	confirm Confirm
+
+	deadline time.Time
+	pause    pause
+	// made is every change so far; last is the newest apply's, which ended at lastAt.
+	made, last []Change
+	lastAt     time.Time
+	applies    int
+	agreed     bool
+}
+
+func converge(ctx context.Context, task Task, confirm Confirm) Result {
+	task.Patience = cmp.Or(task.Patience, DefaultPatience)
+	c := &convergence{task: task, confirm: confirm, deadline: time.Now().Add(task.Patience), pause: newPause()}
+	if err := c.loop(ctx); err != nil {
+		return Result{Outcome: Failed, Changes: c.made, Err: err, Evidence: c.evidence(ctx)}
+	}
+	if len(c.made) == 0 {
+		return Result{Outcome: Unchanged}
+	}
+	return Result{Outcome: Changed, Changes: c.made}
+}
+
+func (c *convergence) loop(ctx context.Context) error {
+	for {
+		done, err := c.round(ctx)
+		switch {
+		case done:
+			return nil
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case err == nil:
+			continue
+		case !fail.IsTransient(err):
+			return err
+		case time.Now().After(c.deadline):
+			hint := cmp.Or(fail.HintOf(err), "Nothing was undone. Fix the cause and run `bootstrap up` again.")
+			return fail.Hint(fmt.Errorf("gave up after %s: %w", c.task.Patience, err), "%s", hint)
+		}
+		Status(ctx, "%v", err)
+		if err := c.pause.wait(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// round observes once and applies if there is cause. A transient error means: look again after a pause.
+func (c *convergence) round(ctx context.Context) (done bool, err error) {
+	seen, err := observe(ctx, c.task.Step)
+	switch {
+	case err != nil:
+		return false, err
+	case seen.refusal != nil:
+		return false, seen.refusal
+	case seen.Empty():
+		return true, nil
+	case len(seen.Changes) == 0:
+		return false, fail.Transient(fmt.Errorf("waiting for %s", seen.Waiting))
+	}
+	repeated := reflect.DeepEqual(seen.Changes, c.last)
+	first := seen.Changes[0]
+	if repeated && time.Since(c.lastAt) < min(settleTime, c.task.Patience) {
+		return false, fail.Transient(fmt.Errorf("waiting for %s to show the change", first.Subject))
+	}
+	if repeated || c.applies == maxApplies {
+		return false, fail.Hint(fmt.Errorf("%s still differs after it was applied (%s %s)", first.Subject, first.Action, first.Detail),
+			"Something else may be changing it back. `bootstrap plan` shows the difference.")
+	}
+	return false, c.apply(ctx, seen)
+}
+
+func (c *convergence) apply(ctx context.Context, seen look) error {
+	if needing := (Results{{Changes: seen.Changes}}).NeedingConfirmation(); len(needing) > 0 && !c.agreed {
+		if err := c.confirm(ctx, c.task.Key, needing[0].Changes); err != nil {
+			return err
+		}
+		c.agreed = true
+	}
+	// A retry of the same changes is announced once.
+	fresh := slices.DeleteFunc(slices.Clone(seen.Changes), func(change Change) bool {
+		return slices.ContainsFunc(c.made, func(made Change) bool { return made.Subject == change.Subject })
+	})
+	if len(fresh) > 0 {
+		c.made = append(c.made, fresh...)
+		emit(ctx, Event{Type: EventApplying, Changes: fresh})
+	}
+	if err := seen.apply(ctx); err != nil {
+		return err
+	}
+	c.applies++
+	c.last, c.lastAt = seen.Changes, time.Now()
+	c.deadline, c.pause = c.lastAt.Add(c.task.Patience), newPause()
+	return nil
+}
+
+func (c *convergence) evidence(ctx context.Context) string {
+	if c.task.Step.explain == nil || ctx.Err() != nil {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(ctx, explainTime)
+	defer cancel()
+	return c.task.Step.explain(ctx)
+}
+
+// A pause polls fast at first and backs off.
+type pause struct{ backoff.BackOff }
+
+func newPause() pause {
+	return pause{&backoff.ExponentialBackOff{
+		InitialInterval: 100 * time.Millisecond, MaxInterval: 2 * time.Second, Multiplier: 1.5, RandomizationFactor: 0.2,
+	}}
+}
+
+func (p pause) wait(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(p.NextBackOff()):
+		return nil
+	}
+}

@@ -1,0 +1,89 @@
+package step
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A Key names a task: a step of the playbook, on a node or for the whole cluster.
+type Key struct {
+	Step string `json:"step,omitempty"`
+	// Part tells apart the tasks of a step that has several, such as a release and its issuer.
+	Part string `json:"part,omitempty"`
+	Node string `json:"node,omitempty"`
+}
+
+func (k Key) String() string {
+	name := k.Step
+	if k.Part != "" {
+		name += " (" + k.Part + ")"
+	}
+	if k.Node != "" {
+		name += " on " + k.Node
+	}
+	return name
+}
+
+// A Task is a step at its place in a graph.
+type Task struct {
+	Key   Key
+	Step  Step
+	Needs []Key
+	// Patience is how long the runner waits for readiness after an apply. Zero means DefaultPatience.
+	Patience time.Duration
+}
+
+// DefaultPatience allows for image pulls over a slow link.
+const DefaultPatience = 10 * time.Minute
+
+// A Graph is a set of tasks without a cycle.
+type Graph struct {
+	tasks []Task
+	index map[Key]int
+}
+
+// NewGraph checks that keys are unique, that every need exists and that there is no cycle.
+func NewGraph(tasks []Task) (*Graph, error) {
+	g := &Graph{tasks: tasks, index: make(map[Key]int, len(tasks))}
+	for i, task := range tasks {
+		if _, taken := g.index[task.Key]; taken {
+			return nil, fmt.Errorf("two steps are named %s", task.Key)
+		}
+		g.index[task.Key] = i
+	}
+	sound := make(map[Key]bool, len(tasks))
+	for _, task := range tasks {
+		if err := g.walk(task.Key, nil, sound); err != nil {
+			return nil, err
+		}
+	}
+	return g, nil
+}
+
+func (g *Graph) walk(key Key, path []Key, sound map[Key]bool) error {
+	if sound[key] {
+		return nil
+	}
+	if start := slices.Index(path, key); start >= 0 {
+		var names []string
+		for _, member := range path[start:] {
+			names = append(names, member.String())
+		}
+		return fmt.Errorf("steps wait for each other: %s needs %s", strings.Join(names, " needs "), key)
+	}
+	for _, need := range g.tasks[g.index[key]].Needs {
+		if _, known := g.index[need]; !known {
+			return fmt.Errorf("%s needs %s, which does not exist", key, need)
+		}
+		if err := g.walk(need, append(path, key), sound); err != nil {
+			return err
+		}
+	}
+	sound[key] = true
+	return nil
+}
+
+// Tasks returns the tasks in the order in which they were given.
+func (g *Graph) Tasks() []Task { return g.tasks }

@@ -1,0 +1,136 @@
+package step
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+)
+
+// planAttempts lets a plan ride out a dropped connection without hanging on a dead one.
+const planAttempts = 3
+
+// Plan observes and diffs every task, and changes nothing.
+func Plan(ctx context.Context, g *Graph) Results {
+	return g.run(ctx, plan)
+}
+
+// Confirm asks whether a task may make changes that need the user's agreement. An error declines.
+type Confirm func(ctx context.Context, key Key, changes []Change) error
+
+// Apply brings every task to its desired state. A task starts as soon as its needs are met.
+// A failure blocks the tasks that need it, and the other branches finish.
+func Apply(ctx context.Context, g *Graph, confirm Confirm) Results {
+	return g.run(ctx, func(ctx context.Context, task Task, _ *Key) Result {
+		return converge(ctx, task, confirm)
+	})
+}
+
+// A visit handles one task. pending is a prerequisite that is not in its desired state, if there is one.
+type visit func(ctx context.Context, task Task, pending *Key) Result
+
+type taskRun struct {
+	done   chan struct{}
+	result Result
+	// pending is this task or one before it, when a plan found work there.
+	pending *Key
+}
+
+func (g *Graph) run(ctx context.Context, visit visit) Results {
+	runs := make([]*taskRun, len(g.tasks))
+	for i := range runs {
+		runs[i] = &taskRun{done: make(chan struct{})}
+	}
+	for i, task := range g.tasks {
+		needs := make([]*taskRun, len(task.Needs))
+		for j, need := range task.Needs {
+			needs[j] = runs[g.index[need]]
+		}
+		go runs[i].run(withKey(ctx, task.Key), task, needs, visit)
+	}
+	results := make(Results, len(runs))
+	for i, run := range runs {
+		<-run.done
+		results[i] = run.result
+	}
+	return results
+}
+
+func (r *taskRun) run(ctx context.Context, task Task, needs []*taskRun, visit visit) {
+	defer close(r.done)
+	if blocker, blocked := r.await(needs); blocked || ctx.Err() != nil {
+		r.result = Result{Outcome: Blocked, After: blocker}
+	} else {
+		start := time.Now()
+		emit(ctx, Event{Type: EventStarted})
+		r.result = guarded(ctx, task, r.pending, visit)
+		r.result.Elapsed = time.Since(start)
+	}
+	r.result.Key = task.Key
+	if r.result.Outcome == Pending {
+		r.pending = &task.Key
+	}
+	emit(ctx, Event{Type: EventFinished, Result: &r.result})
+}
+
+// await waits for the needs, and returns the failed task that blocks this one.
+func (r *taskRun) await(needs []*taskRun) (blocker Key, blocked bool) {
+	for _, need := range needs {
+		<-need.done
+		switch {
+		case need.result.Outcome == Failed:
+			return need.result.Key, true
+		case need.result.Outcome == Blocked:
+			return need.result.After, true
+		case r.pending == nil:
+			r.pending = need.pending
+		}
+	}
+	return Key{}, false
+}
+
+// guarded turns a panic in a step or its library into that task's failure, so that locks are released
+// and other branches finish.
+func guarded(ctx context.Context, task Task, pending *Key, visit visit) (result Result) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			Logf(ctx, "panic: %v\n%s", cause, debug.Stack())
+			result = failed(fail.Hint(fmt.Errorf("internal error: %v", cause), "This is a bug in bootstrap. Report it with the log."))
+		}
+	}()
+	return visit(ctx, task, pending)
+}
+
+// plan observes a task even when a prerequisite is pending: a stopped Docker on one node must not hide
+// a deleted Deployment.
+func plan(ctx context.Context, task Task, pending *Key) Result {
+	pause := newPause()
+	for attempt := 1; ; attempt++ {
+		seen, err := observe(ctx, task.Step)
+		switch {
+		case err == nil && seen.refusal != nil:
+			return failed(seen.refusal)
+		case err == nil && seen.Empty():
+			return Result{Outcome: Unchanged}
+		case err == nil:
+			return Result{Outcome: Pending, Changes: seen.Changes, Waiting: seen.Waiting}
+		case pending != nil && ctx.Err() == nil:
+			Logf(ctx, "known after %s: %v", pending, err)
+			return Result{Outcome: Deferred, After: *pending}
+		case !fail.IsTransient(err) || attempt == planAttempts || pause.wait(ctx) != nil:
+			return failed(err)
+		}
+	}
+}
+
+func observe(ctx context.Context, s Step) (look, error) {
+	seen, err := s.look(ctx)
+	for _, warning := range seen.Warnings {
+		Warnf(ctx, "%s", warning)
+	}
+	return seen, err
+}
+
+func failed(err error) Result { return Result{Outcome: Failed, Err: err} }

@@ -1,0 +1,22 @@
+# The steps of a cluster, in order. A step starts as soon as its needs are met, and on each node by itself.
+#
+#   id     the name in plans, in errors and for --until
+#   use    a step kind written in Go (internal/playbook/kinds.go)
+#   on     the providers that the step is for; every provider when left out
+#   needs  steps that must be done first; one that this cluster does not have counts as done
+#   with   the kind's settings; ${name} is a value of the cluster's configuration
+
+- {id: checks, use: checks, on: [rke]}
+- {id: prepare, use: prepare, on: [rke], needs: [checks]}
+- {id: docker, use: docker, on: [rke], needs: [prepare]}
+- {id: tools, use: tools, on: [rke], needs: [prepare]}
+- {id: certificate, use: certificate, needs: [checks]}
+
+# Every provider ends in a step named kubernetes. The later ones need only that, and cannot tell providers apart.
+- {id: kubernetes, use: rke, on: [rke], needs: [docker, certificate]}
+- {id: kubernetes, use: existing, on: [existing]}
+
+- {id: ingress, use: ingress, needs: [kubernetes, certificate]}
+- {id: cert-manager, use: cert-manager-release, needs: [ingress]}
+- {id: rancher, use: rancher, needs: [ingress]}
+- {id: admin, use: admin, needs: [rancher, cert-manager]}

@@ -1,0 +1,139 @@
+package certs
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+const (
+	// Rancher's agents pin the root, so it has to outlive the installation.
+	authorityLifetime = 20 * 365 * 24 * time.Hour
+	// LeafLifetime is below the 398 days that browsers accept.
+	LeafLifetime = 365 * 24 * time.Hour
+	// LeafCommonName is fixed because a common name holds 64 characters, and a balancer's DNS name can be longer.
+	LeafCommonName = "rancher-ingress"
+	// backdate lets a node or browser whose clock runs behind accept a new certificate.
+	backdate = 24 * time.Hour
+)
+
+// An Authority is a root, whose key stays on the laptop, and an intermediate, whose key goes to cert-manager.
+type Authority struct {
+	Root, Intermediate *x509.Certificate
+	rootKey, issuerKey crypto.Signer
+}
+
+// A Pair is a certificate chain and its key as PEM, as in a Kubernetes TLS Secret.
+type Pair struct {
+	Chain, Key []byte
+}
+
+// NewAuthority makes both certificates with the same end date.
+func NewAuthority(cluster string, now time.Time) (*Authority, error) {
+	template := func(role string) *x509.Certificate {
+		return &x509.Certificate{
+			Subject:   pkix.Name{CommonName: "bootstrap " + role + " CA", Organization: []string{cluster}},
+			NotBefore: now.Add(-backdate), NotAfter: now.Add(authorityLifetime),
+			KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
+			IsCA:     true, BasicConstraintsValid: true, MaxPathLenZero: role != "root",
+		}
+	}
+	var a Authority
+	var err error
+	if a.Root, a.rootKey, err = sign(template("root"), nil, nil); err != nil {
+		return nil, err
+	}
+	if a.Intermediate, a.issuerKey, err = sign(template("issuing"), a.Root, a.rootKey); err != nil {
+		return nil, err
+	}
+	return &a, nil
+}
+
+// Issue makes a leaf for names. Its chain is the leaf and the intermediate.
+func (a *Authority) Issue(names Names, now time.Time) (Pair, error) {
+	leaf, key, err := sign(&x509.Certificate{
+		Subject:   pkix.Name{CommonName: LeafCommonName},
+		NotBefore: now.Add(-backdate), NotAfter: now.Add(LeafLifetime),
+		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		BasicConstraintsValid: true, DNSNames: names.DNS, IPAddresses: names.addresses(),
+	}, a.Intermediate, a.issuerKey)
+	if err != nil {
+		return Pair{}, err
+	}
+	return pair(key, leaf, a.Intermediate)
+}
+
+// Issuer is what cert-manager needs to renew the leaf.
+func (a *Authority) Issuer() (Pair, error) { return pair(a.issuerKey, a.Intermediate, a.Root) }
+
+func pair(key crypto.PrivateKey, chain ...*x509.Certificate) (Pair, error) {
+	keyPEM, err := encodeKey(key)
+	return Pair{Chain: Encode(chain...), Key: keyPEM}, err
+}
+
+// sign makes a key and a certificate for it. Without a parent, the certificate signs itself.
+func sign(template, parent *x509.Certificate, parentKey crypto.Signer) (*x509.Certificate, crypto.Signer, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, nil, err
+	}
+	if parent == nil {
+		parent, parentKey = template, key
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), parentKey)
+	if err != nil {
+		return nil, nil, err
+	}
+	cert, err := x509.ParseCertificate(der)
+	return cert, key, err
+}
+
+// Marshal writes the root, the intermediate and their keys as one text, so that they are saved together or not at all.
+func (a *Authority) Marshal() ([]byte, error) {
+	root, err := pair(a.rootKey, a.Root)
+	if err != nil {
+		return nil, err
+	}
+	issuer, err := pair(a.issuerKey, a.Intermediate)
+	return slices.Concat(root.Chain, root.Key, issuer.Chain, issuer.Key), err
+}
+
+// ParseAuthority reads what Marshal wrote.
+func ParseAuthority(text []byte) (*Authority, error) {
+	certs, err := Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	if len(certs) != 2 || certs[1].CheckSignatureFrom(certs[0]) != nil {
+		return nil, errors.New("it does not hold a root followed by its intermediate")
+	}
+	a := &Authority{Root: certs[0], Intermediate: certs[1]}
+	if a.rootKey, err = keyOf(a.Root, text); err != nil {
+		return nil, err
+	}
+	if a.issuerKey, err = keyOf(a.Intermediate, text); err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+// keyOf finds the key of cert among the blocks of text.
+func keyOf(cert *x509.Certificate, text []byte) (crypto.Signer, error) {
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+		if match, err := tls.X509KeyPair(Encode(cert), pem.EncodeToMemory(block)); err == nil {
+			if signer, ok := match.PrivateKey.(crypto.Signer); ok {
+				return signer, nil
+			}
+		}
+	}
+	return nil, fmt.Errorf("the key of %q is missing", cert.Subject.CommonName)
+}

@@ -1,0 +1,76 @@
+package certs
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// ExpiryWarning is how long before its end a certificate is warned about, or replaced if it is ours to replace.
+const ExpiryWarning = 30 * 24 * time.Hour
+
+// An Identity is what the ingress should serve: a leaf from our Authority, or the user's own certificate.
+type Identity struct {
+	Names Names
+	// Root is what clients must trust. It is nil for a certificate from a public CA.
+	Root *x509.Certificate
+	// Authority is nil for the user's own certificate.
+	Authority *Authority
+
+	own  Pair
+	leaf *x509.Certificate
+}
+
+// Pair returns a chain and key to serve.
+func (id *Identity) Pair(now time.Time) (Pair, error) {
+	if id.Authority == nil {
+		return id.own, nil
+	}
+	return id.Authority.Issue(id.Names, now)
+}
+
+// Roots returns what to verify against. Nil means the system's roots.
+func (id *Identity) Roots() *x509.CertPool {
+	if id.Root == nil {
+		return nil
+	}
+	return pool(id.Root)
+}
+
+// CheckPair says why a stored pair is not this identity, or nil.
+func (id *Identity) CheckPair(p Pair, now time.Time) error {
+	if id.Authority == nil && !bytes.Equal(p.Chain, id.own.Chain) {
+		return errors.New("it is not the configured certificate")
+	}
+	if _, err := tls.X509KeyPair(p.Chain, p.Key); err != nil {
+		return errors.New("its certificate and key do not form a pair")
+	}
+	chain, err := Parse(p.Chain)
+	if err != nil {
+		return err
+	}
+	return id.CheckChain(chain, now)
+}
+
+// CheckChain says why a stored or served chain is not this identity, or nil. A generated leaf is judged by
+// its names, chain and expiry and not by its bytes, because cert-manager renews it.
+func (id *Identity) CheckChain(chain []*x509.Certificate, now time.Time) error {
+	leaf := chain[0]
+	if _, err := leaf.Verify(x509.VerifyOptions{Roots: id.Roots(), Intermediates: pool(chain[1:]...), CurrentTime: now}); err != nil {
+		return fmt.Errorf("%q is not trusted: %w", leaf.Subject.CommonName, err)
+	}
+	switch {
+	case id.Authority == nil && !leaf.Equal(id.leaf):
+		return errors.New("it is not the configured certificate")
+	case id.Authority == nil:
+		return nil
+	case !NamesOf(leaf).Same(id.Names):
+		return fmt.Errorf("it is for %s, not for %s", NamesOf(leaf), id.Names)
+	case leaf.NotAfter.Sub(now) < ExpiryWarning:
+		return fmt.Errorf("it expires on %s", leaf.NotAfter.Format(time.DateOnly))
+	}
+	return nil
+}

@@ -1,0 +1,149 @@
+package certs
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+)
+
+// maxPEMSize is several times a whole system trust bundle.
+const maxPEMSize = 1 << 20
+
+// OwnFiles names the user's own certificate. CA may be empty.
+type OwnFiles struct {
+	Cert, Key, CA string
+}
+
+// LoadOwn checks the key, the chain, the dates and that the wanted names are covered.
+// The certificates may come in any order, and the intermediates in either file.
+func LoadOwn(files OwnFiles, wanted Names, now time.Time) (*Identity, error) {
+	given, err := readCertificates(files.Cert)
+	if err != nil {
+		return nil, err
+	}
+	leaf, key, err := matchKey(given, files)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkLeaf(leaf, wanted, now); err != nil {
+		return nil, fail.Hint(fmt.Errorf("%s: %w", files.Cert, err), "Get a new certificate, or correct the names under certificate.")
+	}
+	chain, root, err := buildChain(leaf, given, files, now)
+	if err != nil {
+		return nil, err
+	}
+	own, err := pair(key, chain...)
+	if len(wanted.All()) == 0 {
+		wanted = NamesOf(leaf)
+	}
+	return &Identity{Names: wanted, Root: root, own: own, leaf: leaf}, err
+}
+
+func matchKey(given []*x509.Certificate, files OwnFiles) (*x509.Certificate, any, error) {
+	key, err := readText(files.Key)
+	if err != nil {
+		return nil, nil, err
+	}
+	if bytes.Contains(key, []byte("ENCRYPTED")) {
+		return nil, nil, fail.Hint(fmt.Errorf("%s is encrypted", files.Key), "Decrypt it: openssl pkey -in %s -out plain.key", files.Key)
+	}
+	for _, cert := range given {
+		var match tls.Certificate
+		if match, err = tls.X509KeyPair(Encode(cert), key); err == nil {
+			return cert, match.PrivateKey, nil
+		}
+	}
+	return nil, nil, fail.Hint(fmt.Errorf("%s is not the key of a certificate in %s: %w", files.Key, files.Cert, err),
+		"Set key_file to the PEM key that this certificate was requested with.")
+}
+
+func checkLeaf(leaf *x509.Certificate, wanted Names, now time.Time) error {
+	has := NamesOf(leaf)
+	switch {
+	case now.After(leaf.NotAfter):
+		return fmt.Errorf("the certificate expired on %s", leaf.NotAfter.Format(time.DateOnly))
+	case now.Before(leaf.NotBefore):
+		return fmt.Errorf("the certificate is not valid before %s", leaf.NotBefore.Format(time.RFC3339))
+	case len(has.All()) == 0:
+		return errors.New("the certificate has no subject alternative name, and clients ignore its common name")
+	}
+	for _, name := range wanted.All() {
+		if !slices.Contains(has.DNS, name) && leaf.VerifyHostname(name) != nil {
+			return fmt.Errorf("the certificate is for %s and does not cover %s", has, name)
+		}
+	}
+	return nil
+}
+
+// buildChain returns what to serve, and the root unless the system trusts it already.
+func buildChain(leaf *x509.Certificate, given []*x509.Certificate, files OwnFiles, now time.Time) ([]*x509.Certificate, *x509.Certificate, error) {
+	anchors := given
+	if files.CA != "" {
+		var err error
+		if anchors, err = readCertificates(files.CA); err != nil {
+			return nil, nil, err
+		}
+	}
+	options := x509.VerifyOptions{Intermediates: pool(slices.Concat(given, anchors)...), CurrentTime: now}
+	if files.CA == "" {
+		if chains, err := leaf.Verify(options); err == nil {
+			return withoutRoot(chains[0]), nil, nil
+		}
+	}
+	options.Roots = pool(slices.DeleteFunc(slices.Clone(anchors), func(c *x509.Certificate) bool { return !bytes.Equal(c.RawIssuer, c.RawSubject) })...)
+	chains, err := leaf.Verify(options)
+	if err != nil {
+		return nil, nil, fail.Hint(fmt.Errorf("%s, issued by %q, has no valid chain to a root: %w", files.Cert, leaf.Issuer.CommonName, err),
+			"Put every intermediate certificate in cert_file, and the root of a private CA in ca_file.")
+	}
+	return withoutRoot(chains[0]), chains[0][len(chains[0])-1], nil
+}
+
+func withoutRoot(chain []*x509.Certificate) []*x509.Certificate { return chain[:max(1, len(chain)-1)] }
+
+func readCertificates(path string) ([]*x509.Certificate, error) {
+	text, err := readText(path)
+	if err != nil {
+		return nil, err
+	}
+	certs, err := Parse(text)
+	if err != nil {
+		return nil, fail.Hint(fmt.Errorf("%s: %w", path, err),
+			"Give PEM text. Convert DER with `openssl x509 -inform der`, and a .pfx with `openssl pkcs12`.")
+	}
+	return certs, nil
+}
+
+// Editors and YAML indent PEM, and `cat` joins two files on one line when the first has no final newline.
+var (
+	indentation = regexp.MustCompile(`(?m)^[ \t\x{feff}]+`)
+	joinedBlock = regexp.MustCompile(`-----\x{feff}?-----BEGIN`)
+)
+
+func readText(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fail.Hint(err, "Correct the path under certificate. It is relative to the configuration file.")
+	}
+	defer func() { _ = file.Close() }()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxPEMSize+1))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if len(text) > maxPEMSize {
+		return nil, fail.Hint(fmt.Errorf("%s is larger than 1 MiB", path), "Give a PEM file with the certificate and its chain alone.")
+	}
+	return indentation.ReplaceAll(joinedBlock.ReplaceAll(text, []byte("-----\n-----BEGIN")), nil), nil
+}

@@ -1,0 +1,119 @@
+// Package state keeps, for one cluster, what cannot be observed: its CAs, its generated password and RKE's state.
+// docs/state.md describes the format.
+package state
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+)
+
+// FormatVersion is the newest layout that this program reads, and the one that it writes.
+const FormatVersion = 1
+
+// A File is one of the files in a state directory.
+type File string
+
+// The files of a state directory.
+const (
+	Authority     File = "authority.pem"
+	AdminPassword File = "admin-password"
+	RKEState      File = "cluster.rkestate"
+	ClusterID     File = "cluster-id"
+	KnownHosts    File = "known_hosts"
+
+	formatFile File = "format.json"
+	lockFile   File = "lock"
+)
+
+// A Dir is the state directory of one cluster. Nothing is created until something is written.
+type Dir struct {
+	workingDir, cluster string
+}
+
+type format struct {
+	Version int `json:"version"`
+}
+
+// Open refuses a directory that a newer bootstrap has written.
+func Open(workingDir, cluster string) (*Dir, error) {
+	d := &Dir{workingDir: workingDir, cluster: cluster}
+	data, found, err := d.Read(formatFile)
+	if err != nil || !found {
+		return d, err
+	}
+	var stored format
+	if err := json.Unmarshal(data, &stored); err != nil || stored.Version < 1 {
+		return nil, d.Damaged(formatFile, errors.New("it names no format version"))
+	}
+	if stored.Version > FormatVersion {
+		return nil, fail.Hint(fmt.Errorf("%s has format version %d, and this bootstrap reads up to %d", d.Root(), stored.Version, FormatVersion),
+			"Use the newer bootstrap that wrote it.")
+	}
+	return d, nil
+}
+
+// Root is the directory itself.
+func (d *Dir) Root() string { return filepath.Join(d.workingDir, ".bootstrap", d.cluster) }
+
+// Path is where file is, whether or not it exists.
+func (d *Dir) Path(file File) string { return filepath.Join(d.Root(), string(file)) }
+
+// KubeconfigPath lies outside the directory, where ranchhand put it.
+func (d *Dir) KubeconfigPath() string {
+	return filepath.Join(d.workingDir, "kube_config_"+d.cluster+".yml")
+}
+
+// Read tells an absent file from an unreadable or empty one, because absence lets a caller make a new secret.
+func (d *Dir) Read(file File) (data []byte, found bool, err error) {
+	data, err = os.ReadFile(d.Path(file))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, false, nil
+	case err != nil:
+		return nil, false, fail.Hint(err, "Run bootstrap as the user who owns %s, or give another --working-dir.", d.Root())
+	case len(data) == 0:
+		return nil, false, d.Damaged(file, errors.New("it is empty"))
+	}
+	return data, true, nil
+}
+
+// Damaged is the error for a file that cannot be understood. Such a file is never replaced.
+func (d *Dir) Damaged(file File, cause error) error {
+	return fail.Hint(fmt.Errorf("%s is damaged: %w", d.Path(file), cause),
+		"Restore it from your copy of %s. Nothing was changed.", d.Root())
+}
+
+// Write replaces file atomically and durably.
+func (d *Dir) Write(file File, data []byte) error {
+	if err := d.Create(); err != nil {
+		return err
+	}
+	return WriteFile(d.Path(file), data)
+}
+
+// Remove deletes file if it exists.
+func (d *Dir) Remove(file File) error { return os.RemoveAll(d.Path(file)) }
+
+// Create makes the directory, private and hidden from git.
+func (d *Dir) Create() error {
+	if _, err := os.Stat(d.Path(formatFile)); err == nil {
+		return nil
+	}
+	if err := os.MkdirAll(d.Root(), 0o700); err != nil {
+		return fail.Hint(fmt.Errorf("cannot create the state directory: %w", err), "Give a --working-dir that you can write to.")
+	}
+	if err := WriteFile(d.Path(".gitignore"), []byte("*\n")); err != nil {
+		return err
+	}
+	data, err := json.Marshal(format{Version: FormatVersion})
+	if err != nil {
+		return err
+	}
+	return WriteFile(d.Path(formatFile), append(data, '\n'))
+}

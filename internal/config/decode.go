@@ -1,0 +1,245 @@
+package config
+
+import (
+	"encoding"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config/tree"
+)
+
+// decoder fills Go values from a tree. It is forgiving about the form of a value, since the target's
+// type says what is meant, and strict about keys.
+type decoder struct {
+	tree.Problems
+	// ownKeys is set for the keys of the configuration itself, whose text is printed and so cannot be secret.
+	ownKeys bool
+	// origins says, by its address, where each value was given, for the checks that come later.
+	origins map[any]origin
+	// failed holds the addresses of values that have an error, so that they get no second one.
+	failed map[any]bool
+}
+
+type origin struct {
+	at   tree.Position
+	name string
+}
+
+func newDecoder() *decoder {
+	return &decoder{origins: map[any]origin{}, failed: map[any]bool{}}
+}
+
+func (d *decoder) decode(n *tree.Node, v reflect.Value, in key) {
+	if n == nil || d.Full() {
+		return
+	}
+	target := v.Addr().Interface()
+	d.origins[target] = origin{n.At, in.name}
+	if settings, ok := target.(*Settings); ok {
+		settings.root = n
+		return
+	}
+	if n.Kind == tree.Null {
+		if _, secret := target.(*Secret); secret && d.ownKeys && n.Text == "" {
+			d.reject(target, "Remove the key, or put the value in quotes if it starts with #.", "has no value")
+		}
+		return
+	}
+	switch _, textual := target.(encoding.TextUnmarshaler); {
+	case textual, v.Type() == reflect.TypeFor[Secret]():
+		d.scalar(n, v, in)
+	case v.Kind() == reflect.Pointer:
+		if v.IsNil() {
+			v.Set(reflect.New(v.Type().Elem()))
+		}
+		d.decode(n, v.Elem(), in)
+	case v.Kind() == reflect.Interface:
+		if data := plainData(n, &d.Problems); data != nil {
+			v.Set(reflect.ValueOf(data))
+		}
+	case v.Kind() == reflect.Struct:
+		d.structure(n, v)
+	case v.Kind() == reflect.Map:
+		d.mapping(n, v)
+	case v.Kind() == reflect.Slice:
+		d.list(n, v, in)
+	default:
+		d.scalar(n, v, in)
+	}
+}
+
+// reject reports a problem with the value at target, which decode has seen.
+func (d *decoder) reject(target any, hint, format string, args ...any) {
+	if d.failed[target] || d.Full() {
+		return
+	}
+	d.failed[target] = true
+	from, err := d.origins[target], fmt.Errorf(format, args...)
+	if from.name != "" && from.at.Line != 0 {
+		err = fmt.Errorf("%s: %w", from.name, err)
+	}
+	d.Add(from.at.Errorf(hint, "%w", err))
+}
+
+func (d *decoder) expect(kind tree.Kind, n *tree.Node, v reflect.Value) bool {
+	if n.Kind != kind {
+		hint := "Write `key: value` lines, indented below it, with a space after each colon."
+		if kind == tree.Scalar {
+			hint = "Give one value, in quotes if it holds brackets, braces or a colon."
+		}
+		d.reject(v.Addr().Interface(), hint, "expected %s, found %s", kind, n.Kind)
+	}
+	return n.Kind == kind
+}
+
+func (d *decoder) structure(n *tree.Node, v reflect.Value) {
+	keys := keysOf(v.Type())
+	if i := slices.IndexFunc(keys, func(k key) bool { return k.has(optionShort) }); i >= 0 && n.Kind == tree.Scalar {
+		n = tree.Nest(n, keys[i].name)
+	}
+	if !d.expect(tree.Map, n, v) {
+		return
+	}
+	for _, field := range n.Fields {
+		if k, ok := findKey(keys, field.Key); ok {
+			d.decode(field.Value, v.FieldByIndex(k.Index), k)
+		} else if !d.Full() {
+			d.Add(field.At.Errorf(suggestKey(field.Key, keys), "unknown key %+q", field.Key))
+		}
+	}
+	if entry, ok := v.Addr().Interface().(*Entry); ok {
+		d.finishEntry(entry, n.At)
+	}
+}
+
+func (d *decoder) mapping(n *tree.Node, v reflect.Value) {
+	if !d.expect(tree.Map, n, v) {
+		return
+	}
+	if v.IsNil() {
+		v.Set(reflect.MakeMap(v.Type()))
+	}
+	for _, field := range n.Fields {
+		value := reflect.New(v.Type().Elem()).Elem()
+		d.decode(field.Value, value, key{name: field.Key})
+		v.SetMapIndex(reflect.ValueOf(field.Key).Convert(v.Type().Key()), value)
+	}
+}
+
+// list takes a single value for a list of one, and skips items with no value.
+func (d *decoder) list(n *tree.Node, v reflect.Value, in key) {
+	given := n.Items
+	if n.Kind != tree.List {
+		given = []*tree.Node{n}
+	}
+	var items []*tree.Node
+	for _, item := range given {
+		if item.Kind == tree.Scalar && in.has(optionSplit) {
+			items = append(items, splitScalar(item)...)
+		} else if !item.IsNull() {
+			items = append(items, item)
+		}
+		if len(items) > maxListItems {
+			d.reject(v.Addr().Interface(), "Shorten the list.", "more than the limit of %d items", maxListItems)
+			return
+		}
+	}
+	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
+	for i, item := range items {
+		d.decode(item, v.Index(i), key{name: in.name})
+	}
+}
+
+const maxListItems = 2000
+
+// splitScalar stops one item past the limit of a list.
+func splitScalar(n *tree.Node) []*tree.Node {
+	var parts []*tree.Node
+	for text := range strings.FieldsFuncSeq(n.Text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+		part := *n
+		part.Text = text
+		if parts = append(parts, &part); len(parts) > maxListItems {
+			break
+		}
+	}
+	return parts
+}
+
+func (d *decoder) scalar(n *tree.Node, v reflect.Value, in key) {
+	if !d.expect(tree.Scalar, n, v) {
+		return
+	}
+	target := v.Addr().Interface()
+	secret, isSecret := target.(*Secret)
+	if !isSecret && d.ownKeys && isReference(n) {
+		d.reject(target, "Write the value itself.", "only a secret can be a reference such as %s", n.Text)
+		return
+	}
+	text, err := textOf(n)
+	switch {
+	case err != nil:
+		d.failed[target] = true
+		d.Add(err)
+	case isSecret:
+		*secret = NewSecret(text)
+		if !in.has(optionPublic) {
+			n.At.Source.Secrets.Remember(text)
+		}
+	default:
+		if d.ownKeys {
+			text = strings.TrimSpace(text)
+		}
+		if err := setScalar(v, text, n.At.Source.Dir); err != nil {
+			d.reject(target, "Correct the value.", "%q: %w", n.Text, err)
+		}
+	}
+}
+
+func setScalar(v reflect.Value, text, dir string) (err error) {
+	switch target := v.Addr().Interface().(type) {
+	case *Path:
+		*target, err = resolvePath(text, dir)
+	case *Duration:
+		*target, err = parseDuration(text)
+	case encoding.TextUnmarshaler:
+		err = target.UnmarshalText([]byte(text))
+	default:
+		if v.Kind() == reflect.String {
+			v.SetString(text)
+			return nil
+		}
+		err = setNumberOrBoolean(v, strings.TrimSpace(text))
+	}
+	return err
+}
+
+func setNumberOrBoolean(v reflect.Value, text string) error {
+	switch {
+	case v.Kind() == reflect.Bool:
+		value, ok := yamlBoolean(strings.ToLower(text))
+		if !ok {
+			return errors.New("not true or false")
+		}
+		v.SetBool(value)
+	case v.CanInt():
+		value, err := strconv.ParseInt(text, 10, v.Type().Bits())
+		if err != nil {
+			return errors.New("not a whole number")
+		}
+		v.SetInt(value)
+	case v.CanFloat():
+		value, err := strconv.ParseFloat(text, v.Type().Bits())
+		if err != nil {
+			return errors.New("not a number")
+		}
+		v.SetFloat(value)
+	default:
+		return fmt.Errorf("cannot be read as %s", v.Type())
+	}
+	return nil
+}

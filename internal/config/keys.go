@@ -1,0 +1,115 @@
+package config
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/agext/levenshtein"
+)
+
+// The options of a field's config tag.
+const (
+	// optionSplit lets one value hold several items, apart by commas or spaces.
+	optionSplit = "split"
+	// optionShort marks the field that a single value sets when it stands for the whole struct.
+	optionShort = "short"
+	// optionPublic marks a Secret that is redacted only when it comes from a reference.
+	optionPublic = "public"
+)
+
+// key is a struct field as YAML sees it.
+type key struct {
+	reflect.StructField
+	name string
+}
+
+func (k key) has(option string) bool { return k.Tag.Get("config") == option }
+
+// keysOf lists the keys of a struct, with those of inline structs. Other types have none.
+func keysOf(t reflect.Type) []key {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if t.Kind() != reflect.Struct {
+		return nil
+	}
+	var keys []key
+	for field := range t.Fields() {
+		name, options, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+		if options == "inline" {
+			for _, inner := range keysOf(field.Type) {
+				inner.Index = slices.Concat(field.Index, inner.Index)
+				keys = append(keys, inner)
+			}
+		} else if name != "" && name != "-" && field.IsExported() {
+			keys = append(keys, key{field, name})
+		}
+	}
+	return keys
+}
+
+func findKey(keys []key, name string) (key, bool) {
+	for _, k := range keys {
+		if k.name == name {
+			return k, true
+		}
+	}
+	return key{}, false
+}
+
+// suggestKey names the key that was probably meant, here or one level down.
+func suggestKey(unknown string, keys []key) string {
+	var here, below []string
+	for _, k := range keys {
+		here = append(here, k.name)
+		for _, inner := range keysOf(k.Type) {
+			below = append(below, k.name+"."+inner.name)
+		}
+	}
+	if match, ok := nearest(unknown, slices.Concat(here, below)); ok {
+		return "Did you mean " + match + "?"
+	}
+	if len(here) == 0 {
+		return "Remove it: no keys are valid here."
+	}
+	return "The valid keys here are " + strings.Join(here, ", ") + "."
+}
+
+// suggest names the choice that was probably meant, or else all of them.
+func suggest(unknown string, choices []string) string {
+	if match, ok := nearest(unknown, choices); ok {
+		return "Did you mean " + match + "?"
+	}
+	return "Choose from " + strings.Join(choices, ", ") + "."
+}
+
+// nearest ignores case and punctuation, so that sshKeyPath finds ssh.key_path.
+func nearest(unknown string, choices []string) (string, bool) {
+	const longest, threshold = 64, 0.6
+	if len(unknown) > longest {
+		return "", false
+	}
+	unknown = squash(unknown)
+	best, bestScore := "", 0.0
+	for _, choice := range choices {
+		plain := squash(choice)
+		score := levenshtein.Match(unknown, plain, levenshtein.NewParams().BonusThreshold(0.5))
+		if len(unknown) > 3 && (strings.HasSuffix(unknown, plain) || strings.HasSuffix(plain, unknown)) {
+			score = max(score, 0.7)
+		}
+		if score > bestScore {
+			best, bestScore = choice, score
+		}
+	}
+	return best, bestScore >= threshold
+}
+
+func squash(name string) string {
+	return strings.Map(func(r rune) rune {
+		if strings.ContainsRune("_-. ", r) {
+			return -1
+		}
+		return r
+	}, strings.ToLower(name))
+}

@@ -1,0 +1,130 @@
+package config
+
+import (
+	"math"
+	"os"
+	"reflect"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config/tree"
+)
+
+// Settings is a piece of YAML whose shape another package knows. It keeps its positions, and the
+// folder that its paths are relative to. It never changes: Expand and Merge return new Settings.
+type Settings struct{ root *tree.Node }
+
+// SettingsOf reads YAML text. Paths are relative to the current folder.
+func SettingsOf(yamlText string) (Settings, error) {
+	root, err := parseEmbedded("settings", yamlText)
+	return Settings{root}, err
+}
+
+// parseEmbedded reads YAML that does not come through Load.
+func parseEmbedded(name, yamlText string) (*tree.Node, error) {
+	text, err := tree.ReadText(name, strings.NewReader(yamlText), tree.MaxYAMLBytes)
+	if err != nil {
+		return nil, err
+	}
+	return tree.ParseYAML(&tree.Source{Name: name, Secrets: newVault(os.LookupEnv)}, text)
+}
+
+// IsZero reports whether nothing is set.
+func (s Settings) IsZero() bool {
+	return s.root.IsNull() || s.root.Kind == tree.Map && len(s.root.Fields) == 0
+}
+
+// Position returns "file:line:column", or "" for Settings that were never given.
+func (s Settings) Position() string {
+	if s.root == nil {
+		return ""
+	}
+	return s.root.At.String()
+}
+
+// Merge lays over on s. Maps merge key by key; lists, scalars and a null replace.
+func (s Settings) Merge(over Settings) Settings {
+	if over.IsZero() {
+		return s
+	}
+	return Settings{tree.Merge(s.root, over.root)}
+}
+
+// Decode fills what into points to, by the yaml tags of its fields and the rules of the
+// configuration file. Fields that are not mentioned keep their values. A reference is resolved
+// wherever text is expected.
+func (s Settings) Decode(into any) error {
+	d := newDecoder()
+	d.decode(s.root, reflect.ValueOf(into).Elem(), key{})
+	return d.Err()
+}
+
+// Values returns the data as Helm reads a values file: numbers are float64, and a bare yes or off is
+// a boolean. References are resolved. The map is never nil.
+func (s Settings) Values() (map[string]any, error) {
+	if s.IsZero() {
+		return map[string]any{}, nil
+	}
+	if s.root.Kind != tree.Map {
+		return nil, s.root.At.Errorf("Write `key: value` lines.", "expected %s, found %s", tree.Map, s.root.Kind)
+	}
+	var problems tree.Problems
+	values, _ := plainData(s.root, &problems).(map[string]any)
+	return values, problems.Err()
+}
+
+func plainData(n *tree.Node, problems *tree.Problems) any {
+	switch n.Kind {
+	case tree.Map:
+		values := make(map[string]any, len(n.Fields))
+		for _, field := range n.Fields {
+			values[field.Key] = plainData(field.Value, problems)
+		}
+		return values
+	case tree.List:
+		items := make([]any, len(n.Items))
+		for i, item := range n.Items {
+			items[i] = plainData(item, problems)
+		}
+		return items
+	case tree.Scalar:
+		if problems.Full() {
+			return nil
+		}
+		value, err := plainScalar(n)
+		problems.Add(err)
+		return value
+	default:
+		return nil
+	}
+}
+
+func plainScalar(n *tree.Node) (any, error) {
+	if !n.Bare {
+		return textOf(n)
+	}
+	if value, ok := yamlBoolean(n.Text); ok {
+		return value, nil
+	}
+	var number float64
+	scalar := yaml.Node{Kind: yaml.ScalarNode, Value: n.Text}
+	if tag := scalar.ShortTag(); tag != "!!int" && tag != "!!float" || scalar.Decode(&number) != nil {
+		return textOf(n)
+	}
+	if math.IsNaN(number) || math.IsInf(number, 0) {
+		return nil, n.At.Errorf("Put it in quotes if it is text.", "%s is not a number that JSON can hold", n.Text)
+	}
+	return number, nil
+}
+
+// yamlBoolean knows the spellings of YAML 1.1, which Helm and Kubernetes read.
+func yamlBoolean(text string) (value, ok bool) {
+	switch text {
+	case "true", "True", "TRUE", "yes", "Yes", "YES", "y", "Y", "on", "On", "ON":
+		return true, true
+	case "false", "False", "FALSE", "no", "No", "NO", "n", "N", "off", "Off", "OFF":
+		return false, true
+	}
+	return false, false
+}

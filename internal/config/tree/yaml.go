@@ -1,0 +1,161 @@
+package tree
+
+import (
+	"errors"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const quoteIt = "Put the value in quotes if it starts with one of ! & * @ % ` # [ { or holds a colon and a space."
+
+// ParseYAML reads one YAML document. With problems that leave the rest readable, such as a
+// duplicate key, it returns both the tree and an error.
+func ParseYAML(source *Source, text string) (*Node, error) {
+	document, err := onlyDocument(source, text)
+	if err != nil {
+		return nil, err
+	}
+	if document == nil {
+		return &Node{At: Position{Source: source}}, nil
+	}
+	b := &builder{source: source}
+	root, err := b.fromYAML(document, 0)
+	if err != nil {
+		return nil, err
+	}
+	return root, b.Err()
+}
+
+// onlyDocument skips empty documents, which a stray --- makes.
+func onlyDocument(source *Source, text string) (*yaml.Node, error) {
+	var only *yaml.Node
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return only, nil
+		} else if err != nil {
+			return nil, yamlSyntaxError(source, text, err)
+		}
+		switch root := document.Content[0]; {
+		case root.ShortTag() == "!!null":
+		case only != nil:
+			return nil, Position{source, root.Line, root.Column}.Errorf("Remove the --- line and join the two parts.", "a second YAML document")
+		default:
+			only = root
+		}
+	}
+}
+
+var (
+	yamlMessage = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
+	oddIndent   = regexp.MustCompile(`^[ -]*([\t\x{a0}])\s*[^\s#]`)
+)
+
+func yamlSyntaxError(source *Source, text string, err error) error {
+	at, message := Position{Source: source}, err.Error()
+	if parts := yamlMessage.FindStringSubmatch(message); parts != nil {
+		at.Line, _ = strconv.Atoi(parts[1])
+		message = parts[2]
+	}
+	if strings.Contains(message, "max depth") {
+		return tooDeep(at)
+	}
+	if strings.Contains(message, "unknown anchor") {
+		// The parser quotes the name, which is a password if one starts with a star.
+		return at.Errorf(quoteIt, "a value starts with * but no anchor has that name")
+	}
+	// The parser names the line of the fault or of the value before it.
+	for i, line := range strings.Split(text, "\n") {
+		if i+1 < at.Line || i > at.Line+1 {
+			continue
+		}
+		if found := oddIndent.FindStringSubmatchIndex(line); found != nil {
+			return Position{source, i + 1, found[2] + 1}.Errorf("Indent with plain spaces.", "indented with a tab or a no-break space, which YAML forbids")
+		}
+	}
+	return at.Errorf("Check the indentation, quotes and brackets from that line on. "+quoteIt, "not valid YAML: %s", message)
+}
+
+// fromYAML copies an alias at each use, so that the limits see the size that later stages see.
+func (b *builder) fromYAML(y *yaml.Node, depth int) (*Node, error) {
+	if y.Kind == yaml.AliasNode {
+		y = y.Alias
+	}
+	n := &Node{At: Position{b.source, y.Line, y.Column}, Text: y.Value}
+	if err := b.count(n.At, depth, y.Value); err != nil {
+		return nil, err
+	}
+	children := make([]*Node, len(y.Content))
+	for i, child := range y.Content {
+		var err error
+		if children[i], err = b.fromYAML(child, depth+1); err != nil {
+			return nil, err
+		}
+	}
+	tag := y.ShortTag()
+	switch {
+	case !knownTag(tag), tag == "!!null" && y.Anchor != "" && y.Value == "":
+		b.Add(n.At.Errorf(quoteIt, "the value starts with ! or &, which YAML reads as a tag or an anchor"))
+		n.Kind, n.Text = Scalar, "?"
+	case y.Kind == yaml.SequenceNode:
+		n.Kind, n.Items = List, children
+	case y.Kind == yaml.MappingNode:
+		n.Kind, n.Fields = Map, b.yamlFields(children)
+	case tag != "!!null":
+		n.Kind, n.Bare = Scalar, y.Style == 0 || tag != "!!str"
+	}
+	return n, nil
+}
+
+func knownTag(tag string) bool {
+	switch tag {
+	case "!!null", "!!str", "!!int", "!!float", "!!bool", "!!timestamp", "!!seq", "!!map", "!!merge":
+		return true
+	}
+	return false
+}
+
+// yamlFields pairs keys with values, and adds the keys that << brings in.
+func (b *builder) yamlFields(children []*Node) []Field {
+	var fields []Field
+	var inherited []*Node
+	for i := 0; i < len(children) && !b.Full(); i += 2 {
+		switch key, value := children[i], children[i+1]; {
+		case key.Kind == List || key.Kind == Map:
+			b.Add(key.At.Errorf(quoteIt, "a key must be text, not %s", key.Kind))
+		case key.Text != "<<" || !key.Bare:
+			fields = append(fields, Field{key.Text, key.At, value})
+		case value.Kind == List:
+			inherited = append(inherited, value.Items...)
+		default:
+			inherited = append(inherited, value)
+		}
+	}
+	return b.inherit(b.unique(fields), inherited)
+}
+
+func (b *builder) inherit(fields []Field, parents []*Node) []Field {
+	if len(parents) == 0 {
+		return fields
+	}
+	have := make(map[string]bool, len(fields))
+	for _, field := range fields {
+		have[field.Key] = true
+	}
+	for _, parent := range parents {
+		if parent.Kind != Map {
+			b.Add(parent.At.Errorf("Give << the alias of a map.", "<< cannot merge %s", parent.Kind))
+		}
+		for _, field := range parent.Fields {
+			if !have[field.Key] {
+				have[field.Key] = true
+				fields = append(fields, field)
+			}
+		}
+	}
+	return fields
+}

@@ -1,0 +1,140 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config/tree"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+)
+
+const maxSecretFileBytes = 1 << 20
+
+// vault resolves references and remembers every secret, so that logs can be redacted.
+type vault struct {
+	lookupEnv func(string) (string, bool)
+	// sensitive holds --sensitive-inputs, or nil.
+	sensitive *tree.Node
+
+	mu   sync.Mutex
+	seen map[string]bool
+}
+
+func newVault(lookupEnv func(string) (string, bool)) *vault {
+	return &vault{lookupEnv: lookupEnv, seen: map[string]bool{}}
+}
+
+func isReference(n *tree.Node) bool {
+	kind, _, found := strings.Cut(n.Text, "::")
+	return found && !n.Final && (kind == "env" || kind == "file" || kind == "sensitive")
+}
+
+// textOf returns a scalar's text, or what it refers to.
+func textOf(n *tree.Node) (string, error) {
+	if !isReference(n) {
+		return n.Text, nil
+	}
+	text, err := n.At.Source.Secrets.Resolve(n.Text, n.At.Source.Dir)
+	if err != nil {
+		return "", n.At.Errorf(fail.HintOf(err), "%s: %w", n.Text, err)
+	}
+	return text, nil
+}
+
+// Resolve implements tree.Secrets.
+func (v *vault) Resolve(reference, dir string) (value string, err error) {
+	switch kind, name, _ := strings.Cut(reference, "::"); kind {
+	case "env":
+		value, err = v.fromEnv(name)
+	case "file":
+		value, err = secretFromFile(name, dir)
+	default:
+		value, err = v.fromSensitive(name)
+	}
+	if err == nil && value == "" {
+		err = fail.Hint(errors.New("the value is empty"), "Give it a value, or remove the reference.")
+	}
+	v.Remember(value)
+	return value, err
+}
+
+// Remember implements tree.Secrets.
+func (v *vault) Remember(secret string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if secret != "" {
+		v.seen[secret] = true
+	}
+}
+
+func (v *vault) all() []string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return slices.Sorted(maps.Keys(v.seen))
+}
+
+func (v *vault) fromEnv(name string) (string, error) {
+	value, ok := v.lookupEnv(name)
+	if !ok {
+		return "", fail.Hint(errors.New("the environment variable is not set"), "Export %s, or remove the reference.", name)
+	}
+	return value, nil
+}
+
+// secretFromFile drops the line ends that editors and echo add.
+func secretFromFile(name, dir string) (string, error) {
+	text, err := readFile(name, dir, maxSecretFileBytes)
+	if err != nil {
+		return "", err
+	}
+	if err := tree.CheckText(tree.Position{Source: &tree.Source{Name: name}}, text); err != nil {
+		return "", err
+	}
+	return strings.TrimRight(text, "\r\n"), nil
+}
+
+// fromSensitive finds a key, a dotted path through nested maps, or an output of terraform output -json.
+func (v *vault) fromSensitive(key string) (string, error) {
+	if v.sensitive == nil {
+		return "", fail.Hint(errors.New("no file of sensitive inputs was given"), "Add --sensitive-inputs FILE.")
+	}
+	n := v.sensitive.Get(key)
+	if n == nil {
+		n = v.sensitive.Get(strings.Split(key, ".")...)
+	}
+	if n == nil {
+		return "", fail.Hint(fmt.Errorf("%s has no such key", v.sensitive.At.Source.Name), "Add a line `%s: VALUE` to it.", key)
+	}
+	if n = unwrapOutput(n); n.Kind != tree.Scalar {
+		return "", n.At.Errorf("Give the key one value, in quotes.", "expected a single value, found %s", n.Kind)
+	}
+	return n.Text, nil
+}
+
+// unwrapOutput returns the value inside Terraform's {value, type, sensitive}, or else n.
+func unwrapOutput(n *tree.Node) *tree.Node {
+	if value := n.Get("value"); value != nil && len(n.Without("value", "type", "sensitive").Fields) == 0 {
+		return value
+	}
+	return n
+}
+
+// readFile returns the text of the file that the user called name.
+func readFile(name, dir string, limit int) (string, error) {
+	const hint = "Check the path. In a file it is relative to that file's folder."
+	path, err := resolvePath(name, dir)
+	if err != nil {
+		return "", fail.Hint(err, hint)
+	}
+	file, err := os.Open(string(path))
+	if err != nil {
+		return "", fail.Hint(err, hint)
+	}
+	defer func() { _ = file.Close() }()
+	return tree.ReadText(name, file, limit)
+}

@@ -1,0 +1,56 @@
+#!/bin/sh
+# boot.sh NAME DIRECTORY BASE CGROUP: becomes the parent of one machine's systemd.
+# It starts inside the machine's network namespace, and runs itself again as process 1.
+set -eu
+name=$1 dir=$2 base=$3 cgroup=$4 root=$2/root
+
+if [ $$ != 1 ]; then
+	# Own cgroups first, so that the machine's cgroup namespace shows it nothing else.
+	for tree in $(findmnt -nrt cgroup,cgroup2 -o TARGET); do
+		mkdir -p "$tree/$cgroup"
+		[ ! -e "$tree/cpuset.cpus" ] || cp "$tree/cpuset.cpus" "$tree/cpuset.mems" "$tree/$cgroup/"
+		echo $$ >"$tree/$cgroup/cgroup.procs"
+	done
+	exec unshare --mount --uts --ipc --pid --cgroup --fork sh "$0" "$@"
+fi
+
+# /proc is still the host's, so this is the id that the host knows us by.
+read -r pid _ </proc/self/stat
+echo "$pid" >"$dir/pid"
+
+mkdir -p "$root" "$dir/work"
+mount -t overlay overlay -o "volatile,lowerdir=$base,upperdir=$dir/upper,workdir=$dir/work" "$root"
+# Docker's overlay cannot sit on another one.
+cp -a "$base/var/lib" "$dir/lib"
+mount --bind "$dir/lib" "$root/var/lib"
+
+# The kernel is shared: of its settings, only those of the machine's own network are writable.
+mount -t proc proc "$root/proc"
+mount --bind "$root/proc/sys/net" "$root/proc/sys/net"
+mount --rbind "$root/proc/sys" "$root/proc/sys"
+mount -o remount,bind,ro "$root/proc/sys"
+mount -t sysfs -o ro sysfs "$root/sys"
+mount -t tmpfs -o mode=755 tmpfs "$root/sys/fs/cgroup"
+findmnt -nrt cgroup,cgroup2 -o TARGET,FSTYPE,FS-OPTIONS | while read -r tree type options; do
+	mkdir -p "$root$tree"
+	mount -t "$type" -o "$options" "$type" "$root$tree"
+done
+
+mount -t tmpfs -o mode=755 tmpfs "$root/dev"
+cp -a /dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty "$root/dev/"
+mkdir "$root/dev/pts" "$root/dev/shm"
+mount -t devpts -o newinstance,ptmxmode=666,mode=620,gid=5 devpts "$root/dev/pts"
+ln -s pts/ptmx "$root/dev/ptmx"
+
+cd "$root"
+mkdir -p .old
+pivot_root . .old
+umount -l /.old
+rmdir /.old
+mount --make-rshared /
+
+hostname "$name"
+tr -d - </proc/sys/kernel/random/uuid >/etc/machine-id
+ssh-keygen -q -t rsa -b 2048 -N '' -f /etc/ssh/ssh_host_rsa_key
+ssh-keygen -A
+exec env -i container=lab /sbin/init

@@ -1,0 +1,25 @@
+package build
+
+// part is one product of the build. Its recipe is lab/parts/NAME/build.sh, which runs in the empty
+// directory to fill, with $SOURCE (its own directory), $WORK (scratch space), $ARCH, and the
+// directory of each part it needs under that part's name in capitals.
+type part struct {
+	name    string
+	needs   []string
+	sources []string // inputs besides the recipe's directory, relative to lab/
+	anyUser bool     // builds without root
+}
+
+// parts lists every part after the ones it needs.
+func parts() []part {
+	return []part{
+		{name: "kubernetes", anyUser: true},
+		{name: "servers", anyUser: true},
+		{name: "rke", anyUser: true},
+		{name: "keys"},
+		{name: "debian"},
+		{name: "machine", needs: []string{"debian", "keys"}},
+		{name: "packages", needs: []string{"debian"}},
+		{name: "internet", sources: []string{"cmd/internet", "internal/internet", "internal/cache"}},
+	}
+}

@@ -1,0 +1,158 @@
+// Package lab runs a laptop, a jump host and Debian 12 machines on one Linux host, each in its own
+// namespaces, beside a server that plays the internet. Nothing in it has a route out.
+// It needs root and a finished `go run ./lab/cmd/lab build`; see docs/lab.md.
+package lab
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/bootstrap-k8s/bootstrap/lab/internal/cache"
+)
+
+// User is the account on every machine. It has passwordless sudo.
+const User = "admin"
+
+const maxNodes = 64
+
+// Options describes a lab.
+type Options struct {
+	// Name is up to 20 lower-case letters, digits and dashes. Empty picks a unique one.
+	Name string
+	// Nodes is the number of machines behind the jump host.
+	Nodes int
+	// Direct lets the laptop reach the nodes' port 22 without the jump host.
+	Direct bool
+	// Keep lets the lab outlive this process. Otherwise the next Up clears what Down did not.
+	Keep bool
+}
+
+// Lab is a running lab.
+type Lab struct {
+	Name    string
+	Jump    *Machine
+	Nodes   []*Machine
+	KeyPath string // User's private SSH key
+	CAPath  string // the CA of the lab's internet
+
+	cache cache.Dir
+	roots *x509.CertPool
+	owner *flock.Flock
+}
+
+// Up starts a lab of fresh machines and returns when each has booted.
+func Up(ctx context.Context, options Options) (*Lab, error) {
+	if options.Name == "" {
+		options.Name = strings.ToLower(rand.Text()[:8])
+	}
+	l, err := describe(options)
+	if err != nil {
+		return nil, err
+	}
+	if err := l.claim(options); err != nil {
+		return nil, err
+	}
+	if err := l.start(ctx, options.Direct); err != nil {
+		return nil, errors.Join(fmt.Errorf("starting lab %s: %w", l.Name, err), l.Down())
+	}
+	return l, nil
+}
+
+// Open returns a lab that is already up.
+func Open(name string) (*Lab, error) {
+	content, err := os.ReadFile(cache.Default().Path("run", name, "options.json"))
+	if err != nil {
+		return nil, fmt.Errorf("lab %q is not up: %w", name, err)
+	}
+	var options Options
+	if err := json.Unmarshal(content, &options); err != nil {
+		return nil, fmt.Errorf("lab %q: %w", name, err)
+	}
+	return describe(options)
+}
+
+// Machines returns the jump host and the nodes.
+func (l *Lab) Machines() []*Machine {
+	return append([]*Machine{l.Jump}, l.Nodes...)
+}
+
+// Available reports why no lab can start here, or nil.
+func Available() error {
+	if runtime.GOOS != "linux" || os.Geteuid() != 0 {
+		return errors.New("the lab needs root on Linux")
+	}
+	for _, part := range []string{"keys", "machine", "internet", "packages"} {
+		if _, err := cache.Default().Part(part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o Options) validate() error {
+	if !regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,19}$`).MatchString(o.Name) {
+		return fmt.Errorf("lab name %q: use up to 20 lower-case letters, digits and dashes", o.Name)
+	}
+	if o.Nodes < 0 || o.Nodes > maxNodes {
+		return fmt.Errorf("%d nodes: a lab holds 0 to %d", o.Nodes, maxNodes)
+	}
+	return nil
+}
+
+// describe works out names, addresses and paths. It starts nothing.
+func describe(options Options) (*Lab, error) {
+	if err := errors.Join(options.validate(), Available()); err != nil {
+		return nil, err
+	}
+	l := &Lab{Name: options.Name, cache: cache.Default(), roots: x509.NewCertPool()}
+	l.KeyPath, l.CAPath = l.cache.Path("keys", "id_ed25519"), l.cache.Path("keys", "ca.crt")
+	l.Jump = l.newMachine("jump", frontNetwork, 1)
+	for i := 1; i <= options.Nodes; i++ {
+		l.Nodes = append(l.Nodes, l.newMachine(fmt.Sprintf("node%d", i), nodeNetwork, 10+i))
+	}
+	ca, err := os.ReadFile(l.CAPath)
+	l.roots.AppendCertsFromPEM(ca)
+	return l, err
+}
+
+func (l *Lab) start(ctx context.Context, direct bool) error {
+	if err := l.wire(ctx, direct); err != nil {
+		return err
+	}
+	if err := l.startInternet(); err != nil {
+		return err
+	}
+	for _, m := range l.Machines() {
+		if err := m.boot(); err != nil {
+			return err
+		}
+	}
+	for _, m := range l.Machines() {
+		if err := m.awaitBoot(ctx); err != nil {
+			return err
+		}
+	}
+	return l.awaitInternet(ctx)
+}
+
+// path is a file in the lab's run directory.
+func (l *Lab) path(elements ...string) string {
+	return l.cache.Path("run", l.Name, filepath.Join(elements...))
+}
+
+// namespace names the network namespace, and the cgroup, of one of the lab's hosts.
+// No lab's name holds an underscore, so no lab's prefix matches another lab's hosts.
+func (l *Lab) namespace(host string) string {
+	return "lab_" + l.Name + "_" + host
+}

@@ -1,0 +1,65 @@
+package lab
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/bootstrap-k8s/bootstrap/lab/internal/internet"
+)
+
+// Laptop prepares a program to run on the laptop, which shares the host's files. It trusts the
+// lab's CA and has kubectl, helm and rke on PATH. The started process is the program itself.
+// To add variables, append to cmd.Env.
+func (l *Lab) Laptop(ctx context.Context, name string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "ip", append([]string{"netns", "exec", l.namespace("laptop"), name}, args...)...)
+	// The host's proxy is out of the laptop's reach.
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		name, _, _ := strings.Cut(strings.ToLower(variable), "=")
+		return strings.HasSuffix(name, "_proxy")
+	})
+	path := l.cache.Path("kubernetes", "bin") + ":" + l.cache.Path("rke", "bin") + ":" + os.Getenv("PATH")
+	cmd.Env = append(cmd.Env, "SSL_CERT_FILE="+l.CAPath, "CURL_CA_BUNDLE="+l.CAPath, "PATH="+path)
+	return cmd
+}
+
+// DialContext connects from the laptop's network namespace.
+func (l *Lab) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, err
+	}
+	ip, err := resolve(host)
+	if err != nil {
+		return nil, &net.OpError{Op: "dial", Net: network, Err: err}
+	}
+	return dialFrom(ctx, "/run/netns/"+l.namespace("laptop"), network, net.JoinHostPort(ip, port))
+}
+
+// resolve answers as the laptop's /etc/hosts does. The host's own resolver is never asked.
+func resolve(host string) (string, error) {
+	if _, err := netip.ParseAddr(host); err == nil {
+		return host, nil
+	}
+	switch {
+	case host == "localhost":
+		return "127.0.0.1", nil
+	case slices.Contains(internet.Hosts(), host):
+		return InternetAddress, nil
+	}
+	return "", &net.DNSError{Err: "no such host", Name: host, IsNotFound: true}
+}
+
+// HTTPClient returns a client with the laptop's view of the lab's internet.
+func (l *Lab) HTTPClient() *http.Client {
+	return &http.Client{Transport: &http.Transport{
+		DialContext:     l.DialContext,
+		TLSClientConfig: &tls.Config{RootCAs: l.roots, MinVersion: tls.VersionTLS12},
+	}}
+}

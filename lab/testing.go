@@ -1,0 +1,92 @@
+package lab
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/bootstrap-k8s/bootstrap/lab/internal/cache"
+)
+
+// Require skips the test where no lab can start. Under CI=true it fails instead.
+func Require(t testing.TB) {
+	t.Helper()
+	skipOn(t, Available())
+}
+
+// Start brings up a lab that lasts as long as the test.
+func Start(t testing.TB, options Options) *Lab {
+	t.Helper()
+	Require(t)
+	l, err := Up(t.Context(), options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := l.Down(); err != nil {
+			t.Error(err)
+		}
+	})
+	return l
+}
+
+// Tool returns the path of a real program: kube-apiserver, kube-controller-manager, kubectl, helm,
+// etcd, docker-registry or rke. It needs no root, and skips like Require if the program is absent.
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	for _, part := range []string{"kubernetes", "servers", "rke"} {
+		path := cache.Default().Path(part, "bin", name)
+		if _, err := os.Stat(path); err == nil {
+			return path
+		}
+	}
+	skipOn(t, fmt.Errorf("%s is not in %s: run `go run ./lab/cmd/lab build`", name, cache.Default()))
+	return ""
+}
+
+// MustRun is Run for a test, which it ends if the script fails.
+func (m *Machine) MustRun(t testing.TB, script string) string {
+	t.Helper()
+	output, err := m.Run(script)
+	if err != nil {
+		t.Fatalf("%v\nscript: %s\noutput: %s", err, script, output)
+	}
+	return output
+}
+
+// CutInternet takes the lab's internet away from this machine alone, until the test ends.
+func (m *Machine) CutInternet(t testing.TB) {
+	t.Helper()
+	m.MustRun(t, "ip route replace unreachable "+InternetAddress)
+	t.Cleanup(func() { m.MustRun(t, "ip route replace "+InternetAddress+" dev eth0") })
+}
+
+// BecomeRedHat makes a fresh machine pass for Rocky Linux 9: its os-release says so, and Debian's
+// builds of dnf and rpm take the place of apt and dpkg.
+func (m *Machine) BecomeRedHat(t testing.TB) {
+	t.Helper()
+	dir, err := m.lab.cache.Part("redhat")
+	skipOn(t, err)
+	archive, err := os.Open(dir + "/redhat.tar")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = archive.Close() }()
+	unpack := m.Command(t.Context(), "tar", "-x", "--keep-directory-symlink", "-C", "/")
+	unpack.Stdin = archive
+	if output, err := unpack.CombinedOutput(); err != nil {
+		t.Fatalf("on %s: %v: %s", m.Name, err, output)
+	}
+	m.MustRun(t, "sh /usr/share/lab/become-redhat.sh")
+}
+
+func skipOn(t testing.TB, missing error) {
+	t.Helper()
+	switch {
+	case missing == nil:
+	case os.Getenv("CI") == "true":
+		t.Fatal(missing)
+	default:
+		t.Skip(missing)
+	}
+}

@@ -1,0 +1,277 @@
+package ssh
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+)
+
+// startTimeouts is the time, in Timeouts, for rc files and sudo to finish.
+// sudo alone can spend half a minute on a host name that does not resolve.
+const startTimeouts = 6
+
+// An execution is one try at running a Command.
+//
+// Each shell on the node reads one encoded line from stdin and evaluates it.
+// It reports progress in lines of the form "MARKER:word value", where MARKER is
+// random, so that no other output can be taken for one.
+type execution struct {
+	host    *Host
+	command Command
+	script  string
+	marker  string
+
+	sessions []*session
+	lines    chan line
+	done     chan struct{}
+	begun    chan struct{}
+	inputErr chan error
+	noise    tail // what was printed before the script began
+}
+
+// A line is a line of output, or with no text the end of a session.
+type line struct {
+	from        *session
+	stderr      bool
+	text        []byte
+	word, value string // of a marker that follows text
+}
+
+func (l line) isEnd() bool { return l.text == nil }
+
+// A notStartedError means that a shell ended, or stalled, before the script began.
+type notStartedError struct{ how, output string }
+
+func (e *notStartedError) Error() string { return withOutput(e.how, e.output) }
+
+func newExecution(h *Host, c Command, script string) *execution {
+	return &execution{
+		host: h, command: c, script: script, marker: "bootstrap-" + rand.Text(),
+		lines: make(chan line, 64), done: make(chan struct{}), begun: make(chan struct{}), inputErr: make(chan error, 1),
+	}
+}
+
+func (x *execution) run(ctx context.Context) (result Result, err error) {
+	if x.command.Root {
+		result, err = x.runAsRoot(ctx)
+	} else {
+		result, err = x.runAfter(ctx, "")
+	}
+	if _, ok := errors.AsType[*notStartedError](err); ok {
+		err = fail.Hint(fmt.Errorf("cannot run commands on %s: %w", x.host.main.hop, err),
+			"Log in as a user who has a shell, an unexpired password and no forced command.")
+	}
+	return result, err
+}
+
+// runAfter sends a first script, if any, and the command's without waiting in between.
+func (x *execution) runAfter(ctx context.Context, first string) (Result, error) {
+	s, err := x.startShell(ctx, false)
+	if err != nil {
+		return Result{}, err
+	}
+	if first != "" {
+		send(s, first)
+	}
+	return x.finish(ctx, s)
+}
+
+func (x *execution) startShell(ctx context.Context, terminal bool) (*session, error) {
+	s, err := x.host.openSession(ctx)
+	if err != nil {
+		return nil, err
+	}
+	x.sessions = append(x.sessions, s)
+	if terminal {
+		if err := requestSilentTerminal(ctx, s); err != nil {
+			return nil, err
+		}
+	}
+	s.tell("exec", textPayload{loaderCommand})
+	go x.read(s)
+	return s, nil
+}
+
+// send ignores a failure, which shows as the end of the session.
+func send(s *session, script string) { _, _ = io.WriteString(s, encode(script)+"\n") }
+
+func (x *execution) read(s *session) {
+	stderrDone := make(chan struct{})
+	go func() {
+		x.readLines(s, s.Stderr(), true)
+		close(stderrDone)
+	}()
+	x.readLines(s, s, false)
+	<-stderrDone
+	<-s.ended
+	x.deliver(line{from: s})
+}
+
+func (x *execution) readLines(s *session, r io.Reader, stderr bool) {
+	reader, marker := bufio.NewReader(r), []byte(x.marker+":")
+	for {
+		text, err := reader.ReadBytes('\n')
+		if len(text) > 0 {
+			l := line{from: s, stderr: stderr, text: text}
+			if before, after, found := bytes.Cut(text, marker); found {
+				l.word, l.value, _ = strings.Cut(strings.TrimSpace(string(after)), " ")
+				// Inside a script's output, such as that of ps, only the end counts.
+				if l.word == "end" || l.word == "begin" {
+					l.text = before
+				}
+			}
+			x.deliver(l)
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+func (x *execution) deliver(l line) {
+	select {
+	case x.lines <- l:
+	case <-x.done:
+	}
+}
+
+// next returns the next line. The end of a session is an error.
+func (x *execution) next(ctx context.Context, deadline <-chan time.Time) (line, error) {
+	select {
+	case l := <-x.lines:
+		if !l.isEnd() {
+			return l, nil
+		}
+		if deadline == nil || !l.from.exited {
+			return l, l.from.interrupted(ctx)
+		}
+		return l, &notStartedError{fmt.Sprintf("the login ended with status %d", l.from.status), string(x.noise)}
+	case err := <-x.inputErr:
+		return line{}, fmt.Errorf("reading the command's input: %w", err)
+	case <-deadline:
+		return line{}, &notStartedError{fmt.Sprintf("the login did not reach a shell in %s", x.startTime()), string(x.noise)}
+	case <-ctx.Done():
+		return line{}, ctx.Err()
+	}
+}
+
+func (x *execution) startTime() time.Duration { return startTimeouts * x.host.pool.options.Timeout }
+
+// nextMarker skips to the next progress report.
+func (x *execution) nextMarker(ctx context.Context) (line, error) {
+	for deadline := time.After(x.startTime()); ; {
+		l, err := x.next(ctx, deadline)
+		if err != nil || l.word != "" {
+			return l, err
+		}
+		_, _ = x.noise.Write(l.text)
+	}
+}
+
+// finish sends the script to a shell that waits for it, and collects its output.
+func (x *execution) finish(ctx context.Context, s *session) (Result, error) {
+	go x.feed(s)
+	stdout, stderr := &frame{onLine: x.command.OnLine}, &frame{onLine: x.command.OnLine}
+	deadline := time.After(x.startTime())
+	for !stdout.ended || !stderr.ended {
+		l, err := x.next(ctx, deadline)
+		if l.isEnd() && l.from != nil && l.from != s && deadline == nil && l.from.exited {
+			continue // sudo's terminal closed; the output comes by another way
+		} else if err != nil {
+			return Result{stdout.text, stderr.text}, err
+		}
+		f := stdout
+		if l.stderr {
+			f = stderr
+		}
+		if (l.from != s || !f.take(l)) && l.word == "" {
+			_, _ = x.noise.Write(l.text)
+		}
+		if f.begun && deadline != nil {
+			deadline = nil
+			close(x.begun)
+		}
+	}
+	if result := (Result{stdout.text, stderr.text}); stdout.status != 0 {
+		return result, &ExitError{stdout.status, string(stderr.text), lastLines(string(stdout.text))}
+	}
+	return Result{stdout.text, stderr.text}, nil
+}
+
+// feed holds the input back until the script runs, so that a try that fails
+// earlier has not used it up.
+func (x *execution) feed(s *session) {
+	send(s, assign("marker", x.marker, "script", x.script)+frameScript)
+	if x.command.Stdin != nil {
+		select {
+		case <-x.begun:
+		case <-x.done:
+			return
+		}
+		input := &watchedReader{Reader: x.command.Stdin}
+		if _, _ = io.Copy(s, input); input.err != nil {
+			x.inputErr <- input.err
+			return
+		}
+	}
+	_ = s.CloseWrite()
+}
+
+func (x *execution) close(err error) {
+	close(x.done)
+	_, exited := errors.AsType[*ExitError](err)
+	for _, s := range x.sessions {
+		if err == nil || exited {
+			s.hangUp()
+		} else {
+			s.abort()
+		}
+	}
+}
+
+// A frame collects the part of a stream between its begin and end markers.
+type frame struct {
+	text         []byte
+	begun, ended bool
+	status       int
+	onLine       func(string)
+}
+
+// take reports whether the line was inside the frame.
+func (f *frame) take(l line) bool {
+	if !f.begun || f.ended {
+		f.begun = f.begun || l.word == "begin"
+		return false
+	}
+	f.text = append(f.text, l.text...)
+	if f.onLine != nil && len(l.text) > 0 {
+		f.onLine(strings.TrimRight(string(l.text), "\r\n"))
+	}
+	if status, err := strconv.Atoi(l.value); err == nil && l.word == "end" {
+		f.status, f.ended = status, true
+	}
+	return true
+}
+
+// A watchedReader lets a copy tell its source's failure from its destination's.
+type watchedReader struct {
+	io.Reader
+	err error
+}
+
+func (r *watchedReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		r.err = err
+	}
+	return n, err
+}

@@ -1,0 +1,46 @@
+# shellcheck shell=sh disable=SC2154
+# The stages of an upload; the caller appends the ones to run. The data goes to
+# a private file beside $path, so that the last move is atomic.
+set -eu
+directory=$(dirname -- "$path")
+prefix="$directory/.$(basename -- "$path").upload-"
+partial=$prefix$id
+trap '[ $? = 0 ] || rm -f -- "$partial"' EXIT
+
+prepare() {
+	if [ -d "$path" ]; then
+		echo "$path is a directory" >&2
+		exit 1
+	fi
+	mkdir -p -- "$directory"
+	rm -f -- "$prefix"* # left by a run that was killed
+	(umask 077 && set -C && : >"$partial")
+}
+
+# SFTP runs as the login user.
+share() {
+	chown -- "${SUDO_UID:-$(id -u)}" "$partial"
+}
+
+reclaim() {
+	chown -- "$(id -u)" "$partial"
+}
+
+receive() {
+	cat >"$partial"
+}
+
+commit() {
+	actual=$(sha256sum <"$partial")
+	if [ "${actual%% *}" != "$sha256" ]; then
+		echo "the data was damaged on the way: its SHA-256 is ${actual%% *}, not $sha256" >&2
+		exit 1
+	fi
+	chmod "$mode" -- "$partial"
+	sync -- "$partial"
+	mv -f -- "$partial" "$path"
+}
+
+discard() {
+	rm -f -- "$partial"
+}

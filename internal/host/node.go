@@ -1,0 +1,75 @@
+// Package host is what the steps on a node have in common: the node itself, its cluster address, its
+// proxy settings and the lock. It also holds the small step kinds; check, docker and tools have packages of their own.
+package host
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
+)
+
+//go:embed scripts/resolve.sh
+var resolveScript string
+
+// A Node is a configured machine and the way to it.
+type Node struct {
+	config.Node
+	SSH *ssh.Host
+}
+
+// Has reports whether the node has a role.
+func (n Node) Has(role string) bool { return slices.Contains(n.Roles, role) }
+
+// Query runs a script that prints "key value" lines.
+func (n Node) Query(ctx context.Context, c ssh.Command) (Lines, error) {
+	result, err := n.SSH.Run(ctx, c)
+	return ParseLines(string(result.Stdout)), err
+}
+
+// ClusterAddress returns the IPv4 address at which other nodes reach this one: internal_address, else the
+// address if that is IPv4, else what the SSH host name means on the node. Only the last case connects.
+func ClusterAddress(ctx context.Context, node Node) (string, error) {
+	if node.InternalAddress != "" {
+		return usableAddress(node, node.InternalAddress, []string{node.InternalAddress})
+	}
+	if address, err := netip.ParseAddr(node.Address); err == nil && address.Is4() {
+		return node.Address, nil
+	}
+	name := node.SSH.Endpoint().Host
+	if _, err := netip.ParseAddr(name); err == nil {
+		return usableAddress(node, name, []string{name})
+	}
+	seen, err := node.Query(ctx, ssh.Command{Script: resolveScript, Env: map[string]string{"name": name}})
+	if err != nil {
+		return "", fmt.Errorf("resolving %s on the node: %w", name, err)
+	}
+	return usableAddress(node, name, candidates(seen))
+}
+
+// candidates orders a name's addresses, the node's own first. Sorting makes the choice the same on every run.
+func candidates(seen Lines) []string {
+	resolved := slices.Sorted(slices.Values(seen["resolved"]))
+	own := slices.DeleteFunc(slices.Clone(resolved), func(address string) bool { return !slices.Contains(seen["own"], address) })
+	// Debian maps a machine's own name to 127.0.1.1. The address at which SSH arrived then stands for the name.
+	if slices.ContainsFunc(resolved, func(address string) bool { return strings.HasPrefix(address, "127.") }) {
+		own = append(own, seen.Get("arrived"))
+	}
+	return append(own, resolved...)
+}
+
+func usableAddress(node Node, name string, candidates []string) (string, error) {
+	for _, candidate := range candidates {
+		if address, err := netip.ParseAddr(candidate); err == nil && address.Is4() && address.IsGlobalUnicast() {
+			return candidate, nil
+		}
+	}
+	return "", fail.Hint(fmt.Errorf("node %s has no IPv4 cluster address: %s gives none that other nodes can use", node.Name, name),
+		"Set this node's internal_address to the IPv4 address of one of its interfaces. RKE does not work over IPv6.")
+}

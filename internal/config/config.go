@@ -1,4 +1,8 @@
 // Package config turns flags, Terraform output, tfvars and bootstrap.yaml into one typed, checked configuration.
+//
+// Every input is read into a tree with positions (package tree). Variables from flags, tfvars and
+// Terraform output are laid over the file's tree (overlay.go), the tree is decoded into the types of
+// this file (decode.go), and defaults and checks follow (resolve*.go). The doc and enum tags feed Schema.
 package config
 
 // Config is the resolved input: defaults are filled in, paths are absolute and secrets are looked up.
@@ -10,6 +14,16 @@ type Config struct {
 	// LaptopProxy is for downloads on the laptop. When empty, the environment's proxy variables count.
 	LaptopProxy Proxy
 	Warnings    []string
+
+	vault *vault
+}
+
+// Secrets returns every secret resolved so far, by Load and by later calls on its Settings, for redacting logs.
+func (c *Config) Secrets() []string {
+	if c.vault == nil {
+		return nil
+	}
+	return c.vault.all()
 }
 
 // The providers.
@@ -21,23 +35,24 @@ const (
 // Cluster is one Kubernetes cluster and what runs on it.
 type Cluster struct {
 	Name     string `yaml:"-"`
-	Provider string `yaml:"provider"`
-	Nodes    []Node `yaml:"nodes"`
-	SSH      SSH    `yaml:"ssh"`
+	Provider string `yaml:"provider" enum:"rke,existing" doc:"rke builds Kubernetes on the nodes; existing uses a cluster that is there. Default: existing with kube_config, else rke."`
+	Nodes    []Node `yaml:"nodes" config:"split" doc:"The machines, each as [user@]host[:port], as public:private, or with keys."`
+	SSH      SSH    `yaml:"ssh" doc:"How to reach the nodes."`
 	// KubernetesVersion resolves to the form v1.32.6.
-	KubernetesVersion string      `yaml:"kubernetes_version"`
-	KubeConfig        *KubeConfig `yaml:"kube_config"`
-	Docker            Docker      `yaml:"docker"`
-	Tools             Tools       `yaml:"tools"`
-	Certificate       Certificate `yaml:"certificate"`
-	// RKE holds further settings in the words of RKE's cluster.yml.
-	RKE         Settings `yaml:"rke"`
-	Proxy       Proxy    `yaml:"proxy"`
-	Tunnel      Tunnel   `yaml:"tunnel"`
-	CertManager Chart    `yaml:"cert_manager"`
+	KubernetesVersion string `yaml:"kubernetes_version" doc:"As 1.32, v1.32.6 or v1.32.6-rancher1-1."`
+	// RKEKubernetesVersion is RKE's name for that version, as v1.32.6-rancher1-1.
+	RKEKubernetesVersion string      `yaml:"-"`
+	KubeConfig           *KubeConfig `yaml:"kube_config" doc:"How to reach a cluster that exists."`
+	Docker               Docker      `yaml:"docker" doc:"The Docker that the nodes get."`
+	Tools                Tools       `yaml:"tools" doc:"The programs put on every node."`
+	Certificate          Certificate `yaml:"certificate" doc:"The names of a generated certificate, or your own files."`
+	RKE                  Settings    `yaml:"rke" doc:"Further settings in the words of RKE's cluster.yml."`
+	Proxy                Proxy       `yaml:"proxy" doc:"The HTTP proxy of the nodes."`
+	Tunnel               Tunnel      `yaml:"tunnel" doc:"The local ports of bootstrap tunnel."`
+	CertManager          Chart       `yaml:"cert_manager" doc:"The cert-manager release."`
 	// Rancher is nil for a cluster without Rancher.
-	Rancher *Rancher `yaml:"rancher"`
-	Addons  []Entry  `yaml:"addons"`
+	Rancher *Rancher `yaml:"rancher" doc:"The Rancher server. Without this key the cluster gets none."`
+	Addons  []Entry  `yaml:"addons" doc:"Add-ons, each as the name of a built-in or with keys."`
 }
 
 // The roles of a node.
@@ -49,47 +64,44 @@ const (
 
 // Node is one machine. Port, User and KeyPath stay empty unless given, so that ssh_config can supply them.
 type Node struct {
-	Address string `yaml:"address"`
-	Port    int    `yaml:"port"`
-	User    string `yaml:"user"`
-	KeyPath Path   `yaml:"key_path"`
-	// HostKeys pins the SSH host key: public key lines or SHA256 fingerprints.
-	HostKeys []string `yaml:"host_keys"`
-	// InternalAddress is the IPv4 address for cluster traffic, when it is not Address.
-	InternalAddress string `yaml:"internal_address"`
+	Address         string   `yaml:"address" config:"short" doc:"[user@]host[:port]."`
+	Port            int      `yaml:"port" doc:"The SSH port."`
+	User            string   `yaml:"user" doc:"The SSH login."`
+	KeyPath         Path     `yaml:"key_path" doc:"The SSH private key."`
+	HostKeys        []string `yaml:"host_keys" doc:"Pins the SSH host key: public key lines or SHA256 fingerprints."`
+	InternalAddress string   `yaml:"internal_address" doc:"The IPv4 address for cluster traffic."`
 	// Name is the Kubernetes node name. It resolves to the lower-case address.
-	Name  string   `yaml:"name"`
-	Roles []string `yaml:"roles"`
+	Name  string   `yaml:"name" doc:"The Kubernetes node name. Default: the address."`
+	Roles []string `yaml:"roles" config:"split" doc:"Some of etcd, controlplane and worker. Default: all three."`
 }
 
 // SSH holds what the nodes have in common. Empty values fall to ssh_config, then to the defaults.
 type SSH struct {
-	User       string `yaml:"user"`
-	Port       int    `yaml:"port"`
-	KeyPath    Path   `yaml:"key_path"`
-	ConfigFile Path   `yaml:"config_file"`
-	ProxyJump  []Hop  `yaml:"proxy_jump"`
-	// Timeout bounds one connection attempt, and BootWait the wait for a VM that is still booting.
-	Timeout  Duration `yaml:"timeout"`
-	BootWait Duration `yaml:"boot_wait"`
+	User       string   `yaml:"user" doc:"The login. Default: from ssh_config, else admin."`
+	Port       int      `yaml:"port" doc:"The port. Default: from ssh_config, else 22."`
+	KeyPath    Path     `yaml:"key_path" doc:"The private key."`
+	ConfigFile Path     `yaml:"config_file" doc:"Read in place of ~/.ssh/config."`
+	ProxyJump  []Hop    `yaml:"proxy_jump" config:"split" doc:"Jump hosts, nearest first."`
+	Timeout    Duration `yaml:"timeout" doc:"The limit for one connection attempt."`
+	BootWait   Duration `yaml:"boot_wait" doc:"How long to wait for a machine that is still booting."`
 }
 
 // Hop is a jump host.
 type Hop struct {
-	Address  string   `yaml:"address"`
-	Port     int      `yaml:"port"`
-	User     string   `yaml:"user"`
-	KeyPath  Path     `yaml:"key_path"`
-	HostKeys []string `yaml:"host_keys"`
+	Address  string   `yaml:"address" config:"short" doc:"[user@]host[:port]."`
+	Port     int      `yaml:"port" doc:"The SSH port."`
+	User     string   `yaml:"user" doc:"The SSH login."`
+	KeyPath  Path     `yaml:"key_path" doc:"The SSH private key."`
+	HostKeys []string `yaml:"host_keys" doc:"Pins the SSH host key: public key lines or SHA256 fingerprints."`
 }
 
 // KubeConfig reaches a cluster that exists already: by file and context, or by host, token and CA.
 type KubeConfig struct {
-	Path          Path   `yaml:"path"`
-	Context       string `yaml:"context"`
-	Host          Secret `yaml:"host"`
-	Token         Secret `yaml:"token"`
-	CACertificate Secret `yaml:"ca_certificate"`
+	Path          Path   `yaml:"path" config:"short" doc:"A kubeconfig file."`
+	Context       string `yaml:"context" doc:"The context in that file."`
+	Host          Secret `yaml:"host" config:"public" doc:"The URL of the API server, in place of a file."`
+	Token         Secret `yaml:"token" doc:"A bearer token for host."`
+	CACertificate Secret `yaml:"ca_certificate" config:"public" doc:"The CA of host."`
 }
 
 // The sources of Docker.
@@ -101,56 +113,55 @@ const (
 
 // Docker says which Docker the nodes get.
 type Docker struct {
-	Source string `yaml:"source"`
+	Source string `yaml:"source" enum:"docker-ce,distro,existing" doc:"Default: docker-ce."`
 	// Version is for docker-ce, as 28.1.1 or 28.1. Empty means the newest that RKE accepts.
-	Version string `yaml:"version"`
+	Version string `yaml:"version" doc:"For docker-ce, as 28.1.1 or 28.1. Default: the newest that RKE accepts."`
 	// Repository resolves to https://download.docker.com/linux.
-	Repository string `yaml:"repository"`
-	// Daemon holds further keys for daemon.json.
-	Daemon Settings `yaml:"daemon_json"`
+	Repository string   `yaml:"repository" doc:"A mirror of https://download.docker.com/linux."`
+	Daemon     Settings `yaml:"daemon_json" doc:"Further keys for daemon.json."`
 }
 
 // Tools are the programs put on every node.
 type Tools struct {
-	Kubectl Tool `yaml:"kubectl"`
-	Helm    Tool `yaml:"helm"`
-	RKE     Tool `yaml:"rke"`
+	Kubectl Tool `yaml:"kubectl" doc:"Default: the version of Kubernetes."`
+	Helm    Tool `yaml:"helm" doc:"The helm program."`
+	RKE     Tool `yaml:"rke" doc:"The rke program."`
 }
 
 // Tool is one program. Both URLs may hold {version} and {arch}, and resolve to the publisher's.
 type Tool struct {
-	Version     string `yaml:"version"`
-	URL         string `yaml:"url"`
-	ChecksumURL string `yaml:"checksum_url"`
+	Version     string `yaml:"version" config:"short" doc:"As v1.2.3."`
+	URL         string `yaml:"url" doc:"Where to download it. May hold {version} and {arch}."`
+	ChecksumURL string `yaml:"checksum_url" doc:"Where its SHA-256 is published. Default: beside url."`
 }
 
 // Certificate is the ingress certificate: generated for the names, or the user's own files.
 type Certificate struct {
-	DNSNames    []string `yaml:"dns_names"`
-	IPAddresses []string `yaml:"ip_addresses"`
-	CertFile    Path     `yaml:"cert_file"`
-	KeyFile     Path     `yaml:"key_file"`
-	CAFile      Path     `yaml:"ca_file"`
+	DNSNames    []string `yaml:"dns_names" config:"split" doc:"DNS names and wildcards."`
+	IPAddresses []string `yaml:"ip_addresses" config:"split" doc:"IP addresses."`
+	CertFile    Path     `yaml:"cert_file" doc:"Your own certificate with its chain, in PEM."`
+	KeyFile     Path     `yaml:"key_file" doc:"Its private key."`
+	CAFile      Path     `yaml:"ca_file" doc:"The root that it chains to."`
 }
 
 // Proxy is an HTTP proxy. Its URLs may hold a password.
 type Proxy struct {
-	HTTP    Secret   `yaml:"http"`
-	HTTPS   Secret   `yaml:"https"`
-	NoProxy []string `yaml:"no_proxy"`
+	HTTP    Secret   `yaml:"http" config:"public" doc:"The proxy URL for HTTP."`
+	HTTPS   Secret   `yaml:"https" config:"public" doc:"The proxy URL for HTTPS."`
+	NoProxy []string `yaml:"no_proxy" config:"split" doc:"Hosts, domains and ranges that are reached directly."`
 }
 
 // Tunnel holds the local ports of `bootstrap tunnel`. They resolve to 16443 and 8443, plus the cluster's position in the file.
 type Tunnel struct {
-	APIPort     int `yaml:"api_port"`
-	RancherPort int `yaml:"rancher_port"`
+	APIPort     int `yaml:"api_port" doc:"Default: 16443 plus the cluster's position in the file."`
+	RancherPort int `yaml:"rancher_port" doc:"Default: 8443 plus the cluster's position in the file."`
 }
 
 // Chart is a built-in Helm release.
 type Chart struct {
-	Version    string   `yaml:"version"`
-	Repository string   `yaml:"repository"`
-	Values     Settings `yaml:"values"`
+	Version    string   `yaml:"version" doc:"The chart version."`
+	Repository string   `yaml:"repository" doc:"The chart repository."`
+	Values     Settings `yaml:"values" doc:"Further chart values."`
 }
 
 // The places where TLS ends.
@@ -163,11 +174,10 @@ const (
 type Rancher struct {
 	Chart `yaml:",inline"`
 	// AdminPassword is empty when one is to be generated.
-	AdminPassword Secret `yaml:"admin_password"`
+	AdminPassword Secret `yaml:"admin_password" doc:"At most 72 bytes. Default: RANCHER_PASSWORD, else generated."`
 	// URL is the server URL. With a generated certificate it resolves to the first DNS name that is no wildcard, else the first IP.
-	URL            string `yaml:"url"`
-	TLSTermination string `yaml:"tls_termination"`
-	// Hostname and IngressClass are needed on an existing cluster.
-	Hostname     string `yaml:"hostname"`
-	IngressClass string `yaml:"ingress_class"`
+	URL            string `yaml:"url" doc:"Rancher's server URL. Default: from hostname or the certificate's names."`
+	TLSTermination string `yaml:"tls_termination" enum:"ingress,balancer" doc:"Where TLS ends. Default: ingress."`
+	Hostname       string `yaml:"hostname" doc:"The host of the Ingress. Needed on an existing cluster."`
+	IngressClass   string `yaml:"ingress_class" doc:"The class of the Ingress. Needed on an existing cluster."`
 }

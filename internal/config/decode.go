@@ -1,12 +1,10 @@
 package config
 
 import (
+	"cmp"
 	"encoding"
-	"errors"
 	"fmt"
 	"reflect"
-	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
@@ -21,6 +19,8 @@ type decoder struct {
 	ownKeys bool
 	// origins says, by its address, where each value was given, for the checks that come later.
 	origins map[any]origin
+	// enclosing stands in for the origin of a value that was not given.
+	enclosing origin
 	// failed holds the addresses of values that have an error, so that they get no second one.
 	failed map[any]bool
 }
@@ -32,6 +32,11 @@ type origin struct {
 
 func newDecoder() *decoder {
 	return &decoder{origins: map[any]origin{}, failed: map[any]bool{}}
+}
+
+// into decodes n into what target points to. Errors call the value by name.
+func (d *decoder) into(target any, n *tree.Node, name string) {
+	d.decode(n, reflect.ValueOf(target).Elem(), key{name: name})
 }
 
 func (d *decoder) decode(n *tree.Node, v reflect.Value, in key) {
@@ -73,18 +78,20 @@ func (d *decoder) decode(n *tree.Node, v reflect.Value, in key) {
 	}
 }
 
-// reject reports a problem with the value at target, which decode has seen.
+// reject reports a problem with the value at target.
 func (d *decoder) reject(target any, hint, format string, args ...any) {
 	if d.failed[target] || d.Full() {
 		return
 	}
 	d.failed[target] = true
-	from, err := d.origins[target], fmt.Errorf(format, args...)
+	from, err := d.originOf(target), fmt.Errorf(format, args...)
 	if from.name != "" && from.at.Line != 0 {
 		err = fmt.Errorf("%s: %w", from.name, err)
 	}
 	d.Add(from.at.Errorf(hint, "%w", err))
 }
+
+func (d *decoder) originOf(target any) origin { return cmp.Or(d.origins[target], d.enclosing) }
 
 func (d *decoder) expect(kind tree.Kind, n *tree.Node, v reflect.Value) bool {
 	if n.Kind != kind {
@@ -99,8 +106,8 @@ func (d *decoder) expect(kind tree.Kind, n *tree.Node, v reflect.Value) bool {
 
 func (d *decoder) structure(n *tree.Node, v reflect.Value) {
 	keys := keysOf(v.Type())
-	if i := slices.IndexFunc(keys, func(k key) bool { return k.has(optionShort) }); i >= 0 && n.Kind == tree.Scalar {
-		n = tree.Nest(n, keys[i].name)
+	if short, ok := shortKey(keys); ok && n.Kind == tree.Scalar {
+		n = tree.Nest(n, short)
 	}
 	if !d.expect(tree.Map, n, v) {
 		return
@@ -168,78 +175,4 @@ func splitScalar(n *tree.Node) []*tree.Node {
 		}
 	}
 	return parts
-}
-
-func (d *decoder) scalar(n *tree.Node, v reflect.Value, in key) {
-	if !d.expect(tree.Scalar, n, v) {
-		return
-	}
-	target := v.Addr().Interface()
-	secret, isSecret := target.(*Secret)
-	if !isSecret && d.ownKeys && isReference(n) {
-		d.reject(target, "Write the value itself.", "only a secret can be a reference such as %s", n.Text)
-		return
-	}
-	text, err := textOf(n)
-	switch {
-	case err != nil:
-		d.failed[target] = true
-		d.Add(err)
-	case isSecret:
-		*secret = NewSecret(text)
-		if !in.has(optionPublic) {
-			n.At.Source.Secrets.Remember(text)
-		}
-	default:
-		if d.ownKeys {
-			text = strings.TrimSpace(text)
-		}
-		if err := setScalar(v, text, n.At.Source.Dir); err != nil {
-			d.reject(target, "Correct the value.", "%q: %w", n.Text, err)
-		}
-	}
-}
-
-func setScalar(v reflect.Value, text, dir string) (err error) {
-	switch target := v.Addr().Interface().(type) {
-	case *Path:
-		*target, err = resolvePath(text, dir)
-	case *Duration:
-		*target, err = parseDuration(text)
-	case encoding.TextUnmarshaler:
-		err = target.UnmarshalText([]byte(text))
-	default:
-		if v.Kind() == reflect.String {
-			v.SetString(text)
-			return nil
-		}
-		err = setNumberOrBoolean(v, strings.TrimSpace(text))
-	}
-	return err
-}
-
-func setNumberOrBoolean(v reflect.Value, text string) error {
-	switch {
-	case v.Kind() == reflect.Bool:
-		value, ok := yamlBoolean(strings.ToLower(text))
-		if !ok {
-			return errors.New("not true or false")
-		}
-		v.SetBool(value)
-	case v.CanInt():
-		value, err := strconv.ParseInt(text, 10, v.Type().Bits())
-		if err != nil {
-			return errors.New("not a whole number")
-		}
-		v.SetInt(value)
-	case v.CanFloat():
-		value, err := strconv.ParseFloat(text, v.Type().Bits())
-		if err != nil {
-			return errors.New("not a number")
-		}
-		v.SetFloat(value)
-	default:
-		return fmt.Errorf("cannot be read as %s", v.Type())
-	}
-	return nil
 }

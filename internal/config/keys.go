@@ -58,6 +58,15 @@ func findKey(keys []key, name string) (key, bool) {
 	return key{}, false
 }
 
+// shortKey returns the key that a single value sets, if the struct has one.
+func shortKey(keys []key) (string, bool) {
+	i := slices.IndexFunc(keys, func(k key) bool { return k.has(optionShort) })
+	if i < 0 {
+		return "", false
+	}
+	return keys[i].name, true
+}
+
 // suggestKey names the key that was probably meant, here or one level down.
 func suggestKey(unknown string, keys []key) string {
 	var here, below []string

@@ -3,7 +3,6 @@ package config
 import (
 	"math"
 	"os"
-	"reflect"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -56,7 +55,7 @@ func (s Settings) Merge(over Settings) Settings {
 // wherever text is expected.
 func (s Settings) Decode(into any) error {
 	d := newDecoder()
-	d.decode(s.root, reflect.ValueOf(into).Elem(), key{})
+	d.into(into, s.root, "")
 	return d.Err()
 }
 

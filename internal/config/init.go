@@ -1,0 +1,137 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config/tree"
+)
+
+// Init returns a short file that means what the variables mean, with versions pinned and references
+// in place of secrets. Its paths suit the folder of in.File, which Init neither reads nor writes.
+func Init(in *Input, env Environment) ([]byte, error) {
+	l := newLoader(in, env)
+	l.readVariables()
+	config, err := l.load(l.flagDocument())
+	if err != nil {
+		return nil, err
+	}
+	file, err := resolvePath(cmp.Or(in.File, DefaultFile), env.Dir)
+	if err != nil {
+		return nil, err
+	}
+	at := l.flagPosition("flags")
+	root := tree.Nest(&tree.Node{At: at, Kind: tree.Scalar, Bare: true, Text: strconv.Itoa(formatVersion)}, "version")
+	if dir := l.given[varWorkingDir]; dir != nil {
+		root = tree.Merge(root, tree.Nest(dir, varWorkingDir))
+	}
+	root = tree.Merge(root, tree.Nest(pinned(l.trees[0], config.Clusters[0], at), "clusters", DefaultClusterName))
+
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	document := fileWriter{filepath.Dir(string(file))}.node("", root)
+	document.HeadComment = "Holds no secret. `bootstrap validate` checks it, and `bootstrap schema` describes every key."
+	if err := encoder.Encode(document); err != nil {
+		return nil, err
+	}
+	return out.Bytes(), encoder.Close()
+}
+
+// pinned adds what a later release of this program might default differently.
+func pinned(n *tree.Node, c *Cluster, at tree.Position) *tree.Node {
+	kubernetes := c.KubernetesVersion
+	if newest, _ := versions().rkeBuild(knownVersion(kubernetes)); newest != c.RKEKubernetesVersion {
+		kubernetes = c.RKEKubernetesVersion
+	}
+	pin := func(text string, path ...string) { n = tree.Merge(n, tree.Nest(tree.Text(at, text), path...)) }
+	pin(kubernetes, "kubernetes_version")
+	pin(c.Tools.Helm.Version, "tools", "helm")
+	pin(c.Tools.RKE.Version, "tools", "rke")
+	if n.Get("tools", "kubectl") != nil {
+		pin(c.Tools.Kubectl.Version, "tools", "kubectl")
+	}
+	pin(c.CertManager.Version, "cert_manager", "version")
+	pin(c.Rancher.Version, "rancher", "version")
+	if !c.Rancher.AdminPassword.IsZero() && n.Get("rancher", "admin_password") == nil {
+		pin("", "rancher", "admin_password")
+	}
+	if n.Get("certificate", "dns_names") == nil {
+		n = tree.Merge(n, tree.Nest(asList(tree.Text(at, defaultDNSName)), "certificate", "dns_names"))
+	}
+	keys := keysOf(reflect.TypeFor[Cluster]())
+	rank := func(f tree.Field) int { return slices.IndexFunc(keys, func(k key) bool { return k.name == f.Key }) }
+	slices.SortFunc(n.Fields, func(a, b tree.Field) int { return rank(a) - rank(b) })
+	return n
+}
+
+// fileWriter turns a tree into the YAML of a file in dir.
+type fileWriter struct{ dir string }
+
+func (w fileWriter) node(name string, n *tree.Node) *yaml.Node {
+	out := &yaml.Node{Kind: yaml.MappingNode}
+	switch n.Kind {
+	case tree.Null:
+		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Value: "null"}
+	case tree.Scalar:
+		return w.scalar(name, n)
+	case tree.List:
+		out.Kind = yaml.SequenceNode
+	}
+	for _, item := range n.Items {
+		out.Content = append(out.Content, w.node("", item))
+	}
+	for _, field := range n.Fields {
+		out.Content = append(out.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: field.Key}, w.node(field.Key, field.Value))
+	}
+	if !slices.Contains([]string{"", "nodes", "ssh", "certificate", "rancher", "addons", "with", "clusters", DefaultClusterName}, name) {
+		out.Style = yaml.FlowStyle
+	}
+	return out
+}
+
+func (w fileWriter) scalar(name string, n *tree.Node) *yaml.Node {
+	out := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: n.Text}
+	variable, isSecret := map[string]string{
+		"admin_password": passwordVariable,
+		"license_key":    "NEWRELIC_LICENSE_KEY",
+		"password":       "NEWRELIC_REGISTRY_PASSWORD",
+	}[name]
+	file, isFile := strings.CutPrefix(n.Text, "file::")
+	switch {
+	case isSecret && !isReference(n):
+		if out.Value = "env::" + variable; name == "password" {
+			out.LineComment = "the password itself, not its base64"
+		}
+	case isSecret && isFile:
+		out.Value = "file::" + w.path(file, n.At.Source.Dir)
+	case name == "key_path" || name == "config_file" || name == varWorkingDir:
+		out.Value = w.path(strings.TrimSpace(n.Text), n.At.Source.Dir)
+	case n.Bare && n.Text == strconv.Itoa(formatVersion):
+		out.Tag = ""
+	}
+	return out
+}
+
+// path keeps the file portable: relative to its own folder or to the home folder, where it can be.
+func (w fileWriter) path(text, dir string) string {
+	absolute, err := resolvePath(text, dir)
+	if err != nil || strings.HasPrefix(text, "~") {
+		return text
+	}
+	if relative, err := filepath.Rel(w.dir, string(absolute)); err == nil && filepath.IsLocal(relative) && !strings.HasPrefix(relative, "~") {
+		return relative
+	}
+	home, _ := homeOf("")
+	if relative, err := filepath.Rel(home, string(absolute)); err == nil && filepath.IsLocal(relative) {
+		return "~/" + filepath.ToSlash(relative)
+	}
+	return string(absolute)
+}

@@ -1,0 +1,54 @@
+package config
+
+import (
+	"io"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// DefaultFile is read when it exists and no other file is named.
+const DefaultFile = "bootstrap.yaml"
+
+// Input is the command line. Register fills it from flags.
+type Input struct {
+	// File is empty unless it was named. A named file must exist.
+	File            string
+	Only            []string
+	SensitiveInputs string
+	VarFiles        []string
+	// TerraformOutput is a file, or - for standard input. TerraformOutputName picks the output with the nodes.
+	TerraformOutput     string
+	TerraformOutputName string
+	// Variables holds the other flags by their tfvars names, such as node_ips and working_dir, with one value for each use.
+	Variables map[string][]string
+}
+
+// Environment is the process around Load.
+type Environment struct {
+	LookupEnv func(string) (string, bool)
+	Stdin     io.Reader
+	// Dir is the current folder.
+	Dir string
+}
+
+// Register adds the flags that every command shares.
+func (in *Input) Register(flags *pflag.FlagSet) {
+	flags.StringVarP(&in.File, "config", "f", "", "configuration `FILE` (default "+DefaultFile+", if it exists)")
+	flags.StringSliceVar(&in.Only, "only", nil, "work on this `CLUSTER` alone; may be repeated")
+	flags.StringVar(&in.SensitiveInputs, "sensitive-inputs", "", "`FILE` with the values of sensitive::KEY references")
+	flags.StringArrayVar(&in.VarFiles, "var-file", nil, "ranchhand .tfvars or .tfvars.json `FILE`; may be repeated")
+	flags.StringVar(&in.TerraformOutput, "terraform-output", "", "`FILE` written by terraform output -json, or - for standard input")
+	flags.StringVar(&in.TerraformOutputName, "terraform-output-name", "", "`NAME` of the output that lists the nodes (default "+varNodes+")")
+	for _, v := range variables() {
+		flags.Func(strings.TrimPrefix(flagName(v.name), "--"), v.usage, func(value string) error {
+			if in.Variables == nil {
+				in.Variables = map[string][]string{}
+			}
+			in.Variables[v.name] = append(in.Variables[v.name], value)
+			return nil
+		})
+	}
+}
+
+func flagName(variable string) string { return "--" + strings.ReplaceAll(variable, "_", "-") }

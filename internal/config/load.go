@@ -1,0 +1,148 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config/tree"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+)
+
+// DefaultClusterName is the name of the cluster that flags describe.
+const DefaultClusterName = "rancher-cluster"
+
+// Load reads and checks the input, without the network. It reports all the problems it finds as one
+// joined error, each with a hint.
+func Load(in *Input, env Environment) (*Config, error) {
+	l := newLoader(in, env)
+	l.readVariables()
+	return l.load(l.readDocument())
+}
+
+type loader struct {
+	*decoder
+	in       *Input
+	env      Environment
+	vault    *vault
+	given    given
+	warnings []string
+	// trees holds each cluster with the variables laid over it, for Init.
+	trees []*tree.Node
+	// unreadable is set when an input cannot be used at all. Checking the rest would then only add false problems.
+	unreadable bool
+}
+
+func newLoader(in *Input, env Environment) *loader {
+	l := &loader{decoder: newDecoder(), in: in, env: env, vault: newVault(env.LookupEnv), given: given{}}
+	l.ownKeys = true
+	if name := in.SensitiveInputs; name != "" {
+		root := l.parseFile(name, formatOf(name, formatYAML))
+		l.vault.sensitive = cmp.Or(root.Get("sensitive_inputs"), root)
+	}
+	return l
+}
+
+func (l *loader) warn(at tree.Position, format string, args ...any) {
+	l.warnings = append(l.warnings, at.String()+": "+fmt.Sprintf(format, args...))
+}
+
+func (l *loader) flagPosition(name string) tree.Position {
+	return tree.Position{Source: &tree.Source{Name: name, Dir: l.env.Dir, Secrets: l.vault}}
+}
+
+// readDocument returns the file, or without one what the variables are laid over.
+func (l *loader) readDocument() *tree.Node {
+	if l.in.File != "" {
+		return l.parseFile(l.in.File, formatYAML)
+	}
+	if _, err := os.Lstat(filepath.Join(l.env.Dir, DefaultFile)); !errors.Is(err, fs.ErrNotExist) {
+		return l.parseFile(DefaultFile, formatYAML)
+	}
+	return l.flagDocument()
+}
+
+func (l *loader) flagDocument() *tree.Node {
+	if l.given[varNodes] == nil && l.Err() == nil {
+		l.Add(fail.Hint(errors.New("no nodes are given, and there is no "+DefaultFile),
+			"Pass --node-ips, --terraform-output or --var-file, or name a file with -f."))
+	}
+	if l.given[varNodes] == nil {
+		l.unreadable = true
+	}
+	rancher := &tree.Node{At: l.flagPosition("flags"), Kind: tree.Map}
+	return tree.Nest(rancher, "clusters", DefaultClusterName, "rancher")
+}
+
+func (l *loader) load(root *tree.Node) (*Config, error) {
+	if l.unreadable || !l.checkFormat(root) {
+		return nil, l.Err()
+	}
+	var doc document
+	l.into(&doc, l.dropUnsupported(root, "environments", "prefix"), "")
+	if dir := l.given[varWorkingDir]; dir != nil {
+		l.into(&doc.WorkingDir, dir, varWorkingDir)
+	}
+	l.resolveProxy(&doc.LaptopProxy)
+	clusters := l.loadClusters(root)
+	dir, err := resolvePath(cmp.Or(string(doc.WorkingDir), "."), root.At.Source.Dir)
+	l.Add(fail.Hint(err, "Name a folder with --working-dir."))
+	if err := l.Err(); err != nil {
+		return nil, err
+	}
+	return &Config{WorkingDir: string(dir), Clusters: clusters, LaptopProxy: doc.LaptopProxy, Warnings: l.warnings, vault: l.vault}, nil
+}
+
+type format int
+
+const (
+	formatYAML format = iota
+	formatJSON
+	formatHCL
+)
+
+func formatOf(name string, otherwise format) format {
+	switch strings.ToLower(filepath.Ext(name)) {
+	case ".json":
+		return formatJSON
+	case ".tfvars":
+		return formatHCL
+	}
+	return otherwise
+}
+
+// parseFile reads a file, or standard input for "-". It returns nil when there is no tree to be had.
+func (l *loader) parseFile(name string, as format) (root *tree.Node) {
+	parse, limit := tree.ParseYAML, tree.MaxYAMLBytes
+	switch as {
+	case formatJSON:
+		parse, limit = tree.ParseJSON, tree.MaxJSONBytes
+	case formatHCL:
+		parse, limit = tree.ParseHCL, tree.MaxHCLBytes
+	}
+	source, text, err := l.read(name, limit)
+	if err == nil {
+		root, err = parse(source, text)
+	}
+	l.Add(err)
+	l.unreadable = l.unreadable || root == nil
+	return root
+}
+
+func (l *loader) read(name string, limit int) (*tree.Source, string, error) {
+	if name == "-" {
+		source := l.flagPosition("standard input").Source
+		text, err := tree.ReadText(source.Name, l.env.Stdin, limit)
+		return source, text, err
+	}
+	text, err := readFile(name, l.env.Dir, limit)
+	if err != nil {
+		return nil, "", err
+	}
+	path, err := resolvePath(name, l.env.Dir)
+	return &tree.Source{Name: name, Dir: filepath.Dir(string(path)), Secrets: l.vault}, text, err
+}

@@ -1,0 +1,128 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config/tree"
+)
+
+// overlay is a cluster's tree while the variables are laid over it.
+type overlay struct {
+	*loader
+	cluster *tree.Node
+}
+
+func (l *loader) applyVariables(cluster *tree.Node) *tree.Node {
+	o := &overlay{l, cluster}
+	for _, v := range variables() {
+		if value := l.given[v.name]; value != nil && v.key != "" {
+			o.put(v.key, value)
+		}
+	}
+	o.jumpHost()
+	o.bootWait()
+	o.kubernetesOfRKE()
+	o.imageTag()
+	o.newRelic()
+	return o.cluster
+}
+
+func (o *overlay) put(key string, value *tree.Node) {
+	path := strings.Split(key, ".")
+	if path[0] == "rancher" && o.cluster.Get("rancher") == nil {
+		o.Add(value.At.Errorf("Add a rancher key to the cluster, or drop this setting.", "the cluster has no Rancher"))
+		return
+	}
+	o.cluster = tree.Merge(o.cluster, tree.Nest(value, path...))
+}
+
+// clusterVariable returns one of the variables that fit only a single cluster, or nil.
+func (g given) clusterVariable() *tree.Node {
+	for _, name := range slices.Sorted(maps.Keys(g)) {
+		if name != varWorkingDir && name != varSSHConfig {
+			return g[name]
+		}
+	}
+	return nil
+}
+
+func (o *overlay) jumpHost() {
+	const key = "ssh.proxy_jump"
+	if host := o.given[varProxyHost]; host != nil {
+		o.put(key, asList(host))
+	}
+	user := o.given["ssh_proxy_user"]
+	if user == nil {
+		return
+	}
+	switch hops := asList(o.cluster.Get("ssh", "proxy_jump")).Items; len(hops) {
+	case 0:
+		o.warn(user.At, "ssh_proxy_user has no effect without ssh_proxy_host")
+	case 1:
+		hop := hops[0]
+		if hop.Kind == tree.Scalar {
+			hop = tree.Nest(hop, "address")
+		}
+		hop = tree.Merge(hop, tree.Nest(user, "user"))
+		o.put(key, &tree.Node{At: hop.At, Kind: tree.List, Items: []*tree.Node{hop}})
+	default:
+		o.Add(user.At.Errorf("Write each one as user@host.", "there are %d jump hosts, and ssh_proxy_user fits only one", len(hops)))
+	}
+}
+
+// bootWait allows a booting node the time that Ansible's attempts would have taken.
+func (o *overlay) bootWait() {
+	const ansibleTimeout, maxRetries = Duration(30 * time.Second), 1000
+	n := o.given["ansible_ssh_retries"]
+	if n == nil {
+		return
+	}
+	retries, err := strconv.Atoi(strings.TrimSpace(n.Text))
+	if err != nil || retries < 0 || retries > maxRetries {
+		o.Add(n.At.Errorf("Correct the value.", "%q is not a number of retries from 0 to %d", n.Text, maxRetries))
+		return
+	}
+	timeout, err := parseDuration(o.given.text("ansible_ssh_timeout"))
+	if err != nil {
+		timeout = ansibleTimeout
+	}
+	o.put("ssh.boot_wait", tree.Text(n.At, (Duration(retries+1)*timeout).String()))
+}
+
+// kubernetesOfRKE keeps the meaning that rke_version has in ranchhand, where that release builds the cluster.
+func (o *overlay) kubernetesOfRKE() {
+	n := o.given["rke_version"]
+	v, err := parseVersion(o.given.text("rke_version"))
+	if err != nil || !o.cluster.Get("kubernetes_version").IsNull() {
+		return
+	}
+	kubernetes, ok := versions().RKEReleases["v"+v.String()]
+	if !ok {
+		o.Add(n.At.Errorf("Add --kubernetes-version, with the version that the cluster runs or should run.",
+			"cannot tell which Kubernetes RKE v%s builds", v))
+		return
+	}
+	o.put("kubernetes_version", tree.Text(n.At, kubernetes))
+}
+
+// imageTag becomes a chart value only when it differs from the chart, so that a later upgrade moves the image too.
+func (o *overlay) imageTag() {
+	n := o.given["rancher_image_tag"]
+	if n == nil {
+		return
+	}
+	tag, chart := o.given.text("rancher_image_tag"), o.cluster.Get("rancher", "version")
+	v, err := parseVersion(tag)
+	switch {
+	case chart.IsNull() && err == nil && v.hasPatch && v.Prerelease() == "":
+		o.put("rancher.version", n)
+	case !chart.IsNull() && strings.TrimPrefix(tag, "v") == strings.TrimPrefix(chart.Text, "v"):
+	default:
+		o.warn(n.At, "the Rancher image stays at %s, whatever the chart's version; drop rancher_image_tag to let it follow", tag)
+		o.put("rancher.values.rancherImageTag", tree.Text(n.At, tag))
+	}
+}

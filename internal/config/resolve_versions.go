@@ -1,0 +1,180 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
+
+func (r *resolver) resolveVersions() {
+	kubernetes, known := r.resolveKubernetes()
+	var target *version
+	if known {
+		target = &kubernetes
+	}
+	if rancher := r.c.Rancher; rancher != nil {
+		r.resolveChart("Rancher", &rancher.Chart, versions().Rancher, target)
+	}
+	r.resolveChart("cert-manager", &r.c.CertManager, versions().CertManager, target)
+	if r.c.Provider == ProviderRKE && known {
+		r.resolveDocker()
+		r.resolveTools(kubernetes)
+	}
+}
+
+// resolveKubernetes reports whether the version is known. On an existing cluster it is optional.
+func (r *resolver) resolveKubernetes() (version, bool) {
+	c := r.c
+	if c.Provider == ProviderExisting && c.KubernetesVersion == "" {
+		return version{}, false
+	}
+	v, err := parseVersion(cmp.Or(c.KubernetesVersion, versions().DefaultKubernetes))
+	if err == nil && c.Provider == ProviderRKE {
+		if c.RKEKubernetesVersion, err = versions().rkeBuild(v); err == nil {
+			v = knownVersion(c.RKEKubernetesVersion)
+		}
+	}
+	if err != nil {
+		r.rejectWith(&c.KubernetesVersion, err)
+		return version{}, false
+	}
+	if c.KubernetesVersion = "v" + v.release().String(); !v.hasPatch {
+		c.KubernetesVersion = "v" + v.minor()
+	}
+	return v, true
+}
+
+// resolveChart takes a nil kubernetes when that version is not known.
+func (r *resolver) resolveChart(name string, chart *Chart, known chartVersions, kubernetes *version) {
+	chart.Repository = strings.TrimSuffix(cmp.Or(chart.Repository, known.Repository), "/")
+	r.checkURL(&chart.Repository, chart.Repository, "https", "http", "oci")
+	onRKE, chosen := r.c.Provider == ProviderRKE, chart.Version != ""
+	if !chosen {
+		chart.Version = known.Default
+		if kubernetes != nil {
+			chart.Version = cmp.Or(known.pick(*kubernetes, onRKE), known.Default)
+		}
+	}
+	line, listed := r.normalizeChartVersion(name, chart, known)
+	if !listed || kubernetes == nil || !chosen && r.c.Rancher == nil {
+		return
+	}
+	switch {
+	case onRKE && line.DropsRKE:
+		r.reject(&chart.Version, r.fittingSet(*kubernetes), "%s %s does not run on RKE", name, chart.Version)
+	case !line.Kubernetes.holds(*kubernetes):
+		r.reject(&chart.Version, r.fittingSet(*kubernetes), "%s %s needs Kubernetes %s to %s, not %s",
+			name, chart.Version, line.Kubernetes.Oldest, line.Kubernetes.Newest, r.c.KubernetesVersion)
+	}
+}
+
+// normalizeChartVersion writes the version as the chart's repository does, with or without a v.
+func (r *resolver) normalizeChartVersion(name string, chart *Chart, known chartVersions) (line chartLine, listed bool) {
+	v, err := parseVersion(chart.Version)
+	if err != nil {
+		r.rejectWith(&chart.Version, err)
+		return chartLine{}, false
+	}
+	line, listed = known.line(v)
+	prefix := strings.TrimRight(known.Default, "0123456789.")
+	switch {
+	case !listed && (!v.hasPatch || r.c.Provider == ProviderRKE && v.GreaterThan(knownVersion(known.Lines[0].From).Version)):
+		r.reject(&chart.Version, "Give a full version that fits the cluster, such as "+known.Default+".", "this bootstrap does not know %s %s", name, chart.Version)
+	case !v.hasPatch:
+		chart.Version = line.Pick
+	default:
+		if chart.Version = prefix + v.String(); !listed {
+			r.warn(r.originOf(&chart.Version).at, "cannot check that %s %s fits the cluster: this bootstrap does not know that version", name, chart.Version)
+		}
+	}
+	return line, listed
+}
+
+// fittingSet suggests versions for the chosen Kubernetes, or else the defaults.
+func (r *resolver) fittingSet(kubernetes version) string {
+	all, onRKE := versions(), r.c.Provider == ProviderRKE
+	set := []any{r.c.KubernetesVersion, all.Rancher.pick(kubernetes, onRKE), all.CertManager.pick(kubernetes, onRKE)}
+	if slices.Contains(set, "") {
+		set = []any{all.DefaultKubernetes, all.Rancher.Default, all.CertManager.Default}
+	}
+	return fmt.Sprintf("These fit each other: Kubernetes %s, Rancher %s, cert-manager %s.", set...)
+}
+
+func (r *resolver) resolveDocker() {
+	docker := &r.c.Docker
+	if !r.choose(&docker.Source, DockerCE, DockerDistro, DockerExisting) {
+		return
+	}
+	for _, onlyForCE := range []*string{&docker.Version, &docker.Repository} {
+		if *onlyForCE != "" && docker.Source != DockerCE {
+			r.reject(onlyForCE, "Remove it, or use the source docker-ce.", "does not apply to the Docker source %s", docker.Source)
+		}
+	}
+	docker.Repository = strings.TrimSuffix(cmp.Or(docker.Repository, versions().DockerRepository), "/")
+	r.checkURL(&docker.Repository, docker.Repository, "https", "http")
+	if docker.Version == "" {
+		return
+	}
+	// Not semantic versions: 19.03 keeps its zero.
+	parts := versionForm.FindStringSubmatch(docker.Version)
+	accepted := DockerVersions(r.c.KubernetesVersion)
+	if parts == nil || !slices.Contains(accepted, parts[1]) || strings.Trim(parts[2], ".0123456789") != "" {
+		r.reject(&docker.Version, "Use one of "+strings.Join(accepted, ", ")+", with or without a patch number.",
+			"RKE does not accept Docker %q with Kubernetes %s", docker.Version, r.c.KubernetesVersion)
+		return
+	}
+	docker.Version = parts[1] + parts[2]
+}
+
+func (r *resolver) resolveTools(kubernetes version) {
+	tools, published := &r.c.Tools, versions().Tools
+	published.Kubectl.Version = r.c.KubernetesVersion
+	r.resolveTool(&tools.Helm, published.Helm)
+	r.resolveTool(&tools.RKE, published.RKE)
+	if !r.resolveTool(&tools.Kubectl, published.Kubectl) {
+		return
+	}
+	if minor := knownVersion(tools.Kubectl.Version).Minor(); minor+1 < kubernetes.Minor() || minor > kubernetes.Minor()+1 {
+		r.warn(r.originOf(&tools.Kubectl.Version).at, "kubectl %s is more than one minor version from Kubernetes %s, so some of its commands may fail",
+			tools.Kubectl.Version, r.c.KubernetesVersion)
+	}
+}
+
+func (r *resolver) resolveTool(tool *Tool, published Tool) bool {
+	tool.URL = cmp.Or(tool.URL, published.URL)
+	tool.ChecksumURL = cmp.Or(tool.ChecksumURL, checksumBeside(tool.URL, published))
+	for _, template := range []*string{&tool.URL, &tool.ChecksumURL} {
+		filled := strings.NewReplacer("{version}", "v", "{arch}", "a").Replace(*template)
+		if strings.ContainsAny(filled, "{}") {
+			r.reject(template, "Only {version} and {arch} are filled in.", "unknown placeholder")
+			break
+		}
+		if _, ok := r.checkURL(template, filled, "https", "http"); !ok {
+			break
+		}
+	}
+	v, err := parseVersion(cmp.Or(tool.Version, published.Version))
+	switch {
+	case err != nil:
+		r.rejectWith(&tool.Version, err)
+		return false
+	case v.hasPatch:
+		tool.Version = "v" + v.String()
+	case v.minor() == knownVersion(published.Version).minor():
+		tool.Version = published.Version
+	default:
+		r.reject(&tool.Version, "Give all three numbers, as in "+published.Version+".", "%s has no patch number", tool.Version)
+		return false
+	}
+	return true
+}
+
+// checksumBeside expects a mirror to keep the checksum where the publisher does: under a suffix, or in the same folder.
+func checksumBeside(url string, published Tool) string {
+	if suffix, ok := strings.CutPrefix(published.ChecksumURL, published.URL); ok {
+		return url + suffix
+	}
+	return url[:strings.LastIndex(url, "/")+1] + path.Base(published.ChecksumURL)
+}

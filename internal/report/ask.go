@@ -1,0 +1,104 @@
+package report
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+// CanAsk reports whether a person is there to answer. Without one, nothing may wait for input.
+func (r *Reporter) CanAsk() bool {
+	_, in := terminal(r.Stdin)
+	_, out := terminal(r.Stderr)
+	return in && out
+}
+
+// Confirm shows the changes that need agreement, and asks for it.
+func (r *Reporter) Confirm(ctx context.Context, cluster string, needing step.Results) error {
+	list := r.planText(needing)
+	if !r.CanAsk() {
+		return fail.Hint(errors.New("these changes need confirmation, and there is no terminal to ask on:\n"+strings.TrimRight(list, "\n")),
+			"Review them, then run the same command with --yes.")
+	}
+	answer, err := r.Ask(ctx, cluster+":\n"+list+"Make these changes? [y/N] ")
+	if err != nil {
+		return err
+	}
+	if answer = strings.ToLower(answer); answer != "y" && answer != "yes" {
+		return errors.New("the changes were not confirmed")
+	}
+	return nil
+}
+
+// Ask reads a line.
+func (r *Reporter) Ask(ctx context.Context, prompt string) (string, error) {
+	return r.ask(ctx, prompt, func(int) (string, error) {
+		line, err := bufio.NewReader(r.Stdin).ReadString('\n')
+		return strings.TrimSpace(line), err
+	})
+}
+
+// AskSecret reads a line without echo, and hides it from then on.
+func (r *Reporter) AskSecret(ctx context.Context, prompt string) (string, error) {
+	secret, err := r.ask(ctx, prompt, func(fd int) (string, error) {
+		secret, err := term.ReadPassword(fd)
+		_, _ = io.WriteString(r.Stderr, "\n")
+		return string(secret), err
+	})
+	r.Hide(secret)
+	return secret, err
+}
+
+func (r *Reporter) ask(ctx context.Context, prompt string, read func(fd int) (string, error)) (string, error) {
+	r.asking.Lock()
+	defer r.asking.Unlock()
+	fd, _ := terminal(r.Stdin)
+	// An interrupt must not leave the terminal without echo.
+	mode, err := term.GetState(fd)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = term.Restore(fd, mode) }()
+	defer r.hold(prompt)()
+
+	type result struct {
+		answer string
+		err    error
+	}
+	done := make(chan result, 1)
+	go func() {
+		answer, err := read(fd)
+		done <- result{answer, err}
+	}()
+	select {
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	case got := <-done:
+		return got.answer, got.err
+	}
+}
+
+// hold prints the prompt, and keeps other output back until the returned function is called.
+func (r *Reporter) hold(prompt string) (release func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.board != nil {
+		prompt = r.board.erase() + prompt
+	}
+	_, _ = io.WriteString(r.Stderr, prompt)
+	var held []byte
+	r.held = &held
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.held = nil
+		r.progress(string(held))
+	}
+}

@@ -1,0 +1,71 @@
+package report
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+// minSecret keeps a password such as "a" from blanking out every message.
+const minSecret = 5
+
+// A redactor is the last line of defence: steps keep secrets out of their own words, but also pass on
+// what libraries, servers and pods say.
+type redactor struct {
+	mu sync.Mutex
+	// source returns the configuration's secrets, which grow as add-ons are decoded.
+	source   func() []string
+	known    map[string]bool
+	forms    []string
+	replacer *strings.Replacer
+}
+
+func (r *redactor) hide(secret string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.add(secret)
+}
+
+func (r *redactor) add(secret string) {
+	if len(secret) < minSecret || r.known[secret] {
+		return
+	}
+	if r.known == nil {
+		r.known = map[string]bool{}
+	}
+	r.known[secret] = true
+	quoted, _ := json.Marshal(secret) // a string always encodes
+	r.forms = append(r.forms, secret, string(quoted[1:len(quoted)-1]), url.QueryEscape(secret), base64.StdEncoding.EncodeToString([]byte(secret)))
+	// Longest first, so that a secret that begins with another leaves no tail.
+	slices.SortFunc(r.forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	var pairs []string
+	for _, form := range r.forms {
+		pairs = append(pairs, form, "(secret)")
+	}
+	r.replacer = strings.NewReplacer(pairs...)
+}
+
+// clean also drops control characters, so that text from a node cannot steer the terminal.
+func (r *redactor) clean(text string) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.source != nil {
+		for _, secret := range r.source() {
+			r.add(secret)
+		}
+	}
+	if r.replacer != nil {
+		text = r.replacer.Replace(text)
+	}
+	return strings.Map(func(c rune) rune {
+		if unicode.IsControl(c) && c != '\n' && c != '\t' {
+			return -1
+		}
+		return c
+	}, text)
+}

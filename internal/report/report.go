@@ -1,0 +1,234 @@
+// Package report is the only writer to the terminal. The live view, plain lines, the JSON stream and the log
+// are all views of the same events. Results go to stdout and progress to stderr.
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+const (
+	refreshEvery = 100 * time.Millisecond
+	// quietFor spaces out the status lines of one task where they cannot be redrawn.
+	quietFor = 10 * time.Second
+)
+
+// Options are the streams and the flags that shape the output.
+type Options struct {
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	JSON, Verbose  bool
+}
+
+// A Reporter is safe for use by many goroutines.
+type Reporter struct {
+	Options
+	secrets redactor
+	// asking lets one question at a time have the terminal.
+	asking sync.Mutex
+
+	mu    sync.Mutex
+	board *board // nil unless stderr is a terminal
+	// held is what would have been printed while a question is open, and nil otherwise.
+	held   *[]byte
+	warned map[string]bool
+	spoke  map[string]utterance
+	closed chan struct{}
+}
+
+type utterance struct {
+	at      time.Time
+	message string
+}
+
+// New starts a Reporter. Close stops it.
+func New(options Options) *Reporter {
+	r := &Reporter{Options: options, warned: map[string]bool{}, spoke: map[string]utterance{}, closed: make(chan struct{})}
+	if fd, ok := terminal(options.Stderr); ok && os.Getenv("TERM") != "dumb" {
+		r.board = &board{out: options.Stderr, size: func() (int, int) {
+			if width, height, err := term.GetSize(fd); err == nil && width > 0 {
+				return width, height
+			}
+			return 80, 24
+		}}
+		go r.refresh()
+	}
+	return r
+}
+
+func terminal(stream any) (fd int, ok bool) {
+	file, ok := stream.(*os.File)
+	if !ok {
+		return 0, false
+	}
+	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
+}
+
+func (r *Reporter) refresh() {
+	for ticks := time.Tick(refreshEvery); ; {
+		select {
+		case <-r.closed:
+			return
+		case <-ticks:
+			r.Progress("")
+		}
+	}
+}
+
+// Close takes the live lines off the terminal.
+func (r *Reporter) Close() {
+	close(r.closed)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.board != nil {
+		r.board.rows = nil
+		r.board.redraw("")
+	}
+}
+
+// Hide keeps a secret out of all further output.
+func (r *Reporter) Hide(secret string) { r.secrets.hide(secret) }
+
+// HideAll is Hide for every secret that source returns, now or later.
+func (r *Reporter) HideAll(source func() []string) {
+	r.secrets.mu.Lock()
+	defer r.secrets.mu.Unlock()
+	r.secrets.source = source
+}
+
+// Sink shows the events of one pass over a cluster, and writes them to log. Without a phase the events
+// belong to a command whose stdout is a result, and never go there.
+func (r *Reporter) Sink(cluster string, phase Phase, log io.Writer) step.Sink {
+	return func(e step.Event) {
+		rec := r.recordOf(cluster, phase, e)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.board != nil {
+			r.board.update(rec)
+		}
+		if r.repeats(rec) {
+			return
+		}
+		_, _ = io.WriteString(log, indent(rec.lines(), rec.Time.Format("15:04:05.000 ")))
+		if r.JSON && phase != "" {
+			if rec.Type != step.EventLog || r.Verbose {
+				r.emit(rec)
+			}
+		} else if r.Verbose || r.worthALine(rec) {
+			r.progress(rec.lines())
+		}
+	}
+}
+
+// repeats drops a warning that was shown, a status that has not changed, and all but a little progress.
+func (r *Reporter) repeats(rec record) bool {
+	key := string(rec.Type) + rec.title()
+	last := r.spoke[key]
+	switch rec.Type {
+	case step.EventWarning:
+		defer func() { r.warned[key+rec.Message] = true }()
+		return r.warned[key+rec.Message]
+	case step.EventStatus:
+		r.spoke[key] = utterance{rec.Time, rec.Message}
+		return last.message == rec.Message
+	case step.EventProgress:
+		if rec.Done != rec.Total && rec.Time.Sub(last.at) < time.Second {
+			return true
+		}
+		r.spoke[key] = utterance{at: rec.Time}
+	}
+	return false
+}
+
+func (r *Reporter) worthALine(rec record) bool {
+	switch rec.Type {
+	case step.EventWarning:
+		return true
+	case step.EventFinished:
+		return rec.Phase == Applying && (rec.Outcome == step.Changed || rec.Outcome == step.Failed)
+	case step.EventApplying:
+		return true
+	case step.EventStarted:
+		r.spoke[rec.title()] = utterance{at: rec.Time.Add(-quietFor + time.Second)}
+	case step.EventStatus, step.EventProgress:
+		if (r.board == nil || rec.Phase == "") && rec.Time.Sub(r.spoke[rec.title()].at) >= quietFor {
+			r.spoke[rec.title()] = utterance{at: rec.Time}
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Reporter) emit(rec record) { _ = json.NewEncoder(r.Stdout).Encode(rec) }
+
+// Progress writes to stderr, above the live lines.
+func (r *Reporter) Progress(format string, args ...any) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.progress(fmt.Sprintf(format, args...))
+}
+
+func (r *Reporter) progress(text string) {
+	switch {
+	case r.held != nil:
+		*r.held = append(*r.held, text...)
+	case r.board != nil:
+		r.board.redraw(text)
+	default:
+		_, _ = io.WriteString(r.Stderr, text)
+	}
+}
+
+// Print writes a result to stdout, as it is.
+func (r *Reporter) Print(format string, args ...any) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.board != nil {
+		_, _ = io.WriteString(r.Stderr, r.board.erase())
+	}
+	_, _ = fmt.Fprintf(r.Stdout, format, args...)
+}
+
+// PrintJSON writes a result that is one JSON document.
+func (r *Reporter) PrintJSON(result any) error {
+	text, err := json.MarshalIndent(result, "", "  ")
+	if err == nil {
+		r.Print("%s\n", text)
+	}
+	return err
+}
+
+// Clean returns text without the secrets that the Reporter knows, for a result that quotes a node or a server.
+func (r *Reporter) Clean(text string) string { return r.secrets.clean(text) }
+
+// Error prints every problem in err once, each with its next action. With stream it goes into the JSON stream too.
+func (r *Reporter) Error(err error, stream bool) {
+	records := r.errorRecords(err, record{Time: time.Now().UTC(), Type: typeError})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for i, rec := range records {
+		if stream && r.JSON {
+			r.emit(rec)
+		}
+		r.progress(rec.lines())
+		if last := i+1 == len(records) || records[i+1].Log != rec.Log; last && rec.Log != "" {
+			r.progress("  Log: " + rec.Log + "\n")
+		}
+	}
+}
+
+// ErrorText is what Error prints, for the log.
+func (r *Reporter) ErrorText(err error) (text string) {
+	for _, rec := range r.errorRecords(err, record{Type: typeError}) {
+		text += rec.lines()
+	}
+	return text
+}

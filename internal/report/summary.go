@@ -1,0 +1,98 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+// A Summary ends the output of `plan` or `up` for one cluster.
+type Summary struct {
+	// Converged is false when a plan found something to do.
+	Converged bool `json:"converged"`
+	Changes   int  `json:"changes"`
+	// Deferred counts the steps that a plan cannot see yet.
+	Deferred int `json:"deferred,omitempty"`
+	Access
+}
+
+// Access says how to use a cluster. What does not apply is empty.
+type Access struct {
+	URL           string `json:"url,omitempty"`
+	Kubeconfig    string `json:"kubeconfig,omitempty"`
+	CAFingerprint string `json:"ca_fingerprint,omitempty"`
+	StateDir      string `json:"state_dir,omitempty"`
+	// Notes are the same facts for a person, as label and text.
+	Notes [][2]string `json:"-"`
+}
+
+func summarise(results step.Results) *Summary {
+	summary := &Summary{Converged: results.Converged()}
+	for _, result := range results {
+		summary.Changes += len(result.Changes)
+		if result.Outcome == step.Deferred {
+			summary.Deferred++
+		}
+	}
+	return summary
+}
+
+// Plan prints what `up` would do.
+func (r *Reporter) Plan(cluster string, results step.Results) {
+	summary := summarise(results)
+	switch {
+	case r.JSON:
+		r.emitSummary(cluster, Planning, summary)
+	case summary.Converged:
+		r.Print("%s: no changes\n", cluster)
+	case summary.Deferred > 0:
+		r.Print("%s\n%s\n%s to make, and %s known later.\n", cluster, r.planText(results), count(summary.Changes, "change"), count(summary.Deferred, "step"))
+	default:
+		r.Print("%s\n%s\n%s to make.\n", cluster, r.planText(results), count(summary.Changes, "change"))
+	}
+}
+
+// Done prints what `up` did, and how to use the cluster.
+func (r *Reporter) Done(cluster string, results step.Results, took time.Duration, access Access) {
+	summary := summarise(results)
+	summary.Access = access
+	if r.JSON {
+		r.emitSummary(cluster, Applying, summary)
+		return
+	}
+	rows := make([][]string, len(access.Notes))
+	for i, note := range access.Notes {
+		rows[i] = note[:]
+	}
+	r.Print("%s: %s in %s\n%s", cluster, count(summary.Changes, "change"), duration(took), indent(Table(rows), "  "))
+}
+
+func (r *Reporter) emitSummary(cluster string, phase Phase, summary *Summary) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.emit(record{Time: time.Now().UTC(), Type: typeSummary, Cluster: cluster, Phase: phase, Summary: summary})
+}
+
+// Table aligns rows in columns.
+func Table(rows [][]string) string {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		_, _ = fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	_ = table.Flush() // a strings.Builder does not fail
+	return text.String()
+}
+
+func count(n int, noun string) string {
+	switch n {
+	case 0:
+		return "no " + noun + "s"
+	case 1:
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -21,5 +21,15 @@ func parts() []part {
 		{name: "machine", needs: []string{"debian", "keys"}},
 		{name: "packages", needs: []string{"debian"}},
 		{name: "internet", sources: []string{"cmd/internet", "internal/internet", "internal/cache"}},
+		{name: "downloads", needs: []string{"kubernetes", "rke"}},
+		{name: "signing"},
+		{name: "docker", needs: []string{"debian"}},
+		{name: "dockerapt", needs: []string{"docker", "signing"}},
+		{name: "dockerdnf", needs: []string{"docker", "signing"}},
+		{name: "redhat", needs: []string{"debian"}},
+		{name: "images", needs: []string{"debian", "kubernetes"}, sources: []string{"parts/publish-image.sh"}},
+		{name: "coredns", needs: []string{"images"}, sources: []string{"parts/publish-image.sh"}},
+		{name: "workloads", needs: []string{"images"}, sources: []string{"parts/publish-image.sh", "workloads"}},
+		{name: "charts", needs: []string{"kubernetes"}, sources: []string{"workloads/go.mod"}},
 	}
 }

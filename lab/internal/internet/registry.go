@@ -128,10 +128,10 @@ func configure(repository, tag string, layer descriptor) imageConfig {
 	case name == "rke-tools":
 		image.Config.Volumes = map[string]struct{}{"/opt/rke-tools": {}}
 		fallthrough
-	case name == "hyperkube", strings.HasSuffix(name, "etcd"), strings.HasSuffix(name, "pause"):
+	case name == "hyperkube", strings.HasSuffix(name, "etcd"), strings.HasSuffix(name, "pause"), name == "busybox":
 		image.Config.Cmd = []string{"sleep", "infinity"}
-	case strings.HasPrefix(name, "cert-manager"):
-		image.Config.User = "1000" // its chart sets runAsNonRoot and names no user
+	case strings.HasPrefix(name, "cert-manager"), strings.HasSuffix(name, "kube-controllers"):
+		image.Config.User = "1000" // their pods set runAsNonRoot and name no user
 		fallthrough
 	default:
 		image.Config.Entrypoint = []string{"/workload"}

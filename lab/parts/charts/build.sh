@@ -1,0 +1,24 @@
+#!/bin/sh
+# Two chart repositories: cert-manager's real chart from its Go module, and the stand-in for Rancher's.
+set -eu
+helm() { HOME=$WORK "$KUBERNETES/bin/helm" "$@"; }
+
+module=github.com/cert-manager/cert-manager
+go mod download -C "$SOURCE/../../workloads" $module
+real=$(go list -C "$SOURCE/../../workloads" -m -f '{{.Dir}}' $module)/deploy/charts/cert-manager
+for version in v1.19.2 v1.20.3 v1.21.1; do
+	helm package "$real" --version $version --app-version $version --destination www/charts.jetstack.io/charts
+done
+helm repo index www/charts.jetstack.io
+
+stable=www/releases.rancher.com/server-charts/stable
+# rancher VERSION CEILING: packages the chart for Kubernetes versions below the ceiling.
+rancher() {
+	cp -r "$SOURCE/rancher" "$WORK"
+	echo "kubeVersion: < $2.0-0" >>"$WORK/rancher/Chart.yaml"
+	helm package "$WORK/rancher" --version "$1" --app-version "v$1" --destination $stable
+}
+rancher 2.10.3 1.32
+rancher 2.11.2 1.33
+rancher 2.11.3 1.33
+helm repo index $stable

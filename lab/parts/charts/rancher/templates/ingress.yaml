@@ -1,0 +1,43 @@
+{{- $endsTLS := eq .Values.tls "ingress" }}
+{{- $issued := and $endsTLS (ne .Values.ingress.tls.source "secret") }}
+{{- if eq .Values.ingress.tls.source "letsEncrypt" }}{{ fail "the lab has no Let's Encrypt" }}{{ end }}
+{{- if .Values.ingress.enabled }}
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  name: rancher
+  labels: {app: rancher}
+  annotations:
+    {{- if not $endsTLS }}
+    nginx.ingress.kubernetes.io/ssl-redirect: "false"
+    {{- else if $issued }}
+    cert-manager.io/issuer: rancher
+    {{- end }}
+    {{- with .Values.ingress.extraAnnotations }}{{ toYaml . | nindent 4 }}{{ end }}
+spec:
+  {{- with .Values.ingress.ingressClassName }}
+  ingressClassName: {{ . }}
+  {{- end }}
+  rules:
+    - host: {{ .Values.hostname }}
+      http:
+        paths:
+          - path: /
+            pathType: ImplementationSpecific
+            backend:
+              service: {name: rancher, port: {number: 80}}
+  {{- if $endsTLS }}
+  tls:
+    - secretName: {{ .Values.ingress.tls.secretName }}
+      hosts:
+        - {{ .Values.hostname }}
+  {{- end }}
+{{- end }}
+{{- if $issued }}
+---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata: {name: rancher}
+spec:
+  ca: {secretName: tls-rancher}
+{{- end }}

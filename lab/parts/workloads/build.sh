@@ -1,0 +1,21 @@
+#!/bin/sh
+# The images of the pods, from the module lab/workloads. They share two layers, which a node unpacks once.
+set -eu
+go build -C "$SOURCE/../../workloads" -ldflags '-s -w' -o "$WORK/bin/" ./cmd/...
+publish() { sh "$SOURCE/../publish-image.sh" "$root" "$@"; }
+
+root=$WORK/standin
+cp -a "$IMAGES/network" "$root"
+install "$WORK/bin/standin" "$root/workload"
+# The commands that RKE's manifests name. Hooks and exec probes have nothing to do.
+install -D "$SOURCE/install-cni" "$root/opt/cni/bin/install"
+mkdir "$root/opt/bin"
+for command in opt/bin/flanneld cluster-proportional-autoscaler; do ln -s /workload "$root/$command"; done
+for command in bin/calico-node bin/check-status wait-shutdown; do echo '#!/bin/sh' | install /dev/stdin "$root/$command"; done
+publish rancher/calico-cni rancher/mirrored-calico-node rancher/mirrored-calico-kube-controllers rancher/mirrored-flannel-flannel \
+	rancher/mirrored-cluster-proportional-autoscaler rancher/mirrored-metrics-server \
+	rancher/nginx-ingress-controller rancher/mirrored-ingress-nginx-kube-webhook-certgen rancher/rancher
+
+root=$WORK/cert-manager
+install -D "$WORK/bin/cert-manager" "$root/workload"
+publish jetstack/cert-manager-controller jetstack/cert-manager-webhook jetstack/cert-manager-cainjector

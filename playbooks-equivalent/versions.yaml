@@ -42,8 +42,8 @@ cert_manager:
   lines:
     - {from: v1.21.0, pick: v1.21.1, kubernetes: {oldest: "1.33", newest: "1.36"}}
     - {from: v1.20.0, pick: v1.20.3, kubernetes: {oldest: "1.32", newest: "1.35"}}
-    - {from: v1.19.0, pick: v1.19.2, kubernetes: {oldest: "1.31", newest: "1.35"}}
-    - {from: v1.18.0, pick: v1.18.4, kubernetes: {oldest: "1.29", newest: "1.33"}}
+    - {from: v1.19.0, pick: v1.19.6, kubernetes: {oldest: "1.31", newest: "1.35"}}
+    - {from: v1.18.0, pick: v1.18.6, kubernetes: {oldest: "1.29", newest: "1.33"}}
     - {from: v1.17.0, pick: v1.17.4, kubernetes: {oldest: "1.29", newest: "1.33"}}
     - {from: v1.16.0, pick: v1.16.5, kubernetes: {oldest: "1.25", newest: "1.32"}}
     - {from: v1.15.0, pick: v1.15.5, kubernetes: {oldest: "1.25", newest: "1.32"}}

@@ -93,14 +93,17 @@ func suggest(unknown string, choices []string) string {
 	return "Choose from " + strings.Join(choices, ", ") + "."
 }
 
-// nearest ignores case and punctuation, so that sshKeyPath finds ssh.key_path.
+// Nearest returns the choice that is most like unknown, however far off it is.
+func Nearest(unknown string, choices []string) string {
+	match, _ := nearest(unknown, choices)
+	return match
+}
+
+// nearest also reports whether the match is close. It ignores case and punctuation, so that sshKeyPath finds ssh.key_path.
 func nearest(unknown string, choices []string) (string, bool) {
 	const longest, threshold = 64, 0.6
-	if len(unknown) > longest {
-		return "", false
-	}
-	unknown = squash(unknown)
-	best, bestScore := "", 0.0
+	unknown = squash(unknown[:min(len(unknown), longest)])
+	best, bestScore := "", -1.0
 	for _, choice := range choices {
 		plain := squash(choice)
 		score := levenshtein.Match(unknown, plain, levenshtein.NewParams().BonusThreshold(0.5))

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"unicode"
@@ -39,8 +40,10 @@ func (r *redactor) add(secret string) {
 		r.known = map[string]bool{}
 	}
 	r.known[secret] = true
-	quoted, _ := json.Marshal(secret) // a string always encodes
-	r.forms = append(r.forms, secret, string(quoted[1:len(quoted)-1]), url.QueryEscape(secret), base64.StdEncoding.EncodeToString([]byte(secret)))
+	inJSON, _ := json.Marshal(secret) // a string always encodes
+	inGo := strconv.Quote(secret)
+	r.forms = append(r.forms, secret, string(inJSON[1:len(inJSON)-1]), inGo[1:len(inGo)-1],
+		url.QueryEscape(secret), base64.StdEncoding.EncodeToString([]byte(secret)))
 	// Longest first, so that a secret that begins with another leaves no tail.
 	slices.SortFunc(r.forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	var pairs []string

@@ -63,11 +63,7 @@ func (r *Reporter) Done(cluster string, results step.Results, took time.Duration
 		r.emitSummary(cluster, Applying, summary)
 		return
 	}
-	rows := make([][]string, len(access.Notes))
-	for i, note := range access.Notes {
-		rows[i] = note[:]
-	}
-	r.Print("%s: %s in %s\n%s", cluster, count(summary.Changes, "change"), duration(took), indent(Table(rows), "  "))
+	r.Print("%s: %s in %s\n%s", cluster, count(summary.Changes, "change"), duration(took), indent(access.table(), "  "))
 }
 
 func (r *Reporter) emitSummary(cluster string, phase Phase, summary *Summary) {
@@ -95,4 +91,21 @@ func count(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Access prints how to use a cluster.
+func (r *Reporter) Access(access Access) error {
+	if r.JSON {
+		return r.PrintJSON(access)
+	}
+	r.Print("%s", access.table())
+	return nil
+}
+
+func (a Access) table() string {
+	rows := make([][]string, len(a.Notes))
+	for i, note := range a.Notes {
+		rows[i] = note[:]
+	}
+	return Table(rows)
 }

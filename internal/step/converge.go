@@ -30,10 +30,10 @@ type convergence struct {
 	deadline time.Time
 	pause    pause
 	// made is every change so far; last is the newest apply's, which ended at lastAt.
-	made, last []Change
-	lastAt     time.Time
-	applies    int
-	agreed     bool
+	made, last     []Change
+	lastAt         time.Time
+	applies        int
+	agreed, cutOff bool
 }
 
 func converge(ctx context.Context, task Task, confirm Confirm) Result {
@@ -112,6 +112,10 @@ func (c *convergence) apply(ctx context.Context, seen look) error {
 		emit(ctx, Event{Type: EventApplying, Changes: fresh})
 	}
 	if err := seen.apply(ctx); err != nil {
+		if !c.cutOff {
+			// However long the first attempt took, there is time for another.
+			c.cutOff, c.deadline = true, time.Now().Add(c.task.Patience)
+		}
 		return err
 	}
 	c.applies++

@@ -50,100 +50,119 @@ cert_manager:
     - {from: v1.14.0, pick: v1.14.7, kubernetes: {oldest: "1.24", newest: "1.31"}}
     - {from: v1.13.0, pick: v1.13.6, kubernetes: {oldest: "1.21", newest: "1.27"}}
 
-# The Kubernetes that ranchhand's rke_version stands for: the newest public one that release builds by default.
-rke_releases:
-  v1.8.6: v1.32.6-rancher1-1
-  v1.4.8: v1.26.7-rancher1-1
+# The Kubernetes that ranchhand's rke_version stands for: the default in that release's data/data.json.
+# The default of v1.8.6 needs a subscription, so it gets the patch before.
+rke_releases: {
+  v1.8.6: v1.32.6-rancher1-1, v1.5.14: v1.28.14-rancher1-1, v1.5.13: v1.28.13-rancher1-1, v1.5.12: v1.28.12-rancher1-1,
+  v1.5.11: v1.28.11-rancher1-1, v1.5.10: v1.28.10-rancher1-1, v1.5.9: v1.28.9-rancher1-1, v1.5.8: v1.28.8-rancher1-1,
+  v1.5.7: v1.28.7-rancher1-1, v1.5.6: v1.27.11-rancher1-1, v1.5.5: v1.27.10-rancher1-1, v1.5.3: v1.27.8-rancher2-2,
+  v1.5.2: v1.27.8-rancher2-1, v1.5.1: v1.27.8-rancher2-1, v1.5.0: v1.27.6-rancher1-1, v1.4.22: v1.27.16-rancher1-1,
+  v1.4.21: v1.27.16-rancher1-1, v1.4.20: v1.27.15-rancher1-1, v1.4.19: v1.27.14-rancher1-1, v1.4.18: v1.27.13-rancher1-1,
+  v1.4.17: v1.27.12-rancher1-1, v1.4.16: v1.27.11-rancher1-1, v1.4.15: v1.27.10-rancher1-1, v1.4.14: v1.26.13-rancher1-1,
+  v1.4.13: v1.26.11-rancher2-2, v1.4.12: v1.26.11-rancher2-1, v1.4.11: v1.26.9-rancher1-1, v1.4.10: v1.26.8-rancher1-1,
+  v1.4.9: v1.26.8-rancher1-1, v1.4.8: v1.26.7-rancher1-1, v1.4.7: v1.26.6-rancher1-1, v1.4.6: v1.26.4-rancher2-1,
+  v1.4.5: v1.25.9-rancher2-1, v1.4.4: v1.25.6-rancher4-1, v1.4.3: v1.24.10-rancher4-1, v1.4.2: v1.24.9-rancher1-1,
+  v1.4.1: v1.24.8-rancher1-1, v1.4.0: v1.24.6-rancher1-1, v1.3.24: v1.24.17-rancher1-1, v1.3.23: v1.24.16-rancher1-1,
+  v1.3.22: v1.24.15-rancher1-1, v1.3.21: v1.24.13-rancher2-2, v1.3.20: v1.24.13-rancher2-1, v1.3.19: v1.24.10-rancher4-1,
+  v1.3.18: v1.24.9-rancher1-1, v1.3.17: v1.24.8-rancher1-1, v1.3.16: v1.24.6-rancher1-1, v1.3.15: v1.24.4-rancher1-1,
+  v1.3.14: v1.24.4-rancher1-1, v1.3.13: v1.24.2-rancher1-1, v1.3.12: v1.23.7-rancher1-1, v1.3.11: v1.23.6-rancher1-1,
+  v1.3.10: v1.22.9-rancher1-1, v1.3.9: v1.22.7-rancher1-2, v1.3.8: v1.22.7-rancher1-1, v1.3.7: v1.22.6-rancher1-1,
+  v1.3.6: v1.21.8-rancher2-1, v1.3.5: v1.21.8-rancher1-1, v1.3.4: v1.21.8-rancher1-1, v1.3.3: v1.21.7-rancher1-1,
+  v1.3.2: v1.21.6-rancher1-1, v1.3.1: v1.21.5-rancher1-1, v1.3.0: v1.21.4-rancher1-1}
 
 # The rest restates data/data.json of the RKE that is linked in. A test compares the two.
-
-docker: [
-  "1.11", "1.12", "1.13", "17.03", "17.06", "17.09", "18.06", "18.09", "19.03", "20.10", "23.0", "24.0", "25.0", "26.0", "26.1",
-  "27.0", "27.1", "27.2", "27.3", "27.4", "27.5", "28.0", "28.1"]
-
 # Newest first. The images of the `subscription` versions cannot be pulled without a paid subscription.
 kubernetes:
   - minor: "1.32"
-    docker: {oldest: "1.13", newest: "28.1"}
+    docker: &docker-for-1-32 [
+      "1.13", "17.03", "17.06", "17.09", "18.06", "18.09", "19.03", "20.10", "23.0", "24.0", "25.0", "26.0", "26.1", "27.0",
+      "27.1", "27.2", "27.3", "27.4", "27.5", "28.0", "28.1"]
     subscription: [v1.32.7-rancher1-1]
     public: [v1.32.6-rancher1-1, v1.32.5-rancher1-1, v1.32.4-rancher1-1, v1.32.3-rancher1-1, v1.32.2-rancher1-1]
   - minor: "1.31"
-    docker: {oldest: "1.13", newest: "28.1"}
+    docker: *docker-for-1-32
     subscription: [v1.31.11-rancher1-1]
     public: [
       v1.31.10-rancher1-1, v1.31.9-rancher1-1, v1.31.8-rancher1-1, v1.31.7-rancher1-1, v1.31.6-rancher1-1, v1.31.5-rancher1-1,
       v1.31.4-rancher1-1, v1.31.3-rancher1-1, v1.31.2-rancher2-1]
   - minor: "1.30"
-    docker: {oldest: "1.13", newest: "28.1"}
+    docker: *docker-for-1-32
     public: [
       v1.30.14-rancher1-1, v1.30.13-rancher1-1, v1.30.12-rancher1-1, v1.30.11-rancher1-1, v1.30.10-rancher1-1, v1.30.9-rancher1-1,
       v1.30.8-rancher1-1, v1.30.7-rancher1-1, v1.30.6-rancher1-1, v1.30.5-rancher1-1, v1.30.4-rancher1-1, v1.30.3-rancher1-1,
       v1.30.2-rancher1-1]
   - minor: "1.29"
-    docker: {oldest: "1.13", newest: "27.5"}
+    docker: &docker-for-1-29 [
+      "1.13", "17.03", "17.06", "17.09", "18.06", "18.09", "19.03", "20.10", "23.0", "24.0", "25.0", "26.0", "26.1", "27.0",
+      "27.1", "27.2", "27.3", "27.4", "27.5"]
     public: [
       v1.29.15-rancher1-1, v1.29.14-rancher1-1, v1.29.13-rancher1-1, v1.29.12-rancher1-1, v1.29.11-rancher1-1,
       v1.29.10-rancher1-1, v1.29.9-rancher1-1, v1.29.8-rancher1-1, v1.29.7-rancher1-1, v1.29.6-rancher1-1]
   - minor: "1.28"
-    docker: {oldest: "1.13", newest: "27.5"}
+    docker: *docker-for-1-29
     public: [
       v1.28.15-rancher1-1, v1.28.14-rancher1-1, v1.28.13-rancher1-1, v1.28.12-rancher1-1, v1.28.11-rancher1-1,
       v1.28.10-rancher1-1, v1.28.9-rancher1-1, v1.28.8-rancher1-1, v1.28.7-rancher1-1]
   - minor: "1.27"
-    docker: {oldest: "1.13", newest: "27.4"}
+    docker: [
+      "1.13", "17.03", "17.06", "17.09", "18.06", "18.09", "19.03", "20.10", "23.0", "24.0", "25.0", "26.0", "26.1", "27.0",
+      "27.1", "27.2", "27.3", "27.4"]
     public: [
       v1.27.16-rancher1-1, v1.27.15-rancher1-1, v1.27.14-rancher1-1, v1.27.13-rancher1-1, v1.27.12-rancher1-1,
       v1.27.11-rancher1-1, v1.27.10-rancher1-2, v1.27.10-rancher1-1, v1.27.8-rancher2-2, v1.27.8-rancher2-1, v1.27.6-rancher1-1]
   - minor: "1.26"
-    docker: {oldest: "1.13", newest: "25.0"}
+    docker: &docker-for-1-26 [
+      "1.13", "17.03", "17.06", "17.09", "18.06", "18.09", "19.03", "20.10", "23.0", "24.0", "25.0"]
     public: [
       v1.26.15-rancher1-1, v1.26.14-rancher1-1, v1.26.13-rancher1-2, v1.26.13-rancher1-1, v1.26.11-rancher2-2,
       v1.26.11-rancher2-1, v1.26.9-rancher1-1, v1.26.8-rancher1-1, v1.26.7-rancher1-1, v1.26.6-rancher1-1, v1.26.4-rancher2-1]
   - minor: "1.25"
-    docker: {oldest: "1.13", newest: "25.0"}
+    docker: *docker-for-1-26
     public: [
       v1.25.16-rancher2-3, v1.25.16-rancher2-2, v1.25.16-rancher2-1, v1.25.14-rancher1-1, v1.25.13-rancher1-1,
       v1.25.12-rancher1-1, v1.25.11-rancher1-1, v1.25.9-rancher2-2, v1.25.9-rancher2-1, v1.25.6-rancher4-1, v1.25.6-rancher2-1]
   - minor: "1.24"
-    docker: {oldest: "1.13", newest: "24.0"}
+    docker: &docker-for-1-24 [
+      "1.13", "17.03", "17.06", "17.09", "18.06", "18.09", "19.03", "20.10", "23.0", "24.0"]
     public: [
       v1.24.17-rancher1-1, v1.24.16-rancher1-1, v1.24.15-rancher1-1, v1.24.13-rancher2-2, v1.24.13-rancher2-1,
       v1.24.10-rancher4-1, v1.24.10-rancher2-1, v1.24.9-rancher1-1, v1.24.8-rancher1-1, v1.24.6-rancher1-1, v1.24.4-rancher1-1,
       v1.24.2-rancher1-1]
   - minor: "1.23"
-    docker: {oldest: "1.13", newest: "24.0"}
+    docker: *docker-for-1-24
     public: [
       v1.23.16-rancher2-3, v1.23.16-rancher2-2, v1.23.16-rancher2-1, v1.23.15-rancher1-1, v1.23.14-rancher1-1,
       v1.23.12-rancher1-1, v1.23.10-rancher1-1, v1.23.8-rancher1-1, v1.23.7-rancher1-1, v1.23.6-rancher1-1, v1.23.4-rancher1-2,
       v1.23.4-rancher1-1]
   - minor: "1.22"
-    docker: {oldest: "1.13", newest: "20.10"}
+    docker: &docker-for-1-22 [
+      "1.13", "17.03", "17.06", "17.09", "18.06", "18.09", "19.03", "20.10"]
     public: [
       v1.22.17-rancher1-2, v1.22.17-rancher1-1, v1.22.16-rancher1-1, v1.22.15-rancher1-1, v1.22.13-rancher1-1,
       v1.22.11-rancher1-1, v1.22.10-rancher1-1, v1.22.9-rancher1-1, v1.22.7-rancher1-2, v1.22.7-rancher1-1, v1.22.6-rancher1-1,
       v1.22.5-rancher2-1, v1.22.5-rancher1-1, v1.22.4-rancher1-1]
   - minor: "1.21"
-    docker: {oldest: "1.13", newest: "20.10"}
+    docker: *docker-for-1-22
     public: [
       v1.21.14-rancher1-1, v1.21.13-rancher1-1, v1.21.12-rancher1-1, v1.21.10-rancher1-1, v1.21.9-rancher1-2, v1.21.9-rancher1-1,
       v1.21.8-rancher2-1, v1.21.8-rancher1-1, v1.21.7-rancher1-1, v1.21.6-rancher1-2, v1.21.6-rancher1-1, v1.21.5-rancher1-1,
       v1.21.4-rancher1-1]
   - minor: "1.20"
-    docker: {oldest: "1.13", newest: "20.10"}
+    docker: *docker-for-1-22
     public: [
       v1.20.15-rancher2-2, v1.20.15-rancher2-1, v1.20.15-rancher1-4, v1.20.15-rancher1-3, v1.20.15-rancher1-2,
       v1.20.15-rancher1-1, v1.20.14-rancher2-1, v1.20.14-rancher1-1, v1.20.13-rancher1-1, v1.20.12-rancher1-2,
       v1.20.12-rancher1-1, v1.20.11-rancher1-2, v1.20.11-rancher1-1, v1.20.10-rancher1-2, v1.20.10-rancher1-1, v1.20.9-rancher1-1,
       v1.20.8-rancher1-1, v1.20.6-rancher1-1, v1.20.5-rancher1-1, v1.20.4-rancher1-1]
   - minor: "1.19"
-    docker: {oldest: "1.13", newest: "20.10"}
+    docker: *docker-for-1-22
     public: [
       v1.19.16-rancher2-1, v1.19.16-rancher1-6, v1.19.16-rancher1-5, v1.19.16-rancher1-4, v1.19.16-rancher1-3,
       v1.19.16-rancher1-2, v1.19.16-rancher1-1, v1.19.15-rancher1-2, v1.19.15-rancher1-1, v1.19.14-rancher1-2,
       v1.19.14-rancher1-1, v1.19.13-rancher1-1, v1.19.12-rancher1-1, v1.19.10-rancher1-1, v1.19.9-rancher1-1, v1.19.8-rancher1-1,
       v1.19.7-rancher1-1, v1.19.6-rancher1-1, v1.19.4-rancher1-1, v1.19.3-rancher1-2, v1.19.3-rancher1-1, v1.19.2-rancher1-1]
   - minor: "1.18"
-    docker: {oldest: "1.13", newest: "20.10"}
+    docker: *docker-for-1-22
     public: [
       v1.18.20-rancher1-3, v1.18.20-rancher1-2, v1.18.20-rancher1-1, v1.18.18-rancher1-2, v1.18.18-rancher1-1,
       v1.18.17-rancher1-3, v1.18.17-rancher1-2, v1.18.17-rancher1-1, v1.18.16-rancher1-3, v1.18.16-rancher1-2,
@@ -151,7 +170,7 @@ kubernetes:
       v1.18.14-rancher1-2, v1.18.14-rancher1-1, v1.18.12-rancher1-1, v1.18.10-rancher1-2, v1.18.10-rancher1-1, v1.18.9-rancher1-1,
       v1.18.8-rancher1-1, v1.18.6-rancher1-2, v1.18.6-rancher1-1, v1.18.3-rancher2-2, v1.18.3-rancher2-1]
   - minor: "1.17"
-    docker: {oldest: "1.13", newest: "20.10"}
+    docker: *docker-for-1-22
     public: [
       v1.17.17-rancher2-4, v1.17.17-rancher2-3, v1.17.17-rancher2-2, v1.17.17-rancher2-1, v1.17.17-rancher1-3,
       v1.17.17-rancher1-2, v1.17.17-rancher1-1, v1.17.16-rancher1-3, v1.17.16-rancher1-2, v1.17.16-rancher1-1,
@@ -159,14 +178,14 @@ kubernetes:
       v1.17.9-rancher1-1, v1.17.6-rancher2-2, v1.17.6-rancher2-1, v1.17.5-rancher1-1, v1.17.4-rancher1-2, v1.17.4-rancher1-1,
       v1.17.3-rancher1-1, v1.17.2-rancher1-2, v1.17.2-rancher1-1, v1.17.0-rancher1-2, v1.17.0-rancher1-1]
   - minor: "1.16"
-    docker: {oldest: "1.13", newest: "20.10"}
+    docker: *docker-for-1-22
     public: [
       v1.16.15-rancher1-4, v1.16.15-rancher1-3, v1.16.15-rancher1-2, v1.16.15-rancher1-1, v1.16.14-rancher1-1,
       v1.16.13-rancher1-2, v1.16.13-rancher1-1, v1.16.10-rancher2-2, v1.16.10-rancher2-1, v1.16.9-rancher1-1, v1.16.8-rancher1-2,
       v1.16.8-rancher1-1, v1.16.7-rancher1-1, v1.16.6-rancher1-2, v1.16.6-rancher1-1, v1.16.4-rancher1-1, v1.16.3-rancher1-1,
       v1.16.2-rancher2-1, v1.16.2-rancher1-1, v1.16.1-rancher1-1]
   - minor: "1.15"
-    docker: {oldest: "1.13", newest: "20.10"}
+    docker: *docker-for-1-22
     public: [
       v1.15.12-rancher2-8, v1.15.12-rancher2-7, v1.15.12-rancher2-6, v1.15.12-rancher2-5, v1.15.12-rancher2-4,
       v1.15.12-rancher2-3, v1.15.12-rancher2-2, v1.15.12-rancher1-1, v1.15.11-rancher1-3, v1.15.11-rancher1-2,
@@ -174,35 +193,38 @@ kubernetes:
       v1.15.5-rancher2-2, v1.15.5-rancher1-2, v1.15.5-rancher1-1, v1.15.4-rancher1-2, v1.15.4-rancher1-1, v1.15.3-rancher1-1,
       v1.15.2-rancher1-1, v1.15.0-rancher1-1]
   - minor: "1.14"
-    docker: {oldest: "1.13", newest: "20.10"}
+    docker: *docker-for-1-22
     public: [
       v1.14.10-rancher1-1, v1.14.10-rancher1-0, v1.14.9-rancher1-2, v1.14.9-rancher1-1, v1.14.8-rancher2-1, v1.14.8-rancher1-1,
       v1.14.7-rancher1-1, v1.14.6-rancher1-1, v1.14.5-rancher1-1, v1.14.3-rancher1-1, v1.14.1-rancher1-2, v1.14.1-rancher1-1]
   - minor: "1.13"
-    docker: {oldest: "1.11", newest: "20.10"}
+    docker: &docker-for-1-13 [
+      "1.11", "1.12", "1.13", "17.03", "17.06", "17.09", "18.06", "18.09", "19.03", "20.10"]
     public: [
       v1.13.12-rancher2-1, v1.13.12-rancher1-1, v1.13.11-rancher1-1, v1.13.10-rancher1-2, v1.13.10-rancher1-1, v1.13.9-rancher1-2,
       v1.13.9-rancher1-1, v1.13.7-rancher1-1, v1.13.5-rancher1-3, v1.13.5-rancher1-2, v1.13.5-rancher1-1, v1.13.4-rancher1-2,
       v1.13.4-rancher1-1, v1.13.1-rancher1-2, v1.13.1-rancher1-1]
   - minor: "1.12"
-    docker: {oldest: "1.11", newest: "20.10"}
+    docker: *docker-for-1-13
     public: [
       v1.12.10-rancher1-2, v1.12.10-rancher1-1, v1.12.9-rancher1-1, v1.12.7-rancher1-4, v1.12.7-rancher1-3, v1.12.7-rancher1-2,
       v1.12.7-rancher1-1, v1.12.6-rancher1-2, v1.12.6-rancher1-1, v1.12.5-rancher1-2, v1.12.5-rancher1-1, v1.12.4-rancher1-1,
       v1.12.3-rancher1-1, v1.12.1-rancher1-1, v1.12.0-rancher1-1]
   - minor: "1.11"
-    docker: {oldest: "1.11", newest: "20.10"}
+    docker: &docker-for-1-11 [
+      "1.11", "1.12", "1.13", "17.03", "18.06", "18.09", "19.03", "20.10"]
     public: [
       v1.11.9-rancher1-3, v1.11.9-rancher1-2, v1.11.9-rancher1-1, v1.11.8-rancher1-1, v1.11.6-rancher1-1, v1.11.5-rancher1-1,
       v1.11.3-rancher1-1, v1.11.2-rancher1-2, v1.11.2-rancher1-1, v1.11.1-rancher1-1]
   - minor: "1.10"
-    docker: {oldest: "1.11", newest: "20.10"}
+    docker: *docker-for-1-11
     public: [
       v1.10.12-rancher1-1, v1.10.11-rancher1-1, v1.10.5-rancher1-2, v1.10.5-rancher1-1, v1.10.3-rancher2-1, v1.10.1-rancher2-1,
       v1.10.0-rancher1-1]
   - minor: "1.9"
-    docker: {oldest: "1.11", newest: "20.10"}
+    docker: *docker-for-1-11
     public: [v1.9.7-rancher2-2, v1.9.7-rancher2-1, v1.9.5-rancher1-1]
   - minor: "1.8"
-    docker: {oldest: "1.11", newest: "17.03"}
+    docker: [
+      "1.11", "1.12", "1.13", "17.03"]
     public: [v1.8.11-rancher2-1]

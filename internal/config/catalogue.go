@@ -21,13 +21,12 @@ type catalogue struct {
 	Rancher           chartVersions     `yaml:"rancher"`
 	CertManager       chartVersions     `yaml:"cert_manager"`
 	RKEReleases       map[string]string `yaml:"rke_releases"`
-	Docker            []string          `yaml:"docker"`
 	Kubernetes        []kubernetesMinor `yaml:"kubernetes"`
 }
 
 type kubernetesMinor struct {
 	Minor        string   `yaml:"minor"`
-	Docker       span     `yaml:"docker"`
+	Docker       []string `yaml:"docker"`
 	Subscription []string `yaml:"subscription"`
 	Public       []string `yaml:"public"`
 }
@@ -136,12 +135,8 @@ func DockerVersions(kubernetesVersion string) []string {
 	if err != nil {
 		return nil
 	}
-	minor, ok := versions().kubernetesMinor(v)
-	if !ok {
-		return nil
-	}
-	all := versions().Docker
-	return slices.Clone(all[slices.Index(all, minor.Docker.Oldest) : slices.Index(all, minor.Docker.Newest)+1])
+	minor, _ := versions().kubernetesMinor(v)
+	return slices.Clone(minor.Docker)
 }
 
 // line finds the line of a version. A bare minor version gets its newest line.

@@ -11,6 +11,12 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/config/tree"
 )
 
+// One value can be split into many items and an alias can repeat it, so the tree's limits do not bound lists.
+const (
+	maxListItems = 2000
+	maxItems     = 20_000
+)
+
 // decoder fills Go values from a tree. It is forgiving about the form of a value, since the target's
 // type says what is meant, and strict about keys.
 type decoder struct {
@@ -23,6 +29,7 @@ type decoder struct {
 	enclosing origin
 	// failed holds the addresses of values that have an error, so that they get no second one.
 	failed map[any]bool
+	items  int
 }
 
 type origin struct {
@@ -152,17 +159,18 @@ func (d *decoder) list(n *tree.Node, v reflect.Value, in key) {
 			items = append(items, item)
 		}
 		if len(items) > maxListItems {
-			d.reject(v.Addr().Interface(), "Shorten the list.", "more than the limit of %d items", maxListItems)
-			return
+			break
 		}
+	}
+	if d.items += len(items); len(items) > maxListItems || d.items > maxItems {
+		d.reject(v.Addr().Interface(), "Shorten the list, or split the file.", "more than the limit of %d items in one list, or of %d in all", maxListItems, maxItems)
+		return
 	}
 	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
 	for i, item := range items {
 		d.decode(item, v.Index(i), key{name: in.name})
 	}
 }
-
-const maxListItems = 2000
 
 // splitScalar stops one item past the limit of a list.
 func splitScalar(n *tree.Node) []*tree.Node {

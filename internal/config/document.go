@@ -72,7 +72,7 @@ func (l *loader) loadClusters(root *tree.Node) []*Cluster {
 	}
 	var clusters []*Cluster
 	for position, field := range all.Fields {
-		if !selected(field) {
+		if !selected(field) || l.Full() {
 			continue
 		}
 		if c := l.loadCluster(field, position); c != nil {
@@ -87,7 +87,9 @@ func (l *loader) checkClusterList(root, all *tree.Node) bool {
 	const hint = "Under clusters, write each cluster's name and a colon, and indent its keys below that."
 	switch {
 	case all.IsNull() || all.Kind == tree.Map && len(all.Fields) == 0:
-		l.Add(root.At.Errorf(hint, "no clusters"))
+		if root.Get("environments") == nil {
+			l.Add(root.At.Errorf(hint, "no clusters"))
+		}
 	case all.Kind != tree.Map:
 		l.Add(all.At.Errorf(hint, "clusters: expected %s, found %s", tree.Map, all.Kind))
 	case len(all.Fields) > maxClusters:

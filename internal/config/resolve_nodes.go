@@ -140,7 +140,7 @@ func (r *resolver) checkUnique(node *Node, earlier []Node) {
 		switch {
 		case other.Name == "":
 			continue
-		case strings.EqualFold(node.Address, other.Address) && cmp.Or(node.Port, r.c.SSH.Port) == cmp.Or(other.Port, r.c.SSH.Port):
+		case strings.EqualFold(node.Address, other.Address) && r.c.portOf(node) == r.c.portOf(other):
 			hint, problem = "Remove one of the two.", node.Address+" is listed twice"
 		case strings.EqualFold(node.clusterAddress(), other.clusterAddress()):
 			hint, problem = "Give each node its own internal_address and name.", "two nodes have the cluster address "+node.clusterAddress()
@@ -156,13 +156,15 @@ func (r *resolver) checkUnique(node *Node, earlier []Node) {
 
 func (n *Node) clusterAddress() string { return cmp.Or(n.InternalAddress, n.Address) }
 
+func (c *Cluster) portOf(node *Node) int { return cmp.Or(node.Port, c.SSH.Port, DefaultSSHPort) }
+
 // routeTo identifies a machine. The same private address behind another jump host is another machine.
 func (c *Cluster) routeTo(node Node) string {
 	route := []string{string(c.SSH.ConfigFile)}
 	for _, hop := range c.SSH.ProxyJump {
 		route = append(route, fmt.Sprint(hop.Address, " ", hop.Port))
 	}
-	return strings.ToLower(fmt.Sprint(route, node.Address, " ", cmp.Or(node.Port, c.SSH.Port, DefaultSSHPort)))
+	return strings.ToLower(fmt.Sprint(route, node.Address, " ", c.portOf(&node)))
 }
 
 // resolveRoles leaves the roles in one order, so that reordering them changes nothing.

@@ -48,7 +48,7 @@ func (c *Config) Summary() Summary {
 			nodes[j] = NodeSummary{
 				Name:    node.Name,
 				Address: node.Address,
-				Port:    cmp.Or(node.Port, cluster.SSH.Port, DefaultSSHPort),
+				Port:    cluster.portOf(&node),
 				User:    cmp.Or(node.User, cluster.SSH.User, DefaultSSHUser),
 				Roles:   node.Roles,
 			}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -37,10 +38,7 @@ func (l *loader) readOutputs(root *tree.Node) {
 			l.set(v, unwrapOutput(output))
 		}
 	}
-	name := l.in.TerraformOutputName
-	if name == "" {
-		name = varNodes
-	}
+	name := cmp.Or(l.in.TerraformOutputName, varNodes)
 	if output := root.Get(name); output != nil {
 		l.given[varNodes] = l.nodeList(unwrapOutput(output))
 		return
@@ -57,7 +55,7 @@ func (l *loader) nodeList(n *tree.Node) *tree.Node {
 }
 
 func (l *loader) collectNodes(n, list *tree.Node, top bool) {
-	if len(list.Items) > maxListItems {
+	if len(list.Items) > maxListItems || l.Full() {
 		return
 	}
 	if n.Kind == tree.Scalar {
@@ -77,6 +75,7 @@ func (l *loader) collectNodes(n, list *tree.Node, top bool) {
 	if !top || hasKeyWith(n, "public") && hasKeyWith(n, "private") {
 		l.Add(n.At.Errorf("Output one list of addresses or of public:private pairs, or objects with address and internal_address.",
 			"cannot tell which of [%s] holds the nodes' addresses", strings.Join(n.Keys(), ", ")))
+		l.unreadable = true
 		return
 	}
 	for _, field := range n.Fields {

@@ -118,7 +118,9 @@ func (l *loader) set(v variable, n *tree.Node) {
 	case n.Kind != tree.Scalar:
 		l.Add(n.At.Errorf("Give one value, in quotes.", "%s: expected %s, found %s", v.name, tree.Scalar, n.Kind))
 	case n.Text != "" || v.name == varProxyHost && n.At.Line == 0: // an empty flag takes the file's jump host away
-		l.given[v.name] = n
+		text := *n
+		text.Bare = false // every variable is text, also a key of digits alone
+		l.given[v.name] = &text
 	}
 }
 

@@ -13,7 +13,10 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 )
 
-const maxSecretFileBytes = 1 << 20
+const (
+	maxSecretFileBytes = 1 << 20
+	maxReferences      = 1000
+)
 
 // vault resolves references and remembers every secret, so that logs can be redacted.
 type vault struct {
@@ -23,10 +26,12 @@ type vault struct {
 
 	mu   sync.Mutex
 	seen map[string]bool
+	// resolved is by reference and folder. One run sees one value, however often it asks.
+	resolved map[[2]string]string
 }
 
 func newVault(lookupEnv func(string) (string, bool)) *vault {
-	return &vault{lookupEnv: lookupEnv, seen: map[string]bool{}}
+	return &vault{lookupEnv: lookupEnv, seen: map[string]bool{}, resolved: map[[2]string]string{}}
 }
 
 func isReference(n *tree.Node) bool {
@@ -47,7 +52,25 @@ func textOf(n *tree.Node) (string, error) {
 }
 
 // Resolve implements tree.Secrets.
-func (v *vault) Resolve(reference, dir string) (value string, err error) {
+func (v *vault) Resolve(reference, dir string) (string, error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	id := [2]string{reference, dir}
+	if value, ok := v.resolved[id]; ok {
+		return value, nil
+	}
+	if len(v.resolved) >= maxReferences {
+		return "", fail.Hint(fmt.Errorf("more than the limit of %d references", maxReferences), "Split the file.")
+	}
+	value, err := v.lookUp(reference, dir)
+	if err != nil {
+		return "", err
+	}
+	v.resolved[id], v.seen[value] = value, true
+	return value, nil
+}
+
+func (v *vault) lookUp(reference, dir string) (value string, err error) {
 	switch kind, name, _ := strings.Cut(reference, "::"); kind {
 	case "env":
 		value, err = v.fromEnv(name)
@@ -59,7 +82,6 @@ func (v *vault) Resolve(reference, dir string) (value string, err error) {
 	if err == nil && value == "" {
 		err = fail.Hint(errors.New("the value is empty"), "Give it a value, or remove the reference.")
 	}
-	v.Remember(value)
 	return value, err
 }
 

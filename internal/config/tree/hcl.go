@@ -59,7 +59,7 @@ func (r *hclReader) syntaxError(d *hcl.Diagnostic) error {
 func (r *hclReader) screen() error {
 	// The parser repeats the lexer's diagnostics.
 	tokens, _ := hclsyntax.LexConfig(r.text, r.source.Name, hcl.InitialPos)
-	depth := 0
+	depth, pieces := 0, 0
 	for i, token := range tokens {
 		switch token.Type {
 		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack:
@@ -68,6 +68,12 @@ func (r *hclReader) screen() error {
 			}
 		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack:
 			depth = max(depth-1, 0)
+		case hclsyntax.TokenOQuote, hclsyntax.TokenOHeredoc:
+			pieces = 0
+		case hclsyntax.TokenQuotedLit, hclsyntax.TokenStringLit:
+			if pieces++; pieces > MaxHCLPieces {
+				return r.at(token.Range).Errorf("Shorten it, or use a .tfvars.json file.", "one string has more than the limit of %d lines, $ and %%", MaxHCLPieces)
+			}
 		case hclsyntax.TokenMinus:
 			if tokens[i+1].Type != hclsyntax.TokenNumberLit {
 				return notPlain(r.at(token.Range))

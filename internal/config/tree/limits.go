@@ -22,6 +22,8 @@ const (
 	MaxDepth     = 64
 	MaxValues    = 200_000
 	MaxTextBytes = 8 << 20
+	// MaxHCLPieces bounds the lines, $ and % of one HCL string, which its parser joins in quadratic time.
+	MaxHCLPieces = 1000
 	// MaxProblems bounds the errors reported for one input.
 	MaxProblems = 100
 )

@@ -12,10 +12,13 @@ import (
 
 const quoteIt = "Put the value in quotes if it starts with one of ! & * @ % ` # [ { or holds a colon and a space."
 
+// YAML allows a tab at the start of an empty line or of a comment, but the parser does not.
+var tabBeforeNothing = regexp.MustCompile(`(?m)^\t[ \t]*(#|\r?$)`)
+
 // ParseYAML reads one YAML document. With problems that leave the rest readable, such as a
 // duplicate key, it returns both the tree and an error.
 func ParseYAML(source *Source, text string) (*Node, error) {
-	document, err := onlyDocument(source, text)
+	document, err := onlyDocument(source, tabBeforeNothing.ReplaceAllString(text, "$1"))
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +55,7 @@ func onlyDocument(source *Source, text string) (*yaml.Node, error) {
 
 var (
 	yamlMessage = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
-	oddIndent   = regexp.MustCompile(`^[ -]*([\t\x{a0}])\s*[^\s#]`)
+	oddIndent   = regexp.MustCompile(`^[ -]*([\t\x{a0}])`)
 )
 
 func yamlSyntaxError(source *Source, text string, err error) error {
@@ -74,10 +77,14 @@ func yamlSyntaxError(source *Source, text string, err error) error {
 			continue
 		}
 		if found := oddIndent.FindStringSubmatchIndex(line); found != nil {
-			return Position{source, i + 1, found[2] + 1}.Errorf("Indent with plain spaces.", "indented with a tab or a no-break space, which YAML forbids")
+			return badIndent(Position{source, i + 1, found[2] + 1})
 		}
 	}
 	return at.Errorf("Check the indentation, quotes and brackets from that line on. "+quoteIt, "not valid YAML: %s", message)
+}
+
+func badIndent(at Position) error {
+	return at.Errorf("Indent with plain spaces.", "indented with a tab or a no-break space, which YAML forbids")
 }
 
 // fromYAML copies an alias at each use, so that the limits see the size that later stages see.
@@ -88,6 +95,10 @@ func (b *builder) fromYAML(y *yaml.Node, depth int) (*Node, error) {
 	n := &Node{At: Position{b.source, y.Line, y.Column}, Text: y.Value}
 	if err := b.count(n.At, depth, y.Value); err != nil {
 		return nil, err
+	}
+	// Text copied from a web page. The parser takes the indentation for a part of the key.
+	if y.Style == 0 && strings.HasPrefix(y.Value, "\u00a0") {
+		return nil, badIndent(n.At)
 	}
 	children := make([]*Node, len(y.Content))
 	for i, child := range y.Content {

@@ -1,0 +1,57 @@
+package helm
+
+import (
+	"context"
+	"fmt"
+
+	"helm.sh/helm/v3/pkg/action"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+// Installed is a release that is in the cluster.
+type Installed struct {
+	// Objects are what its newest revision holds.
+	Objects []kube.Ref
+
+	cluster         *kube.Cluster
+	namespace, name string
+}
+
+// Find returns a release that a Release with this Owner has installed or taken over, or nil.
+func Find(ctx context.Context, cluster *kube.Cluster, namespace, name, owner string) (*Installed, error) {
+	past, err := readHistory(ctx, cluster, namespace, name)
+	if err != nil || past.last() == nil || past.last().Labels[ownerLabel] != kube.Digest(owner) {
+		return nil, err
+	}
+	last, err := contentsOf(ctx, cluster, past.last())
+	if err != nil {
+		return nil, err
+	}
+	found := &Installed{cluster: cluster, namespace: namespace, name: name}
+	for _, obj := range last.objects {
+		found.Objects = append(found.Objects, kube.RefOf(obj))
+	}
+	return found, nil
+}
+
+func (i *Installed) String() string { return subject(i.namespace, i.name) }
+
+// Uninstall runs the delete hooks and deletes the objects that still belong to the release. CRDs,
+// volumes, claims and namespaces go only with deleteData. An interrupted uninstall can be repeated.
+func (i *Installed) Uninstall(ctx context.Context, deleteData bool) error {
+	c := &client{cluster: i.cluster, namespace: i.namespace, name: i.name, patience: step.DefaultPatience, deleteData: deleteData}
+	helm, closeSession, err := openSession(ctx, c)
+	if err != nil {
+		return err
+	}
+	defer closeSession()
+	uninstall := action.NewUninstall(helm)
+	uninstall.Timeout, uninstall.IgnoreNotFound, uninstall.DeletionPropagation = c.patience, true, "background"
+	if _, err := uninstall.Run(i.name); err != nil {
+		return fail.Hint(kube.Classify(fmt.Errorf("uninstalling %s: %w", i, err)), "Fix the cause and run `bootstrap up` again.")
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+package kube
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"regexp"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+// Errors are matched by text where they have no type: the API reports a webhook's failure in prose,
+// and Helm flattens what it gets.
+var (
+	deniedText  = regexp.MustCompile(`admission webhook "[^"]*" denied the request|ValidatingAdmissionPolicy '[^']*' .*denied request`)
+	webhookText = regexp.MustCompile(`failed calling webhook|conversion webhook for .* failed`)
+	timeoutText = regexp.MustCompile(`(?i)deadline exceeded|i/o timeout|timed out|Timeout exceeded|no route to host`)
+	serverText  = regexp.MustCompile(`etcdserver: (leader changed|request timed out|no leader|too many requests)|apiserver is shutting down|` +
+		`rpc error: code = Unavailable|the object has been modified|currently unable to handle the request|` +
+		`has received too many requests|Too many requests, please try again|because it is being terminated`)
+	networkText = regexp.MustCompile(`(?i)connection (refused|reset|timed out)|broken pipe|i/o timeout|TLS handshake timeout|` +
+		`no route to host|network is unreachable|use of closed network connection|http2: (client connection|server sent GOAWAY)|` +
+		`server closed idle connection|(": |error: )(unexpected )?EOF`)
+)
+
+// Classify marks an error of the Kubernetes API as transient if it passes by itself, and adds the
+// next action where one is known. It returns nil for nil.
+func Classify(err error) error {
+	if err == nil || fail.IsTransient(err) || fail.HintOf(err) != "" || errors.Is(err, context.Canceled) {
+		return err
+	}
+	switch text := err.Error(); {
+	case deniedText.MatchString(text), apierrors.IsInvalid(err):
+		return err
+	case webhookText.MatchString(text) && timeoutText.MatchString(text):
+		return fail.Transient(fail.Hint(err, "The API server cannot reach the webhook's pod. Check the pod network: "+
+			"the overlay's port between the nodes (UDP 8472 for Canal and Flannel), and firewalls between the control plane and the pods."))
+	case webhookText.MatchString(text):
+		return fail.Transient(fail.Hint(err, "Check that the webhook's pods run and are ready, or delete its configuration if they are gone for good."))
+	case apierrors.IsUnauthorized(err):
+		return fail.Hint(err, "The cluster refuses the credentials. Renew them; a kubeconfig with an exec plugin renews its own.")
+	case isUntrusted(err):
+		return fail.Hint(err, "Check the address and the CA certificate given for this cluster. If it was rebuilt, fetch its new kubeconfig.")
+	case passes(err):
+		return fail.Transient(err)
+	}
+	return err
+}
+
+func isUntrusted(err error) bool {
+	_, ok := errors.AsType[*tls.CertificateVerificationError](err)
+	return ok
+}
+
+func passes(err error) bool {
+	if _, answered := errors.AsType[*apierrors.StatusError](err); answered {
+		return apierrors.IsTooManyRequests(err) || apierrors.IsConflict(err) || apierrors.IsServiceUnavailable(err) ||
+			apierrors.IsServerTimeout(err) || apierrors.IsTimeout(err) ||
+			apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) ||
+			apierrors.IsInternalError(err) && (apierrors.IsUnexpectedServerError(err) || passesByText(err))
+	}
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
+		return !lookup.IsNotFound
+	}
+	return passesByText(err)
+}
+
+func passesByText(err error) bool {
+	return serverText.MatchString(err.Error()) || networkText.MatchString(err.Error())
+}
+
+// IsWebhookDown reports whether the API could not get an answer from a webhook.
+func IsWebhookDown(err error) bool { return err != nil && webhookText.MatchString(err.Error()) }
+
+// Retry calls try until it gives anything but a transient error, or patience ends. It is for waits
+// in the middle of an Apply. The error of a wait that has run out is no longer transient.
+func Retry(ctx context.Context, patience time.Duration, try func() error) error {
+	pause := &backoff.ExponentialBackOff{InitialInterval: 20 * time.Millisecond, MaxInterval: 2 * time.Second, Multiplier: 1.5}
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		err := Classify(try())
+		if !fail.IsTransient(err) {
+			return struct{}{}, backoff.Permanent(err)
+		}
+		step.Status(ctx, "%v", err)
+		return struct{}{}, err
+	}, backoff.WithBackOff(pause), backoff.WithMaxElapsedTime(patience))
+	if !fail.IsTransient(err) {
+		return err
+	}
+	final := errors.New("gave up after " + patience.String() + ": " + err.Error())
+	if hint := fail.HintOf(err); hint != "" {
+		return fail.Hint(final, "%s", hint)
+	}
+	return fail.Hint(final, "Nothing was undone. Fix the cause and run `bootstrap up` again.")
+}

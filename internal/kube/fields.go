@@ -1,0 +1,210 @@
+package kube
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+// A plan stays readable when a whole CRD or dashboard changes.
+const (
+	shownFields = 60
+	shownRunes  = 160
+)
+
+// Fields lists what differs between two versions of an object, without what the server keeps for itself.
+func (m *Mask) Fields(from, to *unstructured.Unstructured) []step.Field {
+	return m.fields(content(from), content(to), RefOf(to).is(secretKind))
+}
+
+// ValueFields lists what differs between two sets of Helm values.
+func (m *Mask) ValueFields(from, to map[string]any) []step.Field { return m.fields(from, to, false) }
+
+func content(obj *unstructured.Unstructured) map[string]any {
+	fields := maps.Clone(obj.Object)
+	delete(fields, "status")
+	metadata, _ := fields["metadata"].(map[string]any)
+	metadata = maps.Clone(metadata)
+	for _, name := range []string{"managedFields", "resourceVersion", "generation", "creationTimestamp", "uid"} {
+		delete(metadata, name)
+	}
+	if annotations, ok := metadata["annotations"].(map[string]any); ok {
+		annotations = maps.Clone(annotations)
+		// This one repeats the whole object, a Secret's data included.
+		delete(annotations, "kubectl.kubernetes.io/last-applied-configuration")
+		if metadata["annotations"] = annotations; len(annotations) == 0 {
+			delete(metadata, "annotations")
+		}
+	}
+	fields["metadata"] = metadata
+	return fields
+}
+
+func (m *Mask) fields(from, to map[string]any, secret bool) []step.Field {
+	var fields []step.Field
+	total := 0
+	differences("", from, to, func(path, before, after string) {
+		if total++; total <= shownFields {
+			isData := secret && (strings.HasPrefix(path, "data") || strings.HasPrefix(path, "stringData"))
+			fields = append(fields, m.field(path, before, after, isData || secretPath.MatchString(path)))
+		}
+	})
+	if total > shownFields {
+		fields = append(fields, step.Field{Path: "...", To: fmt.Sprintf("%d more fields", total-shownFields)})
+	}
+	return fields
+}
+
+func (m *Mask) field(path, before, after string, secret bool) step.Field {
+	show := func(value string) string {
+		if secret && value != "" {
+			return hidden
+		}
+		return m.Text(value)
+	}
+	from, to := show(before), show(after)
+	if from == to {
+		return step.Field{Path: path, From: hidden, To: "(hidden, changed)"}
+	}
+	from, to = differingLines(from, to)
+	return step.Field{Path: path, From: oneLine(from), To: oneLine(to)}
+}
+
+// differingLines drops the lines that two texts start and end with alike.
+func differingLines(from, to string) (string, string) {
+	a, b := strings.Split(from, "\n"), strings.Split(to, "\n")
+	for len(a) > 1 && len(b) > 1 && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for len(a) > 1 && len(b) > 1 && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	return strings.Join(a, "\n"), strings.Join(b, "\n")
+}
+
+func oneLine(value string) string {
+	if runes := []rune(value); len(runes) > shownRunes {
+		value = string(runes[:shownRunes]) + "..."
+	}
+	if strings.ContainsFunc(value, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return strconv.Quote(value)
+	}
+	return value
+}
+
+// differences reports each leaf that differs, as text. An absent or null leaf is "".
+func differences(path string, from, to any, report func(path, from, to string)) {
+	before, beforeOrder := branches(path, from)
+	after, afterOrder := branches(path, to)
+	a, b := leaf(from), leaf(to)
+	switch {
+	case len(before)+len(after) == 0 && a == b && isText(from) != isText(to):
+		report(path, quoteText(from), quoteText(to))
+	case a != b && (len(before)+len(after) == 0 || isScalar(from) || isScalar(to)):
+		report(path, a, b)
+	}
+	if a, b := shared(beforeOrder, path, after), shared(afterOrder, path, before); a != b {
+		report(path+" (order)", a, b)
+	}
+	paths := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
+	slices.Sort(paths)
+	for _, inner := range slices.Compact(paths) {
+		differences(inner, before[inner], after[inner], report)
+	}
+}
+
+// walk visits each leaf of a value.
+func walk(path string, value any, visit func(path, value string)) {
+	differences(path, nil, value, func(path, _, value string) { visit(path, value) })
+}
+
+// branches returns what a map or list holds, by path. Items that have distinct names go by those,
+// so that an insertion shows as one change; order then lists the names.
+func branches(path string, value any) (inner map[string]any, order []string) {
+	inner = map[string]any{}
+	switch value := value.(type) {
+	case map[string]any:
+		for key, item := range value {
+			inner[strings.TrimPrefix(path+"."+key, ".")] = item
+		}
+	case []any:
+		order = names(value)
+		for i, item := range value {
+			name := strconv.Itoa(i)
+			if order != nil {
+				name = order[i]
+			}
+			inner[path+"["+name+"]"] = item
+		}
+	}
+	return inner, order
+}
+
+func names(list []any) []string {
+	var found []string
+	seen := map[string]bool{"": true}
+	for _, item := range list {
+		fields, _ := item.(map[string]any)
+		name, _ := fields["name"].(string)
+		if seen[name] {
+			return nil
+		}
+		seen[name], found = true, append(found, name)
+	}
+	return found
+}
+
+// shared joins the names that the other list has too.
+func shared(order []string, path string, other map[string]any) string {
+	return strings.Join(slices.DeleteFunc(order, func(name string) bool { return other[path+"["+name+"]"] == nil }), ", ")
+}
+
+func leaf(value any) string {
+	switch value := value.(type) {
+	case nil:
+		return ""
+	case string:
+		return cmp.Or(value, `""`)
+	case float64:
+		return strconv.FormatFloat(value, 'f', -1, 64)
+	case map[string]any:
+		return emptyAs("{}", len(value))
+	case []any:
+		return emptyAs("[]", len(value))
+	}
+	return fmt.Sprint(value)
+}
+
+func emptyAs(text string, length int) string {
+	if length > 0 {
+		return ""
+	}
+	return text
+}
+
+func isText(value any) bool {
+	_, ok := value.(string)
+	return ok
+}
+
+func isScalar(value any) bool {
+	switch value.(type) {
+	case nil, map[string]any, []any:
+		return false
+	}
+	return true
+}
+
+func quoteText(value any) string {
+	if isText(value) {
+		return `"` + leaf(value) + `"`
+	}
+	return leaf(value)
+}

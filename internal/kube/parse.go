@@ -1,0 +1,156 @@
+package kube
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+)
+
+var (
+	documentMarker = regexp.MustCompile(`^(---|\.\.\.)(\s|$)`)
+	lineNumber     = regexp.MustCompile(`line (\d+)`)
+)
+
+// A Document is one YAML document or JSON value of a file.
+type Document struct {
+	File string
+	Line int
+	Text string
+}
+
+// Documents splits text at its YAML markers and leaves out the empty parts.
+func Documents(file, text string) []Document {
+	var documents []Document
+	var body strings.Builder
+	start, number := 0, 0
+	end := func() {
+		if start > 0 {
+			documents = append(documents, Document{file, start, body.String()})
+		}
+		start = 0
+		body.Reset()
+	}
+	for line := range strings.Lines(text) {
+		number++
+		// Files joined by cat keep their byte-order marks.
+		if line = strings.TrimPrefix(line, "\ufeff"); documentMarker.MatchString(line) {
+			end()
+			line = strings.TrimLeft(line[3:], " \t")
+		}
+		if trimmed := strings.TrimSpace(line); start == 0 && trimmed != "" && trimmed[0] != '#' && trimmed[0] != '%' {
+			start = number
+		}
+		if start > 0 {
+			body.WriteString(line)
+		}
+	}
+	end()
+	return documents
+}
+
+// Errorf returns an error at the document's first line.
+func (d Document) Errorf(hint, format string, args ...any) error {
+	return fail.Hint(fmt.Errorf("%s:%d: %w", d.File, d.Line, fmt.Errorf(format, args...)), "%s", hint)
+}
+
+// Data reads the document as Kubernetes does. With strict, a key that is given twice is an error.
+func (d Document) Data(strict bool) (any, error) {
+	var data any
+	// JSON may hold tabs and escapes that YAML does not allow.
+	if raw := []byte(d.Text); bytes.HasPrefix(bytes.TrimSpace(raw), []byte("{")) && json.Unmarshal(raw, &data) == nil {
+		return data, nil
+	}
+	convert := yaml.YAMLToJSON
+	// The strict reader takes a key that overrides a merged one for a duplicate.
+	if strict && !strings.Contains(d.Text, "<<:") {
+		convert = yaml.YAMLToJSONStrict
+	}
+	raw, err := convert([]byte(d.Text))
+	if err != nil {
+		return nil, d.syntaxError(err)
+	}
+	return data, json.Unmarshal(raw, &data)
+}
+
+// syntaxError turns the parser's line, which counts from the document, into the file's.
+func (d Document) syntaxError(err error) error {
+	message := strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " ")
+	if at := lineNumber.FindStringSubmatchIndex(message); at != nil {
+		within, _ := strconv.Atoi(message[at[2]:at[3]])
+		d.Line += within - 1
+		message, _, _ = strings.Cut(strings.TrimPrefix(message[at[1]:], ": "), " line ")
+	}
+	// Some messages go on to quote a value, which may be a secret.
+	message, _, _ = strings.Cut(message, ", key:")
+	message, _, _ = strings.Cut(message, ": map[")
+	return d.Errorf("Correct the YAML. A file that holds {{ }} is a template and has to be rendered first.", "%s", message)
+}
+
+// ObjectsIn checks that data is a Kubernetes object, a List or a plain list of them, and returns the objects.
+func ObjectsIn(data any) ([]*unstructured.Unstructured, error) {
+	switch data := data.(type) {
+	case nil:
+		return nil, nil
+	case []any:
+		var all []*unstructured.Unstructured
+		for i, item := range data {
+			objects, err := ObjectsIn(item)
+			if err != nil {
+				return nil, fmt.Errorf("item %d: %w", i+1, err)
+			}
+			all = append(all, objects...)
+		}
+		return all, nil
+	case map[string]any:
+		obj := &unstructured.Unstructured{Object: data}
+		if list, has := data["items"]; has && strings.HasSuffix(obj.GetKind(), "List") {
+			return ObjectsIn(list)
+		}
+		if len(data) == 0 {
+			return nil, nil
+		}
+		return []*unstructured.Unstructured{obj}, requireIdentity(obj)
+	}
+	return nil, errors.New("expected a Kubernetes object, found plain text")
+}
+
+func requireIdentity(obj *unstructured.Unstructured) error {
+	namespace, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "metadata", "namespace")
+	switch {
+	case obj.GetKind() == "":
+		return errors.New("the object has no kind")
+	case obj.GroupVersionKind().Version == "":
+		return fmt.Errorf("the %s has no valid apiVersion", obj.GetKind())
+	case obj.GetName() == "" && obj.GetGenerateName() == "":
+		return fmt.Errorf("the %s has no metadata.name, or one that needs quotes", obj.GetKind())
+	case namespace != nil && !isText(namespace):
+		return fmt.Errorf("the metadata.namespace of %s needs quotes", RefOf(obj))
+	}
+	return nil
+}
+
+// Parse reads the objects in YAML or JSON text that a program has written.
+func Parse(file, text string) ([]*unstructured.Unstructured, error) {
+	var all []*unstructured.Unstructured
+	for _, document := range Documents(file, text) {
+		data, err := document.Data(false)
+		if err != nil {
+			return nil, err
+		}
+		objects, err := ObjectsIn(data)
+		if err != nil {
+			return nil, document.Errorf("Give every object apiVersion, kind and metadata.name.", "%w", err)
+		}
+		all = append(all, objects...)
+	}
+	return all, nil
+}

@@ -1,0 +1,69 @@
+package kube
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+
+	"k8s.io/client-go/rest"
+)
+
+// A renewingTransport answers a 401 by asking the source for credentials again and repeating the
+// request once. client-go alone would renew an exec plugin's token, but fail the request that met the expiry.
+type renewingTransport struct {
+	source  Source
+	current atomic.Pointer[http.RoundTripper]
+}
+
+func newRenewingTransport(config *rest.Config, source Source) (*renewingTransport, error) {
+	t := &renewingTransport{source: source}
+	return t, t.use(config)
+}
+
+func (t *renewingTransport) use(config *rest.Config) error {
+	config = rest.CopyConfig(config)
+	if config.Dial != nil && config.Proxy == nil {
+		// The laptop's proxy variables say nothing about the far end of a tunnel.
+		config.Proxy = http.ProxyURL((*url.URL)(nil))
+	}
+	next, err := rest.TransportFor(config)
+	if err == nil {
+		t.current.Store(&next)
+	}
+	return err
+}
+
+func (t *renewingTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	// The exec plugin's transport writes its token into the request that it is given.
+	response, err := (*t.current.Load()).RoundTrip(request.Clone(request.Context()))
+	repeatable := request.Body == nil || request.GetBody != nil
+	if err != nil || response.StatusCode != http.StatusUnauthorized || !repeatable {
+		return response, err
+	}
+	_ = response.Body.Close()
+	config, err := t.source(request.Context())
+	if err != nil {
+		return nil, err
+	}
+	if err := t.use(config); err != nil {
+		return nil, err
+	}
+	again := request.Clone(request.Context())
+	if request.Body != nil {
+		if again.Body, err = request.GetBody(); err != nil {
+			return nil, err
+		}
+	}
+	return (*t.current.Load()).RoundTrip(again)
+}
+
+// A boundTransport puts its own context in the place of each request's.
+type boundTransport struct {
+	ctx  context.Context
+	next http.RoundTripper
+}
+
+func (t boundTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	return t.next.RoundTrip(request.WithContext(t.ctx))
+}

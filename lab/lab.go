@@ -97,7 +97,7 @@ func Available() error {
 			return err
 		}
 	}
-	return nil
+	return cache.Default().CheckOwner()
 }
 
 func (o Options) validate() error {

@@ -34,6 +34,7 @@ func Start(t testing.TB, options Options) *Lab {
 // etcd, docker-registry or rke. It needs no root, and skips like Require if the program is absent.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
+	skipOn(t, cache.Default().CheckOwner())
 	for _, part := range []string{"kubernetes", "servers", "rke"} {
 		path := cache.Default().Path(part, "bin", name)
 		if _, err := os.Stat(path); err == nil {

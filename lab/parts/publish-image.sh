@@ -7,6 +7,6 @@ sum=$(sha256sum <blobs/new | head -c 64)
 mv blobs/new "blobs/$sum"
 shift
 for repository; do
-	mkdir -p "repositories/${repository%/*}"
+	mkdir -p "$(dirname "repositories/$repository")"
 	ln -sr "blobs/$sum" "repositories/$repository"
 done

@@ -33,7 +33,7 @@ func main() {
 	flag.StringVar(&options.Name, "name", cmp.Or(os.Getenv("BOOTSTRAP_LAB_NAME"), "default"), "which lab, when several run at once ($BOOTSTRAP_LAB_NAME)")
 	flag.BoolVar(&options.Direct, "direct", false, "for up: the laptop reaches the nodes' port 22 without the jump host")
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, usage)
+		fmt.Fprint(os.Stderr, usage, "\n")
 		flag.PrintDefaults()
 	}
 	flag.Parse()

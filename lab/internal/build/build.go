@@ -33,6 +33,9 @@ func (b Builder) Build(ctx context.Context, names ...string) error {
 		b.say("nothing to build: the lab needs Linux")
 		return nil
 	}
+	if err := b.Cache.CheckOwner(); err != nil {
+		return err
+	}
 	if err := os.MkdirAll(b.Cache.Path("parts"), 0o755); err != nil {
 		return fmt.Errorf("%w: set BOOTSTRAP_LAB to a directory of your own", err)
 	}

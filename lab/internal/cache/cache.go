@@ -17,7 +17,11 @@ type Dir string
 
 // Default returns $BOOTSTRAP_LAB, or /var/tmp/bootstrap-lab.
 func Default() Dir {
-	return Dir(cmp.Or(os.Getenv("BOOTSTRAP_LAB"), "/var/tmp/bootstrap-lab"))
+	dir := cmp.Or(os.Getenv("BOOTSTRAP_LAB"), "/var/tmp/bootstrap-lab")
+	if absolute, err := filepath.Abs(dir); err == nil {
+		dir = absolute // links and machines refer to it from elsewhere
+	}
+	return Dir(dir)
 }
 
 // Path joins elements to the root.

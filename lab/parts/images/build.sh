@@ -35,7 +35,7 @@ with_bash() { take /bin/bash && ln -sf bash "$root/bin/sh"; }
 publish() { sh "$SOURCE/../publish-image.sh" "$root" "$@"; }
 
 start pause
-publish rancher/mirrored-pause /pause library/busybox rancher/mirrored-bci-micro
+publish rancher/mirrored-pause pause library/busybox rancher/mirrored-bci-micro
 
 start hyperkube
 with_bash

@@ -1,5 +1,5 @@
 // Package canal stands in for the pod network: a bridge on each node and a route to every other
-// node's pods. There is no overlay and no network policy.
+// node's pods. There is no overlay and no network policy, and packets leave a node under its address.
 package canal
 
 import (
@@ -32,20 +32,16 @@ const (
 // Run keeps this node connected to the pods of every node.
 func Run(ctx context.Context, client kubernetes.Interface, self string) error {
 	// Docker drops forwarded packets by default.
-	for _, direction := range []string{"-i", "-o"} {
-		if rule := "FORWARD " + direction + " cni0 -j ACCEPT"; run(ctx, "iptables -C "+rule) != nil {
-			if err := run(ctx, "iptables -A "+rule); err != nil {
-				return err
-			}
-		}
+	if err := errors.Join(ensureRule(ctx, "FORWARD -i cni0 -j ACCEPT"), ensureRule(ctx, "FORWARD -o cni0 -j ACCEPT")); err != nil {
+		return err
 	}
-	connect := func(object any) {
+	visit := func(object any) {
 		if err := connect(ctx, object.(*corev1.Node), self); err != nil {
 			log.Print(err)
 		}
 	}
 	nodes := informers.NewSharedInformerFactory(client, retryPeriod).Core().V1().Nodes().Informer()
-	handler, err := nodes.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: connect, UpdateFunc: func(_, node any) { connect(node) }})
+	handler, err := nodes.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: visit, UpdateFunc: func(_, node any) { visit(node) }})
 	if err != nil {
 		return err
 	}
@@ -59,7 +55,8 @@ func connect(ctx context.Context, node *corev1.Node, self string) error {
 		return nil
 	}
 	if node.Name == self {
-		return writeConfig(fmt.Sprintf(config, node.Spec.PodCIDR))
+		masquerade := "POSTROUTING -t nat -s " + node.Spec.PodCIDR + " ! -o cni0 -j MASQUERADE"
+		return errors.Join(ensureRule(ctx, masquerade), writeConfig(fmt.Sprintf(config, node.Spec.PodCIDR)))
 	}
 	for _, address := range node.Status.Addresses {
 		if address.Type == corev1.NodeInternalIP {
@@ -67,6 +64,13 @@ func connect(ctx context.Context, node *corev1.Node, self string) error {
 		}
 	}
 	return nil
+}
+
+func ensureRule(ctx context.Context, rule string) error {
+	if run(ctx, "iptables -C "+rule) == nil {
+		return nil
+	}
+	return run(ctx, "iptables -A "+rule)
 }
 
 func writeConfig(content string) error {

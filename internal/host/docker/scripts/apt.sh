@@ -1,0 +1,49 @@
+# shellcheck shell=sh disable=SC2154,SC2034,SC2086
+# The package stages for apt. $packages and $held are lists of words.
+manager=apt
+lock_message='Could not get lock|Unable to (acquire|lock)|lock was locked by|is locked by another'
+# needrestart would otherwise restart the user's services.
+export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
+
+lock_holders() {
+	lslocks --noheadings --notruncate --output PID,PATH | awk '$2 ~ "^/var/(lib|cache)/(dpkg|apt)/.*lock" { print $1 }'
+}
+
+apt_get() { manage apt-get --quiet --yes -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold "$@"; }
+
+finish_interrupted() {
+	[ -n "$(ls /var/lib/dpkg/updates)$(dpkg --audit)" ] || return 0
+	status 'finishing an interrupted dpkg'
+	manage dpkg --force-confdef --force-confold --configure --pending || apt_get --no-remove --fix-broken install
+}
+
+add_repository() {
+	list=/etc/apt/sources.list.d/bootstrap-docker.list
+	if [ ! -s /etc/ssl/certs/ca-certificates.crt ]; then
+		apt_get update || true
+		apt_get install ca-certificates
+	fi
+	# apt refuses one repository under two keys, so an entry of the user's own stands.
+	if grep -hsv --exclude "${list##*/}" '^[[:space:]]*#' /etc/apt/sources.list /etc/apt/sources.list.d/*.list /etc/apt/sources.list.d/*.sources |
+		grep -qF "$repository_shown"; then
+		rm -f $list
+		return
+	fi
+	write /etc/apt/keyrings/bootstrap-docker.asc 644 "$signing_key"
+	write $list "$repository_mode" "deb [arch=$(dpkg --print-architecture) signed-by=/etc/apt/keyrings/bootstrap-docker.asc] $repository $release stable
+"
+}
+
+list_versions() {
+	status 'reading the package lists'
+	# One broken repository of someone else's need not stop this. Without ours, no version is listed.
+	apt_get update || true
+	apt-cache madison "$engine" | awk -F ' *[|] *' '/Packages$/ { print "version", $2 }'
+}
+
+install_packages() {
+	status "installing $packages"
+	apt_get --no-remove --allow-change-held-packages install $packages
+}
+
+hold() { manage apt-mark hold $held; }

@@ -1,0 +1,45 @@
+# shellcheck shell=sh disable=SC2154,SC2034,SC2086
+# The package stages for dnf. $packages and $held are lists of words.
+manager=dnf
+lock_message='already locked by|create transaction lock|obtain (rpm )?transaction lock'
+
+lock_holders() {
+	grep -hs '^[0-9]' /var/cache/dnf/*_lock.pid /var/lib/dnf/rpmdb_lock.pid || true
+	lslocks --noheadings --notruncate --output PID,PATH | awk '$2 ~ "/[.]rpm[.]lock$" { print $1 }'
+}
+
+run_dnf() { manage dnf --assumeyes --setopt exit_on_lock=True "$@"; }
+
+# rpm leaves nothing that a new transaction does not cope with.
+finish_interrupted() { :; }
+
+add_repository() {
+	write /etc/pki/rpm-gpg/bootstrap-docker.asc 644 "$signing_key"
+	write /etc/yum.repos.d/bootstrap-docker.repo "$repository_mode" "[bootstrap-docker]
+name=Docker CE
+baseurl=$repository/$release/\$basearch/stable
+enabled=1
+gpgcheck=1
+gpgkey=file:///etc/pki/rpm-gpg/bootstrap-docker.asc
+"
+}
+
+list_versions() {
+	status 'reading the package lists'
+	run_dnf --quiet --refresh --disableplugin versionlock repoquery --queryformat 'version %{version}-%{release}\n' "$engine"
+}
+
+install_packages() {
+	status "installing $packages"
+	# An upgrade must get past the old hold.
+	if grep -qs "$engine" /etc/dnf/plugins/versionlock.list /etc/dnf/versionlock.toml; then
+		run_dnf versionlock delete $held
+	fi
+	run_dnf install $packages
+}
+
+hold() {
+	# dnf 5 has the command built in.
+	[ -e /etc/dnf/plugins/versionlock.conf ] || command -v dnf5 >/dev/null || run_dnf install 'dnf-command(versionlock)'
+	run_dnf versionlock add $held
+}

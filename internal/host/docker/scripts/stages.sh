@@ -1,0 +1,92 @@
+# shellcheck shell=sh disable=SC2154
+# The stages of a job that are the same for apt and dnf; the caller appends the ones to run.
+set -eu
+daemon_file=$(readlink -m /etc/docker/daemon.json)
+drop_ins=/etc/systemd/system/docker.service.d
+
+status() { echo "status $*"; }
+
+# write PATH MODE TEXT
+write() {
+	mkdir -p "${1%/*}"
+	(umask 077 && printf '%s' "$3" >"$1.bootstrap")
+	chmod "$2" "$1.bootstrap"
+	sync "$1.bootstrap"
+	mv -f "$1.bootstrap" "$1"
+}
+
+# locked_by PID ends the job. The caller tries again; nothing ever removes a lock or its holder.
+locked_by() {
+	echo "locked $manager is locked by $(cat "/proc/$1/comm" 2>/dev/null || echo 'another program')${1:+ (pid $1)}"
+	exit 1
+}
+
+require_unlocked() {
+	for holder in $(lock_holders); do
+		[ ! -d "/proc/$holder" ] || locked_by "$holder"
+	done
+}
+
+# manage COMMAND runs a package manager, which may lose a race for its lock.
+manage() {
+	result=0
+	"$@" >"$work/output" 2>&1 || result=$?
+	cat "$work/output"
+	if [ $result != 0 ] && grep -Eq "$lock_message" "$work/output"; then
+		require_unlocked
+		locked_by "$(sed -n 's/.*held by process \([0-9]*\).*/\1/p' "$work/output" | head -n 1)"
+	fi
+	return $result
+}
+
+# The environment goes first: its new revision is what shows later that the daemon has not read the rest.
+configure() {
+	for file in "$daemon_file" $drop_ins/bootstrap.env; do
+		[ ! -e "$file" ] || cp -p "$file" "$work/old-${file##*/}"
+	done
+	: >"$work/configured"
+	write $drop_ins/bootstrap.env 600 "$environment"
+	write $drop_ins/bootstrap.conf 644 "$drop_in"
+	[ -z "$daemon_json" ] || write "$daemon_file" "$(stat -c %a "$daemon_file" 2>/dev/null || echo 600)" "$daemon_json"
+	systemctl daemon-reload
+}
+
+roll_back() {
+	for file in "$daemon_file" $drop_ins/bootstrap.env; do
+		if [ -e "$work/old-${file##*/}" ]; then
+			write "$file" "$(stat -c %a "$work/old-${file##*/}")" "$(cat "$work/old-${file##*/}")
+"
+		else
+			rm -f "$file"
+		fi
+	done
+	echo 'The earlier daemon.json and proxy settings are back in place.'
+}
+
+# control VERB clears the count of failed starts, past which systemd refuses another.
+control() {
+	systemctl reset-failed docker.service docker.socket 2>/dev/null || true
+	timeout 300 systemctl "$1" docker.service
+}
+
+# bring_up VERB
+bring_up() {
+	status "waiting for Docker to $1"
+	control "$1" >"$work/output" 2>&1 && return
+	journalctl --sync || true
+	journalctl --quiet --output cat --lines 4 _SYSTEMD_UNIT=docker.service --since "@$(stat -c %Y "$work/job.sh")" | grep . || cat "$work/output"
+	if [ -e "$work/configured" ]; then
+		roll_back
+		control "$fallback" || true
+	fi
+	echo 'start-failed'
+	exit 1
+}
+
+enable_at_boot() { systemctl --quiet enable docker.service; }
+
+# gpasswd, unlike usermod, also takes an account that comes from a directory.
+join_group() {
+	groupadd --system --force docker
+	gpasswd --add "$user" docker
+}

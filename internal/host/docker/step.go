@@ -1,0 +1,142 @@
+// Package docker gives a node a running Docker that RKE accepts and that the login user can reach.
+//
+// An observation (installation.go, socket.go) and a Spec make a plan (spec.go, daemon.go, step.go), which
+// one or two jobs on the node carry out (job.go).
+package docker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/download"
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+const service = "docker.service"
+
+// Step installs and configures Docker on one node.
+type Step struct {
+	Node host.Node
+	Spec Spec
+	// Proxy is the node's, with NoProxy from host.NoProxy.
+	Proxy config.Proxy
+	// Download fetches the repository's key for a node that has neither curl nor wget.
+	Download *download.Client
+}
+
+// State is what Step sees.
+type State struct {
+	Installation
+	// info is nil unless the daemon runs and the login user may talk to it.
+	info *daemonInfo
+}
+
+// Observe implements step.Kind.
+func (s Step) Observe(ctx context.Context) (State, error) {
+	seen, err := s.Node.Query(ctx, ssh.Command{Script: host.SystemScript + InspectScript, Root: true})
+	if err != nil {
+		return State{}, err
+	}
+	state := State{Installation: ParseInstallation(seen)}
+	if state.running && state.inGroup && !state.jobRunning {
+		state.info, err = askDaemon(ctx, s.Node.SSH)
+	}
+	return state, err
+}
+
+// A plan is everything that differs on a node.
+type plan struct {
+	packages     packagePlan
+	daemon       daemonPlan
+	proxyChanged bool
+	// restart is why the running daemon must restart, or "".
+	restart string
+}
+
+func (s Step) plan(state State) (plan, error) {
+	packages, packageErr := s.Spec.planPackages(state.Installation)
+	daemon, daemonErr := s.Spec.planDaemon(state.Installation)
+	writtenProxy, revision := state.writtenSettings()
+	p := plan{packages: packages, daemon: daemon, proxyChanged: writtenProxy != proxyLines(s.Proxy)}
+	switch {
+	case !state.running:
+	case p.reconfigures():
+		p.restart = "to use the new settings"
+	case revision != "" && revision != state.runningRevision,
+		state.info != nil && daemon.settings[keyLiveRestore] == true && !state.info.LiveRestoreEnabled:
+		p.restart = "it has not read its current settings"
+	case state.info != nil && !slices.Equal(parseVersion(state.info.ServerVersion), parseVersion(state.version)):
+		p.restart = "it runs " + state.info.ServerVersion + " while " + state.version + " is installed"
+	}
+	return p, errors.Join(packageErr, daemonErr)
+}
+
+func (p plan) reconfigures() bool { return p.proxyChanged || len(p.daemon.fields) > 0 }
+
+// Diff implements step.Kind.
+func (s Step) Diff(state State) (step.Diff, error) {
+	switch {
+	case state.jobRunning:
+		return step.Diff{Waiting: "the Docker installation that an earlier run started"}, nil
+	case state.starting:
+		return step.Diff{Waiting: "Docker to start"}, nil
+	}
+	p, err := s.plan(state)
+	if err != nil {
+		return step.Diff{}, err
+	}
+	var diff step.Diff
+	if p.packages.warning != "" {
+		diff.Warnings = append(diff.Warnings, p.packages.warning)
+	}
+	s.describePackages(&diff, p.packages, state)
+	if len(p.daemon.fields) > 0 {
+		diff.Changes = append(diff.Changes, step.Change{Action: host.CreateOrUpdate(state.daemonJSON != ""), Subject: daemonFile, Fields: p.daemon.fields})
+	}
+	if p.proxyChanged {
+		diff.Add(host.CreateOrUpdate(state.environment != ""), environmentFile, "Docker's proxy settings")
+	}
+	describeService(&diff, p, state)
+	if !state.inGroup {
+		diff.Add(step.Update, "user "+state.user, "add to the group docker")
+	}
+	return diff, nil
+}
+
+func (s Step) describePackages(diff *step.Diff, p packagePlan, state State) {
+	subject := "package " + p.engine
+	switch {
+	case p.upgrade:
+		diff.Changes = append(diff.Changes, step.Change{
+			Action: step.Update, Subject: subject, Detail: state.version + " to " + s.Spec.Config.Version, Confirm: "upgrades and restarts Docker",
+		})
+	case p.install && state.packages.Has(p.engine):
+		diff.Add(step.Update, subject, "finish an incomplete installation")
+	case p.install:
+		diff.Add(step.Create, subject, "install and hold %s", cmp.Or(s.Spec.Config.Version, "the newest version that RKE accepts, up to "+s.Spec.newestAccepted()))
+	case p.hold:
+		diff.Add(step.Update, subject, "hold %s", strings.Join(p.managed(), ", "))
+	}
+}
+
+func describeService(diff *step.Diff, p plan, state State) {
+	switch {
+	case p.restart != "":
+		change := step.Change{Action: step.Update, Subject: service, Detail: "restart: " + p.restart}
+		// Finishing an interrupted installation restarts Docker in any case.
+		if len(state.unfinished) == 0 {
+			change.Confirm = "restarts Docker"
+		}
+		diff.Changes = append(diff.Changes, change)
+	case !state.running:
+		diff.Add(step.Update, service, "start")
+	case !state.enabled:
+		diff.Add(step.Update, service, "start at boot")
+	}
+}

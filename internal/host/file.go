@@ -1,0 +1,133 @@
+package host
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+var (
+	//go:embed scripts/file-observe.sh
+	fileObserveScript string
+	//go:embed scripts/file-handover.sh
+	fileHandoverScript string
+)
+
+const (
+	homePrefix = "~/"
+	// maxShown is how much of a file's text a plan shows.
+	maxShown = 4 << 10
+)
+
+// File is the step that keeps one file on a node.
+type File struct {
+	Node Node
+	// Path is absolute, or starts with ~/ for a file that the login user writes and owns.
+	Path string
+	// Content is called on every observation.
+	Content func(ctx context.Context) ([]byte, error)
+	// Mode is 0600 if zero.
+	Mode fs.FileMode
+	// Owner is "user" or "user:group", for an absolute path. Empty means root.
+	Owner string
+	// ShowContent puts the old and the new text in the diff.
+	ShowContent bool
+}
+
+// FileState is what File sees.
+type FileState struct {
+	found  Lines
+	wanted []byte
+}
+
+// Observe implements step.Kind.
+func (f File) Observe(ctx context.Context) (FileState, error) {
+	wanted, err := f.Content(ctx)
+	if err != nil {
+		return FileState{}, err
+	}
+	target, root := f.target()
+	env := map[string]string{"path": target, "shown": "0"}
+	if f.ShowContent {
+		env["shown"] = strconv.Itoa(maxShown)
+	}
+	found, err := f.Node.Query(ctx, ssh.Command{Script: fileObserveScript, Env: env, Root: root})
+	if err != nil {
+		return FileState{}, fmt.Errorf("reading %s: %w", f.Path, err)
+	}
+	return FileState{found, wanted}, nil
+}
+
+// Diff implements step.Kind.
+func (f File) Diff(seen FileState) (step.Diff, error) {
+	if seen.found.Has("not-a-file") {
+		return step.Diff{}, fail.Hint(fmt.Errorf("%s exists and is not a regular file", f.Path), "Give the path of a file, or remove what is there.")
+	}
+	change := step.Change{Action: CreateOrUpdate(seen.found.Has("sha256")), Subject: f.Path, Fields: f.attributeChanges(seen.found)}
+	if seen.found.Get("sha256") != fmt.Sprintf("%x", sha256.Sum256(seen.wanted)) {
+		change.Detail = fmt.Sprintf("write %d bytes", len(seen.wanted))
+		if old, err := base64.StdEncoding.DecodeString(seen.found.Get("content")); f.ShowContent && err == nil {
+			change.Fields = append(change.Fields, step.Field{Path: "content", From: string(old), To: string(seen.wanted[:min(len(seen.wanted), maxShown)])})
+		}
+	}
+	if change.Detail == "" && len(change.Fields) == 0 {
+		return step.Diff{}, nil
+	}
+	return step.Diff{Changes: []step.Change{change}}, nil
+}
+
+func (f File) attributeChanges(found Lines) []step.Field {
+	var fields []step.Field
+	// found holds a user and a group both by name and by number.
+	compare := func(key, wanted string) {
+		if wanted != "" && !slices.Contains(found[key], wanted) {
+			fields = append(fields, step.Field{Path: key, From: found.Get(key), To: wanted})
+		}
+	}
+	compare("mode", fmt.Sprintf("%o", cmp.Or(f.Mode.Perm(), 0o600)))
+	if _, root := f.target(); root {
+		user, group, _ := strings.Cut(cmp.Or(f.Owner, "root"), ":")
+		compare("user", user)
+		compare("group", group)
+	}
+	return fields
+}
+
+// Apply implements step.Kind.
+func (f File) Apply(ctx context.Context, seen FileState) error {
+	target, root := f.target()
+	upload := ssh.Upload{Path: target, Mode: f.Mode, Content: bytes.NewReader(seen.wanted), Root: root}
+	if !root || f.Owner == "" {
+		return f.Node.SSH.Upload(ctx, upload)
+	}
+	upload.Path = path.Join(path.Dir(target), "."+path.Base(target)+".bootstrap")
+	if err := f.Node.SSH.Upload(ctx, upload); err != nil {
+		return err
+	}
+	env := map[string]string{"path": target, "staged": upload.Path, "owner": f.Owner}
+	if _, err := f.Node.SSH.Run(ctx, ssh.Command{Script: fileHandoverScript, Env: env, Root: true}); err != nil {
+		return fail.Hint(fmt.Errorf("giving %s to %s: %w", f.Path, f.Owner, err), "Create that user and group first, in a script that this entry needs.")
+	}
+	return nil
+}
+
+// target relies on scripts and uploads both starting in the login directory.
+func (f File) target() (name string, root bool) {
+	if below, inHome := strings.CutPrefix(f.Path, homePrefix); inHome {
+		return "./" + below, false
+	}
+	return f.Path, true
+}

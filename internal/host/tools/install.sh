@@ -1,0 +1,47 @@
+# shellcheck shell=sh disable=SC2154
+# The stages of installing $tool; the caller appends the ones to run. All of it happens beside the
+# target, because a temporary directory may be noexec and a rename must stay on one file system.
+set -eu
+trap '[ $? = 0 ] || rm -rf -- "$staging"' EXIT
+
+sum() { sha256sum <"$1" | cut -d ' ' -f 1; }
+
+prepare() {
+	mkdir -p "$directory"
+	rm -rf -- "$directory/.$tool.staging-"* # left by a run that was killed
+	mkdir -m 755 "$staging"
+}
+
+# Ends with $leave_to_laptop on any trouble.
+download() {
+	file=$staging/download
+	: >"$file"
+	fetch >"$file" &
+	fetcher=$!
+	while kill -0 $fetcher 2>/dev/null; do
+		echo "progress $(stat -c %s "$file")"
+		sleep 0.2
+	done
+	wait $fetcher || exit "$leave_to_laptop"
+	if [ "$(sum "$file")" != "$sha256" ]; then
+		echo 'wrong checksum' >&2
+		exit "$leave_to_laptop"
+	fi
+	if [ -n "$member" ]; then
+		tar -xzOf "$file" -- "$member" >"$staging/$tool" || exit "$leave_to_laptop"
+	else
+		mv "$file" "$staging/$tool"
+	fi
+}
+
+commit() {
+	chown 0:0 "$staging/$tool"
+	chmod 755 "$staging/$tool"
+	# shellcheck disable=SC2086 # the trial is several words
+	timeout 60 "$staging/$tool" $trial >/dev/null || exit "$does_not_run"
+	printf '%s\nsha256 %s\n' "$record" "$(sum "$staging/$tool")" >"$staging/record"
+	sync "$staging/$tool" "$staging/record"
+	mv -fT "$staging/record" "$directory/.$tool.bootstrap"
+	mv -fT "$staging/$tool" "$directory/$tool"
+	rm -rf -- "$staging"
+}

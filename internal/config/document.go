@@ -38,7 +38,7 @@ func (l *loader) checkFormat(root *tree.Node) bool {
 	if n.IsNull() {
 		return true
 	}
-	switch number, err := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(n.Text), "v"), ".0")); {
+	switch number, err := wholeNumber(strings.TrimPrefix(strings.TrimSpace(n.Text), "v"), strconv.IntSize); {
 	case err != nil || number < 1:
 		l.Add(n.At.Errorf("Write `version: 1`. The version of Kubernetes is a cluster's kubernetes_version.", "version: %q is not a version of this file's format", n.Text))
 	case number > formatVersion:

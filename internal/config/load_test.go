@@ -72,6 +72,7 @@ func TestSavedFormsGiveTheSameResult(t *testing.T) {
 	}
 	forms := map[string]func(string) string{
 		"CRLF":              func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
+		"CR":                func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
 		"byte-order mark":   func(s string) string { return "\ufeff" + s },
 		"UTF-16LE":          utf16(unicode.LittleEndian),
 		"UTF-16BE":          utf16(unicode.BigEndian),
@@ -115,6 +116,7 @@ func TestTypedForms(t *testing.T) {
 		{oneNode("tools: {rke: {url: 'https://m.test/{version}/rke-{arch}'}}"), "tools.rke.checksum_url", "https://m.test/{version}/sha256sum.txt"},
 		{oneNode("docker: {version: v19.03.12}"), "docker.version", "19.03.12"},
 		{oneNode(`ssh: {port: "022"}`), "ssh.port", "22"},
+		{oneNode("ssh: {port: 2222.0}"), "ssh.port", "2222"},
 		{oneNode("ssh: {user: no}"), "ssh.user", "no"},
 		{oneNode("ssh: {timeout: 90}"), "ssh.timeout", "1m30s"},
 		{oneNode("ssh: {proxy_jump: 'a@j1:2200,[::1]:22'}"), "ssh.proxy_jump.1.address", "::1"},

@@ -81,7 +81,7 @@ func (o *overlay) bootWait() {
 	if n == nil {
 		return
 	}
-	retries, err := strconv.Atoi(strings.TrimSpace(n.Text))
+	retries, err := wholeNumber(strings.TrimSpace(n.Text), strconv.IntSize)
 	if err != nil || retries < 0 || retries > maxRetries {
 		o.Add(n.At.Errorf("Correct the value.", "%q is not a number of retries from 0 to %d", n.Text, maxRetries))
 		return

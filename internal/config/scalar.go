@@ -59,6 +59,11 @@ func setScalar(v reflect.Value, text, dir string) (err error) {
 	return err
 }
 
+// wholeNumber also takes 22.0, as programs that know only floats write it.
+func wholeNumber(text string, bits int) (int64, error) {
+	return strconv.ParseInt(strings.TrimSuffix(text, ".0"), 10, bits)
+}
+
 func setNumberOrBoolean(v reflect.Value, text string) error {
 	switch {
 	case v.Kind() == reflect.Bool:
@@ -68,7 +73,7 @@ func setNumberOrBoolean(v reflect.Value, text string) error {
 		}
 		v.SetBool(value)
 	case v.CanInt():
-		value, err := strconv.ParseInt(text, 10, v.Type().Bits())
+		value, err := wholeNumber(text, v.Type().Bits())
 		if err != nil {
 			return errors.New("not a whole number")
 		}

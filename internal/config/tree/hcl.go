@@ -14,7 +14,7 @@ const plainValues = `Write name = "text" or name = ["a", "b"]. Inside quotes, wr
 // ParseHCL reads a tfvars file into a map. It takes plain values only: evaluating an expression
 // could take any time. With problems that leave the rest readable, it returns both the tree and an error.
 func ParseHCL(source *Source, text string) (*Node, error) {
-	r := &hclReader{builder{source: source}, []byte(strings.ReplaceAll(text, "\r\n", "\n"))}
+	r := &hclReader{builder{source: source}, []byte(unixLines(text))}
 	if err := r.screen(); err != nil {
 		return nil, err
 	}

@@ -16,11 +16,11 @@ import (
 // The limits on one input. The sizes follow from what each parser allocates for a byte of the worst input.
 const (
 	MaxYAMLBytes = 512 << 10
-	MaxHCLBytes  = 128 << 10
+	MaxHCLBytes  = 64 << 10
 	MaxJSONBytes = 4 << 20
 	// MaxDepth, MaxValues and MaxTextBytes count with YAML aliases expanded.
 	MaxDepth     = 64
-	MaxValues    = 200_000
+	MaxValues    = 100_000
 	MaxTextBytes = 8 << 20
 	// MaxHCLPieces bounds the lines, $ and % of one HCL string, which its parser joins in quadratic time.
 	MaxHCLPieces = 1000
@@ -43,6 +43,11 @@ func ReadText(name string, r io.Reader, limit int) (string, error) {
 		return "", fail.Hint(fmt.Errorf("%s: not UTF-8 text", name), saveAsUTF8)
 	}
 	return text, nil
+}
+
+// unixLines turns the line ends of Windows and of old Macs into \n.
+func unixLines(text string) string {
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 }
 
 const saveAsUTF8 = "Save the file as UTF-8."

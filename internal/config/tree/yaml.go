@@ -13,12 +13,12 @@ import (
 const quoteIt = "Put the value in quotes if it starts with one of ! & * @ % ` # [ { or holds a colon and a space."
 
 // YAML allows a tab at the start of an empty line or of a comment, but the parser does not.
-var tabBeforeNothing = regexp.MustCompile(`(?m)^\t[ \t]*(#|\r?$)`)
+var tabBeforeNothing = regexp.MustCompile(`(?m)^\t[ \t]*(#|$)`)
 
 // ParseYAML reads one YAML document. With problems that leave the rest readable, such as a
 // duplicate key, it returns both the tree and an error.
 func ParseYAML(source *Source, text string) (*Node, error) {
-	document, err := onlyDocument(source, tabBeforeNothing.ReplaceAllString(text, "$1"))
+	document, err := onlyDocument(source, tabBeforeNothing.ReplaceAllString(unixLines(text), "$1"))
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +55,7 @@ func onlyDocument(source *Source, text string) (*yaml.Node, error) {
 
 var (
 	yamlMessage = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
-	oddIndent   = regexp.MustCompile(`^[ -]*([\t\x{a0}])`)
+	oddIndent   = regexp.MustCompile(`^[ -]*(\t)|(?:^ *|[:-])(\x{a0})`)
 )
 
 func yamlSyntaxError(source *Source, text string, err error) error {
@@ -71,20 +71,23 @@ func yamlSyntaxError(source *Source, text string, err error) error {
 		// The parser quotes the name, which is a password if one starts with a star.
 		return at.Errorf(quoteIt, "a value starts with * but no anchor has that name")
 	}
+	if at.Line == 0 && !strings.Contains(message, "control characters") {
+		at.Line = 1 // the parser leaves out the number of the first line
+	}
 	// The parser names the line of the fault or of the value before it.
 	for i, line := range strings.Split(text, "\n") {
 		if i+1 < at.Line || i > at.Line+1 {
 			continue
 		}
 		if found := oddIndent.FindStringSubmatchIndex(line); found != nil {
-			return badIndent(Position{source, i + 1, found[2] + 1})
+			return badIndent(Position{source, i + 1, max(found[2], found[4]) + 1})
 		}
 	}
 	return at.Errorf("Check the indentation, quotes and brackets from that line on. "+quoteIt, "not valid YAML: %s", message)
 }
 
 func badIndent(at Position) error {
-	return at.Errorf("Indent with plain spaces.", "indented with a tab or a no-break space, which YAML forbids")
+	return at.Errorf("Replace it with plain spaces.", "a tab or a no-break space, where YAML allows only spaces")
 }
 
 // fromYAML copies an alias at each use, so that the limits see the size that later stages see.

@@ -1,0 +1,123 @@
+// Package certmanager puts the ingress's certificate in the cluster, and hands its renewal to cert-manager.
+package certmanager
+
+import (
+	"context"
+	"time"
+
+	cmapi "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
+	cmclient "github.com/cert-manager/cert-manager/pkg/client/clientset/versioned/typed/certmanager/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/certs"
+	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+// A Target is the TLS Secret that the ingress serves. Its Certificate has the same name.
+type Target struct {
+	API             *kube.Cluster
+	Source          *certs.Source
+	Namespace, Name string
+}
+
+func (t Target) title(kind string) string { return kind + " " + t.Namespace + "/" + t.Name }
+
+func (t Target) client(ctx context.Context) (*cmclient.CertmanagerV1Client, error) {
+	config, err := t.API.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return cmclient.NewForConfig(config)
+}
+
+// LeafState is the Secret and the Certificate, each nil when absent, and what they should hold.
+type LeafState struct {
+	identity    *certs.Identity
+	secret      *corev1.Secret
+	certificate *cmapi.Certificate
+	now         time.Time
+}
+
+func (t Target) observe(ctx context.Context) (LeafState, error) {
+	seen := LeafState{now: time.Now()}
+	var err error
+	if seen.identity, err = t.Source.Identity(); err != nil {
+		return seen, err
+	}
+	if seen.secret, err = t.API.Secret(ctx, t.Namespace, t.Name); err != nil {
+		return seen, err
+	}
+	client, err := t.client(ctx)
+	if err != nil {
+		return seen, err
+	}
+	seen.certificate, err = kube.IfExists(client.Certificates(t.Namespace).Get(ctx, t.Name, metav1.GetOptions{}))
+	return seen, err
+}
+
+// fault says what is wrong with the Secret, or "".
+func (s LeafState) fault() string {
+	if s.secret == nil {
+		return "it is missing"
+	}
+	if err := s.identity.CheckPair(pairIn(s.secret), s.now); err != nil {
+		return err.Error()
+	}
+	return ""
+}
+
+func pairIn(secret *corev1.Secret) certs.Pair {
+	return certs.Pair{Chain: secret.Data[corev1.TLSCertKey], Key: secret.Data[corev1.TLSPrivateKeyKey]}
+}
+
+func tlsSecret(namespace, name string, pair certs.Pair) *corev1.Secret {
+	return &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+		Type:       corev1.SecretTypeTLS,
+		Data:       map[string][]byte{corev1.TLSCertKey: pair.Chain, corev1.TLSPrivateKeyKey: pair.Key},
+	}
+}
+
+// Leaf is the step that writes the Secret, until a Certificate exists: from then on only cert-manager does.
+type Leaf struct{ Target }
+
+// Observe reads the Secret and the Certificate.
+func (l *Leaf) Observe(ctx context.Context) (LeafState, error) { return l.observe(ctx) }
+
+// Diff compares names, chain and expiry.
+func (l *Leaf) Diff(seen LeafState) (step.Diff, error) {
+	var diff step.Diff
+	if seen.certificate != nil && l.Source.Generated() {
+		return diff, nil
+	}
+	if seen.certificate != nil {
+		diff.Changes = append(diff.Changes, step.Change{Action: step.Delete, Subject: l.title("Certificate"),
+			Confirm: "ends automatic renewal, since the certificate is now your own"})
+	}
+	if seen.secret == nil {
+		diff.Add(step.Create, l.title("Secret"), "the certificate for %s", seen.identity.Names)
+	} else if fault := seen.fault(); fault != "" {
+		diff.Add(step.Update, l.title("Secret"), "%s", fault)
+	}
+	return diff, nil
+}
+
+// Apply writes the Secret.
+func (l *Leaf) Apply(ctx context.Context, seen LeafState) error {
+	if seen.certificate != nil {
+		client, err := l.client(ctx)
+		if err != nil {
+			return err
+		}
+		if err := client.Certificates(l.Namespace).Delete(ctx, l.Name, metav1.DeleteOptions{}); err != nil {
+			return kube.Classify(err)
+		}
+	}
+	pair, err := seen.identity.Pair(time.Now())
+	if err != nil {
+		return err
+	}
+	return l.API.PutSecret(ctx, tlsSecret(l.Namespace, l.Name, pair))
+}

@@ -1,0 +1,27 @@
+package certmanager
+
+import "github.com/Masterminds/semver/v3"
+
+// Namespace is also the name of the release and of the chart.
+const Namespace = "cert-manager"
+
+// Values are the chart values that bootstrap sets.
+type Values struct {
+	InstallCRDs bool    `json:"installCRDs,omitempty"`
+	CRDs        *Switch `json:"crds,omitempty"`
+	// StartupAPICheck is a hook that does what Renewal does, more slowly and with one more image.
+	StartupAPICheck Switch `json:"startupapicheck"`
+}
+
+// A Switch turns a part of the chart on or off.
+type Switch struct {
+	Enabled bool `json:"enabled"`
+}
+
+// ValuesFor follows the chart, which renamed installCRDs in 1.15 and refuses both names at once.
+func ValuesFor(version string) Values {
+	if v, err := semver.NewVersion(version); err == nil && v.LessThan(semver.MustParse("1.15.0-0")) {
+		return Values{InstallCRDs: true}
+	}
+	return Values{CRDs: &Switch{Enabled: true}}
+}

@@ -1,0 +1,42 @@
+package helm
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+)
+
+// A Summary is the newest revision of a release.
+type Summary struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	Chart     string `json:"chart"`
+	Version   string `json:"version"`
+	Revision  int    `json:"revision"`
+	Status    string `json:"status"`
+}
+
+// List returns every release in the cluster, whoever installed it, by namespace and name.
+func List(ctx context.Context, cluster *kube.Cluster) ([]Summary, error) {
+	store, err := openStore(ctx, cluster, metav1.NamespaceAll)
+	if err != nil {
+		return nil, err
+	}
+	revisions, err := store.ListReleases()
+	if err != nil {
+		return nil, kube.Classify(fmt.Errorf("listing Helm releases: %w", err))
+	}
+	all := make([]Summary, len(revisions))
+	for i, r := range revisions {
+		all[i] = Summary{r.Name, r.Namespace, r.Chart.Name(), r.Chart.Metadata.Version, r.Version, r.Info.Status.String()}
+	}
+	slices.SortFunc(all, func(a, b Summary) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(b.Revision, a.Revision))
+	})
+	return slices.CompactFunc(all, func(a, b Summary) bool { return a.Namespace == b.Namespace && a.Name == b.Name }), nil
+}

@@ -1,0 +1,149 @@
+package rancher
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/certs"
+	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+const publicURLTimeout = 5 * time.Second
+
+// Admin is the last step: every door serves Rancher over verified TLS, and the server URL is set. An empty
+// server URL marks a first install, so it is set only after the admin has logged in; later runs do not log in.
+type Admin struct {
+	API      *kube.Cluster
+	Source   *certs.Source
+	Password *Password
+	URL      string
+	// Hostname is the only name that the Ingress answers to, or "" when it answers to all.
+	Hostname string
+	Doors    func(ctx context.Context) ([]Door, error)
+	// Balancer is the laptop's client for URL when a balancer ends TLS, and otherwise nil.
+	Balancer *http.Client
+}
+
+// AdminState is what Rancher shows without a login.
+type AdminState struct {
+	visitors   []visitor
+	serverURL  string
+	firstLogin bool
+	waiting    string
+	warning    string
+}
+
+// Observe knocks at every door.
+func (a *Admin) Observe(ctx context.Context) (seen AdminState, err error) {
+	if seen.visitors, err = a.visitors(ctx); err != nil {
+		return seen, err
+	}
+	serverURL, started, err := readSetting(ctx, a.API, settingServerURL)
+	if err != nil {
+		return seen, err
+	}
+	if !started {
+		seen.waiting = "Rancher to start"
+		return seen, nil
+	}
+	firstLogin, _, err := readSetting(ctx, a.API, settingFirstLogin)
+	if err != nil {
+		return seen, err
+	}
+	seen.serverURL, seen.firstLogin = serverURL, firstLogin != "false"
+	var checks errgroup.Group
+	for _, v := range seen.visitors {
+		checks.Go(func() error { return v.checkTLS(ctx) })
+		if a.Balancer != nil {
+			checks.Go(func() error { return v.checkBalanced(ctx) })
+		}
+	}
+	if err := checks.Wait(); err != nil {
+		seen.waiting = err.Error()
+	} else if a.Balancer != nil {
+		seen.warning = a.tryPublicURL(ctx)
+	}
+	return seen, nil
+}
+
+func (a *Admin) visitors(ctx context.Context) ([]visitor, error) {
+	identity, err := a.Source.Identity()
+	if err != nil {
+		return nil, err
+	}
+	doors, err := a.Doors(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// When every name is a wildcard, any label under it will do.
+	host := cmp.Or(a.Hostname, identity.Names.Host(), strings.Replace(identity.Names.All()[0], "*", Release, 1))
+	visitors := make([]visitor, len(doors))
+	for i, door := range doors {
+		visitors[i] = visitor{door: door, host: host, identity: identity}
+	}
+	return visitors, nil
+}
+
+// tryPublicURL only warns: the balancer is not ours, and may be built later or be out of the laptop's reach.
+func (a *Admin) tryPublicURL(ctx context.Context) (warning string) {
+	ctx, cancel := context.WithTimeout(ctx, publicURLTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, a.URL+"/v3/settings/first-login", nil)
+	if err != nil {
+		return err.Error()
+	}
+	response, err := a.Balancer.Do(request)
+	if err == nil {
+		_ = response.Body.Close()
+		if response.StatusCode == http.StatusOK {
+			return ""
+		}
+		err = errors.New(response.Status)
+	}
+	return fmt.Sprintf("%s does not answer this computer (%v). The balancer must send X-Forwarded-Proto and pass WebSockets", a.URL, err)
+}
+
+// Diff asks before it moves the server URL, which every agent connects to.
+func (a *Admin) Diff(seen AdminState) (step.Diff, error) {
+	diff := step.Diff{Waiting: seen.waiting}
+	if seen.warning != "" {
+		diff.Warnings = []string{seen.warning}
+	}
+	switch {
+	case seen.waiting != "":
+	case seen.serverURL == "":
+		diff.Add(step.Create, "server URL", "%s, after a login as admin", a.URL)
+	case strings.TrimSuffix(seen.serverURL, "/") != a.URL:
+		diff.Changes = []step.Change{{Action: step.Update, Subject: "server URL", Detail: seen.serverURL + " to " + a.URL,
+			Confirm: "agents connect to the old URL until they are redeployed; set rancher.url to keep it"}}
+	}
+	return diff, nil
+}
+
+// Apply logs in at a first install, unless someone has already set another password.
+func (a *Admin) Apply(ctx context.Context, seen AdminState) error {
+	if seen.serverURL == "" && seen.firstLogin {
+		passwords, err := a.Password.Observe(ctx)
+		if err != nil {
+			return err
+		}
+		step.Status(ctx, "logging in as admin")
+		if err := seen.visitors[0].logInAndOut(ctx, a.Password.wanted(passwords)); err != nil {
+			return err
+		}
+	}
+	return writeSetting(ctx, a.API, settingServerURL, a.URL)
+}
+
+// Explain shows Rancher's pods.
+func (a *Admin) Explain(ctx context.Context) string {
+	return a.API.Explain(ctx, Namespace, "app="+Release)
+}

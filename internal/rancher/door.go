@@ -1,0 +1,146 @@
+package rancher
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/certs"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+)
+
+const (
+	requestTimeout = 15 * time.Second
+	maxReply       = 1 << 20
+)
+
+// A Door is one place where the ingress listens, such as a worker node.
+type Door struct {
+	Name string
+	// DialHTTPS and DialHTTP connect to its two ports.
+	DialHTTPS, DialHTTP func(ctx context.Context) (net.Conn, error)
+}
+
+// A visitor goes through a door as a browser would that had the name host and trusted our root alone.
+type visitor struct {
+	door     Door
+	host     string
+	identity *certs.Identity
+}
+
+type reply struct {
+	status int
+	body   []byte
+}
+
+// request follows no redirect and uses no proxy. Every failure to get a reply is transient: the ingress takes
+// a few seconds to pick up a new certificate or backend.
+func (v visitor) request(ctx context.Context, method, url string, header http.Header, body []byte) (reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
+	if err != nil {
+		return reply{}, err
+	}
+	request.Header = header
+	dial := v.door.DialHTTPS
+	if request.URL.Scheme == "http" {
+		dial = v.door.DialHTTP
+	}
+	transport := &http.Transport{
+		DisableKeepAlives: true,
+		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
+		TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: v.identity.Roots(),
+			VerifyConnection: func(s tls.ConnectionState) error { return v.identity.CheckChain(s.PeerCertificates, time.Now()) }},
+	}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return reply{}, fail.Transient(fmt.Errorf("%s at %s: %w", url, v.door.Name, err))
+	}
+	defer func() { _ = response.Body.Close() }()
+	content, err := io.ReadAll(io.LimitReader(response.Body, maxReply))
+	return reply{response.StatusCode, content}, fail.Transient(err)
+}
+
+func (v visitor) url(scheme, path string) string {
+	if strings.Contains(v.host, ":") {
+		return scheme + "://[" + v.host + "]" + path
+	}
+	return scheme + "://" + v.host + path
+}
+
+func (v visitor) get(ctx context.Context, url string, header http.Header) ([]byte, error) {
+	got, err := v.request(ctx, http.MethodGet, url, header, nil)
+	if err == nil && got.status != http.StatusOK {
+		err = fail.Transient(fmt.Errorf("%s at %s: status %d", url, v.door.Name, got.status))
+	}
+	return got.body, err
+}
+
+// checkTLS proves the handshake, that Rancher is behind it, and that Rancher gives its agents the same root.
+func (v visitor) checkTLS(ctx context.Context) error {
+	published, err := v.get(ctx, v.url("https", "/cacerts"), http.Header{})
+	if err != nil || v.identity.Root == nil {
+		return err
+	}
+	if roots, _ := certs.Parse(published); !slices.ContainsFunc(roots, v.identity.Root.Equal) {
+		return fmt.Errorf("%s at %s: it does not publish our root, so no agent would connect", v.url("https", "/cacerts"), v.door.Name)
+	}
+	return nil
+}
+
+// checkBalanced sends what a balancer that ends TLS sends: its health check, and a forwarded request, which must not be redirected.
+func (v visitor) checkBalanced(ctx context.Context) error {
+	if _, err := v.get(ctx, v.url("http", "/healthz"), http.Header{}); err != nil {
+		return err
+	}
+	_, err := v.get(ctx, v.url("http", "/v3/settings/first-login"), http.Header{"X-Forwarded-Proto": {"https"}, "X-Forwarded-Port": {"443"}})
+	return err
+}
+
+var errRejected = errors.New("the server rejects the admin password")
+
+// logInAndOut proves the password, and leaves no session behind.
+func (v visitor) logInAndOut(ctx context.Context, password string) error {
+	credentials, err := json.Marshal(struct {
+		Type        string `json:"type"`
+		Username    string `json:"username"`
+		Password    string `json:"password"`
+		Description string `json:"description"`
+	}{"localProvider", "admin", password, "bootstrap"})
+	if err != nil {
+		return err
+	}
+	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}}
+	got, err := v.request(ctx, http.MethodPost, v.url("https", "/v3-public/localProviders/local?action=login"), header, credentials)
+	if err == nil && got.status == http.StatusNotFound {
+		// From 2.14 the older route can be switched off.
+		got, err = v.request(ctx, http.MethodPost, v.url("https", "/v1-public/login"), header, credentials)
+	}
+	var session struct {
+		Token string `json:"token"`
+	}
+	switch {
+	case err != nil:
+		return err
+	case got.status == http.StatusUnauthorized:
+		// Rancher answers before it has created the admin.
+		return fail.Transient(fail.Hint(errRejected, "If an earlier Rancher left its admin here, log in with that password and set the server URL; bootstrap then needs no login."))
+	case got.status/100 != 2 || json.Unmarshal(got.body, &session) != nil || session.Token == "":
+		return fail.Transient(fmt.Errorf("logging in at %s: status %d", v.door.Name, got.status))
+	}
+	header.Set("Authorization", "Bearer "+session.Token)
+	if got, err = v.request(ctx, http.MethodPost, v.url("https", "/v3/tokens?action=logout"), header, []byte("{}")); err == nil && got.status/100 != 2 {
+		err = fail.Transient(fmt.Errorf("logging out at %s: status %d", v.door.Name, got.status))
+	}
+	return err
+}

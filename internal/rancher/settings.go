@@ -1,0 +1,59 @@
+package rancher
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+)
+
+// Settings are read and written as Kubernetes objects, which needs no Rancher login.
+const (
+	settingServerURL = "server-url"
+	// settingFirstLogin turns false when someone sets the admin's password.
+	settingFirstLogin = "first-login"
+)
+
+func settings(ctx context.Context, api *kube.Cluster) (dynamic.ResourceInterface, error) {
+	client, err := api.Dynamic(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return client.Resource(schema.GroupVersionResource{Group: "management.cattle.io", Version: "v3", Resource: "settings"}), nil
+}
+
+func readSetting(ctx context.Context, api *kube.Cluster, name string) (value string, found bool, err error) {
+	client, err := settings(ctx, api)
+	if err != nil {
+		return "", false, err
+	}
+	setting, err := kube.IfExists(client.Get(ctx, name, metav1.GetOptions{}))
+	if setting == nil {
+		return "", false, err
+	}
+	set, _, _ := unstructured.NestedString(setting.Object, "value")
+	fallback, _, _ := unstructured.NestedString(setting.Object, "default")
+	return cmp.Or(set, fallback), true, nil
+}
+
+func writeSetting(ctx context.Context, api *kube.Cluster, name, value string) error {
+	client, err := settings(ctx, api)
+	if err != nil {
+		return err
+	}
+	patch, err := json.Marshal(struct {
+		Value string `json:"value"`
+	}{value})
+	if err != nil {
+		return err
+	}
+	_, err = client.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return kube.Classify(err)
+}

@@ -1,0 +1,83 @@
+// Package rancher prepares a cluster for the Rancher chart, and proves that the server then works.
+package rancher
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+)
+
+// The names that the chart fixes.
+const (
+	Namespace = "cattle-system"
+	// Release is also the name of the chart and of the Deployment.
+	Release = "rancher"
+	// IngressSecret is what the chart's own Ingress serves, on a cluster whose ingress is not ours.
+	IngressSecret = "tls-rancher-ingress"
+)
+
+// Values are the chart values that bootstrap sets. The password is not one: Helm would keep it in every revision's values.
+type Values struct {
+	Hostname     string   `json:"hostname,omitempty"`
+	TLS          string   `json:"tls"`
+	PrivateCA    bool     `json:"privateCA"`
+	AgentTLSMode string   `json:"agentTLSMode,omitempty"`
+	Replicas     int      `json:"replicas,omitempty"`
+	AntiAffinity string   `json:"antiAffinity,omitempty"`
+	AuditLog     auditLog `json:"auditLog"`
+	Ingress      *ingress `json:"ingress,omitempty"`
+	Proxy        string   `json:"proxy,omitempty"`
+	NoProxy      string   `json:"noProxy,omitempty"`
+}
+
+type auditLog struct {
+	Enabled bool `json:"enabled,omitempty"`
+	Level   int  `json:"level"`
+}
+
+type ingress struct {
+	ClassName string `json:"ingressClassName"`
+	TLS       struct {
+		Source string `json:"source"`
+	} `json:"tls"`
+}
+
+// A Site is what the values depend on, besides the configuration.
+type Site struct {
+	// Workers is zero on an existing cluster.
+	Workers   int
+	PrivateCA bool
+	NoProxy   []string
+}
+
+// ValuesFor returns the values for a cluster that has Rancher.
+func ValuesFor(cluster *config.Cluster, site Site) Values {
+	settings := cluster.Rancher
+	// With no hostname the Ingress answers to every name and address, behind the controller's default certificate.
+	values := Values{Hostname: settings.Hostname, TLS: "external", PrivateCA: site.PrivateCA, Replicas: site.Workers, AuditLog: auditLog{Level: 1}}
+	if site.Workers > 1 {
+		// On one node the rule would leave no room for the new pod of an upgrade.
+		values.AntiAffinity = "required"
+	}
+	if cluster.Provider == config.ProviderExisting {
+		values.Ingress = &ingress{ClassName: settings.IngressClass}
+		values.TLS, values.Ingress.TLS.Source = "ingress", "secret"
+	}
+	if !site.PrivateCA && since(settings.Version, "2.9.0-0") {
+		// By default agents trust only Rancher's published CA, and there is none.
+		values.AgentTLSMode = "system-store"
+	}
+	values.AuditLog.Enabled = since(settings.Version, "2.12.0-0")
+	if values.Proxy = cmp.Or(cluster.Proxy.HTTPS.Reveal(), cluster.Proxy.HTTP.Reveal()); values.Proxy != "" {
+		values.NoProxy = strings.Join(site.NoProxy, ",")
+	}
+	return values
+}
+
+func since(version, first string) bool {
+	v, err := semver.NewVersion(version)
+	return err == nil && !v.LessThan(semver.MustParse(first))
+}

@@ -1,0 +1,138 @@
+package rke
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	v3 "github.com/rancher/rke/types"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+// Diff lists why RKE must run. A first build, a resume and a repair need no confirmation; a change to a built cluster does.
+func (k *Kubernetes) Diff(o *Observation) (step.Diff, error) {
+	diff := step.Diff{Waiting: o.waiting}
+	if err := k.refuse(o); err != nil {
+		return diff, err
+	}
+	size := fmt.Sprintf("Kubernetes %s on %s", k.Cluster.KubernetesVersion, namesOf(o.machines))
+	if !built(o.stored) {
+		if o.stored != nil {
+			size = "finish " + size
+		}
+		diff.Add(step.Create, "cluster", "%s", size)
+		return diff, nil
+	}
+	applied := o.stored.CurrentState.RancherKubernetesEngineConfig
+	begun := o.stored.DesiredState.RancherKubernetesEngineConfig
+	diff.Changes = settingsChanges(applied, o.wanted)
+	if resuming := len(settingsChanges(begun, o.wanted)) == 0; resuming {
+		for i := range diff.Changes {
+			diff.Changes[i].Confirm = ""
+		}
+	} else if len(diff.Changes) == 0 {
+		// A change was begun and then taken out of the file. Some services may have it already.
+		diff.Changes = settingsChanges(begun, o.wanted)
+	}
+	if len(diff.Changes) == 0 {
+		addRepairs(&diff, o)
+	}
+	return diff, nil
+}
+
+func addRepairs(diff *step.Diff, o *Observation) {
+	for _, m := range o.machines {
+		if faults := m.faults(o.wanted); len(faults) > 0 {
+			change := step.Change{Action: step.Update, Subject: "node " + m.spec.HostnameOverride, Detail: strings.Join(faults, ", ")}
+			if running := m.version(); running != "" && !strings.HasPrefix(o.wanted.Version, running+"-") {
+				change.Confirm = "replaces Kubernetes " + running + " on that node"
+			}
+			diff.Changes = append(diff.Changes, change)
+		}
+	}
+	for _, addon := range o.addons {
+		for _, missing := range addon.missing {
+			diff.Add(step.Create, missing, "it is missing")
+		}
+	}
+}
+
+func settingsChanges(from, to *v3.RancherKubernetesEngineConfig) []step.Change {
+	var changes []step.Change
+	for _, node := range to.Nodes {
+		if indexOf(from.Nodes, node.InternalAddress) >= 0 {
+			continue
+		}
+		change := step.Change{Action: step.Create, Subject: "node " + node.HostnameOverride, Detail: strings.Join(node.Role, ", ")}
+		if slices.Contains(node.Role, config.RoleEtcd) || slices.Contains(node.Role, config.RoleControlPlane) {
+			change.Confirm = "restarts every etcd member and API server"
+		}
+		changes = append(changes, change)
+	}
+	fields := changedFields(from, to)
+	switch {
+	case from.Version != to.Version:
+		changes = append(changes, step.Change{Action: step.Update, Subject: "Kubernetes", Detail: from.Version + " to " + to.Version,
+			Fields: fields, Confirm: "upgrades Kubernetes, one node at a time"})
+	case len(fields) > 0:
+		changes = append(changes, step.Change{Action: step.Update, Subject: "RKE settings", Fields: fields,
+			Confirm: "restarts the Kubernetes services that these settings reach"})
+	}
+	return changes
+}
+
+var secretSetting = regexp.MustCompile(`(?i)password|secret|token|key|credential|customConfig|customCloudProvider|configFile|extraEnv`)
+
+// changedFields compares everything but the nodes, which settingsChanges reports one by one.
+func changedFields(from, to *v3.RancherKubernetesEngineConfig) []step.Field {
+	before, after := flatten(from), flatten(to)
+	all := maps.Clone(before)
+	maps.Copy(all, after)
+	var fields []step.Field
+	for _, path := range slices.Sorted(maps.Keys(all)) {
+		field := step.Field{Path: path, From: before[path], To: after[path]}
+		if field.From == field.To {
+			continue
+		}
+		if secretSetting.MatchString(path + field.From + field.To) {
+			field.From, field.To = "(hidden)", "(hidden, changed)"
+		}
+		fields = append(fields, field)
+	}
+	return fields
+}
+
+func flatten(settings *v3.RancherKubernetesEngineConfig) map[string]string {
+	withoutNodes := *settings
+	withoutNodes.Nodes = nil
+	text, _ := json.Marshal(withoutNodes) // it came from JSON or goes to it next
+	leaves := map[string]string{}
+	addLeaves(leaves, "", text)
+	return leaves
+}
+
+func addLeaves(leaves map[string]string, path string, value json.RawMessage) {
+	var object map[string]json.RawMessage
+	if json.Unmarshal(value, &object) != nil {
+		leaves[path] = string(value)
+	}
+	for key, inner := range object {
+		addLeaves(leaves, strings.TrimPrefix(path+"."+key, "."), inner)
+	}
+}
+
+func namesOf(machines []machine) string {
+	if len(machines) > 5 {
+		return fmt.Sprintf("%d nodes", len(machines))
+	}
+	names := make([]string, len(machines))
+	for i, m := range machines {
+		names[i] = m.spec.HostnameOverride
+	}
+	return strings.Join(names, ", ")
+}

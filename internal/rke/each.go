@@ -1,0 +1,18 @@
+package rke
+
+import (
+	"context"
+	"errors"
+	"sync"
+)
+
+// each calls f for all items at once, and returns every result and every error.
+func each[In, Out any](ctx context.Context, items []In, f func(context.Context, In) (Out, error)) ([]Out, error) {
+	results, errs := make([]Out, len(items)), make([]error, len(items))
+	var group sync.WaitGroup
+	for i, item := range items {
+		group.Go(func() { results[i], errs[i] = f(ctx, item) })
+	}
+	group.Wait()
+	return results, errors.Join(errs...)
+}

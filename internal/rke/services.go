@@ -1,0 +1,106 @@
+package rke
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"strings"
+
+	"github.com/rancher/rke/services"
+	v3 "github.com/rancher/rke/types"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
+)
+
+//go:embed services.sh
+var servicesScript string
+
+// A machine is what runs on a member now.
+type machine struct {
+	member
+	etcdData   bool
+	containers map[string]container
+}
+
+type container struct {
+	state, image string
+}
+
+func inspect(ctx context.Context, m member) (machine, error) {
+	result, err := m.SSH.Run(ctx, ssh.Command{Script: servicesScript, Root: true})
+	if err != nil {
+		return machine{}, fmt.Errorf("listing the containers on %s: %w", m.Name, err)
+	}
+	seen := machine{member: m, containers: map[string]container{}}
+	for line := range strings.Lines(string(result.Stdout)) {
+		switch words := strings.Fields(line); {
+		case len(words) == 1 && words[0] == "etcd-data":
+			seen.etcdData = true
+		case len(words) == 4:
+			seen.containers[words[1]] = container{state: words[2], image: words[3]}
+		}
+	}
+	return seen, nil
+}
+
+// A service is a container that a node's roles call for. An empty image is not compared.
+type service struct {
+	name, image string
+}
+
+func servicesOf(m member, settings *v3.RancherKubernetesEngineConfig) []service {
+	s := settings.Services
+	wanted := []service{{services.KubeletContainerName, s.Kubelet.Image}, {services.KubeproxyContainerName, s.Kubeproxy.Image}}
+	if m.has(config.RoleControlPlane) {
+		wanted = append(wanted, service{services.KubeAPIContainerName, s.KubeAPI.Image},
+			service{services.KubeControllerContainerName, s.KubeController.Image}, service{services.SchedulerContainerName, s.Scheduler.Image})
+	} else {
+		wanted = append(wanted, service{name: services.NginxProxyContainerName})
+	}
+	if m.has(config.RoleEtcd) {
+		wanted = append(wanted, service{services.EtcdContainerName, s.Etcd.Image})
+		if s.Etcd.Snapshot != nil && *s.Etcd.Snapshot {
+			wanted = append(wanted, service{name: services.EtcdSnapshotContainerName})
+		}
+	}
+	return wanted
+}
+
+// faults says how the containers differ from what settings call for.
+func (m machine) faults(settings *v3.RancherKubernetesEngineConfig) []string {
+	var faults []string
+	for _, want := range servicesOf(m.member, settings) {
+		switch got, exists := m.containers[want.name]; {
+		case !exists:
+			faults = append(faults, want.name+" is missing")
+		case got.state != "running":
+			faults = append(faults, want.name+" is "+got.state)
+		case want.image != "" && got.image != want.image:
+			faults = append(faults, fmt.Sprintf("%s runs %s, not %s", want.name, got.image, want.image))
+		}
+	}
+	return faults
+}
+
+// version is the Kubernetes version in the kubelet's image tag, such as v1.32.6, or "".
+func (m machine) version() string {
+	image := m.containers[services.KubeletContainerName].image
+	version, _, _ := strings.Cut(image[strings.LastIndex(image, ":")+1:], "-")
+	return version
+}
+
+// stoppedLogs returns the last lines of each service that is there and not running.
+func (m machine) stoppedLogs(ctx context.Context, settings *v3.RancherKubernetesEngineConfig) string {
+	var text strings.Builder
+	for _, want := range servicesOf(m.member, settings) {
+		if got, exists := m.containers[want.name]; !exists || got.state == "running" {
+			continue
+		}
+		logs, err := m.SSH.Run(ctx, ssh.Command{Script: `docker logs --tail 8 "$NAME" 2>&1`, Env: map[string]string{"NAME": want.name}, Root: true})
+		if err == nil {
+			fmt.Fprintf(&text, "%s on %s:\n%s", want.name, m.Name, logs.Stdout)
+		}
+	}
+	return text.String()
+}

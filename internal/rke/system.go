@@ -1,0 +1,172 @@
+package rke
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rancher/rke/cluster"
+	v3 "github.com/rancher/rke/types"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+)
+
+const dnsTimeout = 5 * time.Second
+
+// A systemAddon is the network, DNS, metrics or ingress. RKE keeps its manifest in a ConfigMap of this name and
+// applies it with a Job, and reports success whether or not the pods then start.
+type systemAddon struct {
+	name string
+	// missing names what is not there, and unready what is there and does not work yet.
+	missing, unready []string
+}
+
+func systemAddonsOf(settings *v3.RancherKubernetesEngineConfig) []string {
+	var names []string
+	for name, provider := range map[string]string{
+		cluster.NetworkPluginResourceName:         settings.Network.Plugin,
+		"rke-" + settings.DNS.Provider + "-addon": settings.DNS.Provider,
+		cluster.MetricsServerAddonResourceName:    settings.Monitoring.Provider,
+		cluster.IngressAddonResourceName:          settings.Ingress.Provider,
+	} {
+		if provider != "none" {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func inspectAddon(ctx context.Context, api *kube.Cluster, name string) (systemAddon, error) {
+	addon := systemAddon{name: name}
+	clients, err := api.Clientset(ctx)
+	if err != nil {
+		return addon, err
+	}
+	stored, err := clients.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		addon.missing = []string{"ConfigMap kube-system/" + name}
+		return addon, nil
+	} else if err != nil {
+		return addon, err
+	}
+	workloads, err := workloadsIn(stored.Data[name])
+	if err != nil {
+		return addon, fmt.Errorf("ConfigMap kube-system/%s: %w", name, err)
+	}
+	for _, workload := range workloads {
+		if err := addon.inspect(ctx, api, workload); err != nil {
+			return addon, err
+		}
+	}
+	return addon, nil
+}
+
+func (a *systemAddon) inspect(ctx context.Context, api *kube.Cluster, workload metav1.PartialObjectMetadata) error {
+	client, err := api.Dynamic(ctx)
+	if err != nil {
+		return err
+	}
+	resource := schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: strings.ToLower(workload.Kind) + "s"}
+	var live *unstructured.Unstructured
+	live, err = client.Resource(resource).Namespace(workload.Namespace).Get(ctx, workload.Name, metav1.GetOptions{})
+	title := fmt.Sprintf("%s %s/%s", workload.Kind, workload.Namespace, workload.Name)
+	switch {
+	case apierrors.IsNotFound(err):
+		a.missing = append(a.missing, title)
+	case err != nil:
+		return err
+	case a.name != cluster.MetricsServerAddonResourceName && kube.Unready(live) != "": // nothing of ours needs metrics
+		a.unready = append(a.unready, kube.Unready(live))
+	}
+	return nil
+}
+
+func workloadsIn(manifest string) ([]metav1.PartialObjectMetadata, error) {
+	var workloads []metav1.PartialObjectMetadata
+	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifest)); ; {
+		var object metav1.PartialObjectMetadata
+		if err := decoder.Decode(&object); errors.Is(err, io.EOF) {
+			return workloads, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if object.Kind == "DaemonSet" || object.Kind == "Deployment" {
+			workloads = append(workloads, object)
+		}
+	}
+}
+
+// forgetAddon deletes the finished Job that would make RKE skip an add-on.
+func forgetAddon(ctx context.Context, api *kube.Cluster, name string) error {
+	clients, err := api.Clientset(ctx)
+	if err != nil {
+		return err
+	}
+	err = clients.BatchV1().Jobs(metav1.NamespaceSystem).Delete(ctx, name+"-deploy-job",
+		metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return kube.Classify(err)
+}
+
+// unreadyNodes names the members that Kubernetes does not report as Ready.
+func unreadyNodes(ctx context.Context, api *kube.Cluster, members []member) ([]string, error) {
+	clients, err := api.Clientset(ctx)
+	if err != nil {
+		return nil, err
+	}
+	list, err := clients.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	var unready []string
+	for _, m := range members {
+		if !slices.ContainsFunc(list.Items, func(node corev1.Node) bool { return m.is(node) && kube.NodeReady(node) }) {
+			unready = append(unready, m.spec.HostnameOverride)
+		}
+	}
+	return unready, nil
+}
+
+// is goes by the host name label as RKE does, because a cloud provider may name the Node otherwise.
+func (m member) is(node corev1.Node) bool {
+	return node.Labels[corev1.LabelHostname] == m.spec.HostnameOverride ||
+		slices.Contains(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: m.spec.InternalAddress})
+}
+
+// checkDNS asks the cluster's DNS service from every worker. The answer crosses kube-proxy's rules and the pod
+// network, which can both be broken while every pod looks healthy.
+func checkDNS(ctx context.Context, members []member, settings *v3.RancherKubernetesEngineConfig) error {
+	if settings.DNS.Provider == "none" || settings.Network.Plugin == "none" {
+		return nil
+	}
+	kubelet := settings.Services.Kubelet
+	ctx, cancel := context.WithTimeout(ctx, dnsTimeout)
+	defer cancel()
+	workers := slices.DeleteFunc(slices.Clone(members), func(m member) bool { return !m.has(config.RoleWorker) })
+	_, err := each(ctx, workers, func(ctx context.Context, m member) ([]net.IP, error) {
+		resolver := net.Resolver{PreferGo: true, Dial: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return m.SSH.DialContext(ctx, "tcp", net.JoinHostPort(kubelet.ClusterDNSServer, "53"))
+		}}
+		found, err := resolver.LookupIP(ctx, "ip4", "kubernetes.default.svc."+kubelet.ClusterDomain+".")
+		if dnsErr, ok := errors.AsType[*net.DNSError](err); ok {
+			return nil, fmt.Errorf("cluster DNS at %s to answer %s (%s)", kubelet.ClusterDNSServer, m.Name, dnsErr.Err)
+		}
+		return found, err
+	})
+	return err
+}

@@ -1,0 +1,134 @@
+package rke
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/rancher/rke/cluster"
+	"github.com/rancher/rke/cmd"
+	"github.com/rancher/rke/hosts"
+	"github.com/rancher/rke/log"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+// oneRun keeps clusters apart: most of what RKE says goes to one global logger.
+var oneRun sync.Mutex
+
+// A session is one call into RKE, on a scratch copy of the state because RKE rewrites its file in place.
+type session struct {
+	*Engine
+	flags   cluster.ExternalFlags
+	dialers hosts.DialersOptions
+}
+
+// withSession runs f and returns as soon as ctx ends. Much of RKE ignores cancellation, so what it has left running
+// is cut off from the nodes instead.
+func (e *Engine) withSession(ctx context.Context, stored *cluster.FullState, members []member, f func(context.Context, *session) error) error {
+	if !oneRun.TryLock() {
+		step.Status(ctx, "waiting for RKE to finish another cluster")
+		oneRun.Lock()
+	}
+	defer oneRun.Unlock()
+	scratch, remove, err := e.State.Scratch()
+	if err != nil {
+		return err
+	}
+	defer remove()
+
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	logger := &logger{ctx: ctx, stop: stop}
+	defer logger.captureGlobal()()
+	links := &links{ctx: ctx, members: members}
+	// Our preflight checks the ports from the host network, which is quicker and sees what a firewall does to the real services.
+	const disablePortCheck = true
+	s := &session{Engine: e, dialers: links.options(),
+		flags: cluster.GetExternalFlags(false, false, disablePortCheck, false, "", filepath.Join(scratch, "cluster.yml"))}
+	if stored == nil {
+		// With no file at all, RKE searches every node for a cluster from before 2019.
+		stored = &cluster.FullState{}
+	}
+	if err := stored.WriteStateFile(ctx, s.statePath()); err != nil {
+		return err
+	}
+
+	done := make(chan error, 1)
+	go func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				done <- fmt.Errorf("RKE crashed: %v", cause)
+			}
+		}()
+		done <- f(log.SetLogger(ctx, logger), s)
+	}()
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case err := <-done:
+		return links.explain(err)
+	}
+}
+
+func (s *session) statePath() string { return cluster.GetStateFilePath(s.flags.ClusterFilePath, "") }
+
+// keep stores what RKE has written to its scratch copy, once it is known to be whole.
+func (s *session) keep(ctx context.Context) error {
+	data, err := os.ReadFile(s.statePath())
+	if err != nil {
+		return err
+	}
+	written, err := parseState(ctx, data)
+	if err != nil {
+		return fmt.Errorf("RKE wrote an unusable state: %w", err)
+	}
+	// A cancelled session may outlive the lock on the state directory.
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return s.save(written)
+}
+
+func (k *Kubernetes) up(ctx context.Context, o *Observation) error {
+	members := make([]member, len(o.machines))
+	for i, m := range o.machines {
+		members[i] = m.member
+	}
+	if o.stored != nil && !built(o.stored) && !o.halfBuilt() {
+		if err := clearCertificates(ctx, members); err != nil {
+			return err
+		}
+	}
+	err := k.withSession(ctx, o.stored, members, func(ctx context.Context, s *session) error {
+		if err := cmd.ClusterInit(ctx, o.wanted.DeepCopy(), s.dialers, s.flags); err != nil {
+			return err
+		}
+		// Every key exists now, and no node has seen one. ClusterUp makes no other, so a failure leaves nothing more to save.
+		if err := s.keep(ctx); err != nil {
+			return err
+		}
+		if _, _, _, _, _, err := cmd.ClusterUp(ctx, s.dialers, s.flags, nil); err != nil {
+			return err
+		}
+		return s.keep(ctx)
+	})
+	if err != nil && !errors.Is(err, context.Canceled) && fail.HintOf(err) == "" {
+		return fail.Hint(fmt.Errorf("RKE: %w", err), "The cluster's keys are saved. Fix the cause and run `bootstrap up` again.")
+	}
+	return err
+}
+
+// clearCertificates removes what a run cut off before etcd may have left. RKE overwrites no file on a first build,
+// and the nodes or names may have changed since. The checks have shown that these files are ours.
+func clearCertificates(ctx context.Context, members []member) error {
+	_, err := each(ctx, members, func(ctx context.Context, m member) (ssh.Result, error) {
+		return m.SSH.Run(ctx, ssh.Command{Script: "rm -f /etc/kubernetes/ssl/kube-apiserver* /etc/kubernetes/ssl/kube-etcd-*", Root: true})
+	})
+	return err
+}

@@ -152,7 +152,7 @@ func (c chartVersions) line(v version) (chartLine, bool) {
 // fits reports whether a chart version runs on kubernetes. One that the catalogue does not list passes.
 func (c chartVersions) fits(chart string, kubernetes version, onRKE bool) bool {
 	line, listed := c.line(knownVersion(chart))
-	return !listed || line.Kubernetes.holds(kubernetes) && !(onRKE && line.DropsRKE)
+	return !listed || line.Kubernetes.holds(kubernetes) && (!onRKE || !line.DropsRKE)
 }
 
 // pick returns the default if it runs on kubernetes, else the newest version that does, else "".

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -79,15 +80,25 @@ func TestInitLoadsBackTheSame(t *testing.T) {
 	}
 }
 
+var compiledSchema = sync.OnceValues(func() (*jsonschema.Schema, error) {
+	text, err := config.Schema()
+	if err != nil {
+		return nil, err
+	}
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
+	if err != nil {
+		return nil, err
+	}
+	compiler := jsonschema.NewCompiler()
+	if err := compiler.AddResource("schema.json", document); err != nil {
+		return nil, err
+	}
+	return compiler.Compile("schema.json")
+})
+
 func checkSchema(t *testing.T, yamlText string) error {
 	t.Helper()
-	text, err := config.Schema()
-	require.NoError(t, err)
-	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
-	require.NoError(t, err)
-	compiler := jsonschema.NewCompiler()
-	require.NoError(t, compiler.AddResource("schema.json", document))
-	schema, err := compiler.Compile("schema.json")
+	schema, err := compiledSchema()
 	require.NoError(t, err)
 	var instance any
 	require.NoError(t, yaml.Unmarshal([]byte(yamlText), &instance))

@@ -132,7 +132,7 @@ func (r *resolver) resolveKubeConfig() {
 	switch {
 	case (k.Path != "" || k.Context != "") && (has(&k.Host) || has(&k.Token) || has(&k.CACertificate)):
 		r.reject(k, hint, "a file and a host exclude each other")
-	case k.Path == "" && !(has(&k.Host) && has(&k.Token)):
+	case k.Path == "" && (!has(&k.Host) || !has(&k.Token)):
 		r.reject(k, hint, "neither a path nor a host with a token")
 	case !k.Host.IsZero():
 		k.Host = NewSecret(withScheme("https", k.Host.Reveal()))

@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
-	"helm.sh/helm/v3/pkg/chartutil"
 	"pgregory.net/rapid"
+	helmyaml "sigs.k8s.io/yaml"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 )
@@ -91,7 +91,7 @@ func TestDecodeUsesThePlaceAndSecretsOfTheFile(t *testing.T) {
 	require.Equal(t, []string{`sub/b.yaml:7:25: unknown key "pasword" | Did you mean password?`}, messages(t, addons[1].With.Decode(&got)))
 }
 
-func TestValuesAgreeWithHelm(t *testing.T) {
+func TestValuesAgreeWithTheParserThatHelmUses(t *testing.T) {
 	const text = `
 numbers: [1, -2, 1.30, 1e3, 0x1F, 0755, 1_000, 089, 12345678901234567890, +.5]
 booleans: [true, yes, Off, n, "yes", tRuE]
@@ -104,9 +104,9 @@ block: |
 folded: >-
   true
 `
-	want, err := chartutil.ReadValues([]byte(text))
-	require.NoError(t, err)
-	require.Equal(t, want.AsMap(), values(t, settings(t, text)))
+	var want map[string]any
+	require.NoError(t, helmyaml.Unmarshal([]byte(text), &want))
+	require.Equal(t, want, values(t, settings(t, text)))
 }
 
 func TestMerge(t *testing.T) {

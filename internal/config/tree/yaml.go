@@ -74,9 +74,9 @@ func yamlSyntaxError(source *Source, text string, err error) error {
 	if at.Line == 0 && !strings.Contains(message, "control characters") {
 		at.Line = 1 // the parser leaves out the number of the first line
 	}
-	// The parser names the line of the fault or of the value before it.
+	// The parser names a line near the fault.
 	for i, line := range strings.Split(text, "\n") {
-		if i+1 < at.Line || i > at.Line+1 {
+		if i+2 < at.Line || i > at.Line+1 {
 			continue
 		}
 		if found := oddIndent.FindStringSubmatchIndex(line); found != nil {

@@ -3,8 +3,7 @@
 #   id     the name in plans, in errors and for --until
 #   use    a step kind written in Go (internal/playbook/kinds.go)
 #   on     the providers that the step is for; every provider when left out
-#   needs  steps that must be done first; one that this cluster does not have counts as done
-#   with   the kind's settings; ${name} is a value of the cluster's configuration
+#   needs  steps that must be done first; one that this cluster has no use for counts as done
 
 - {id: checks, use: checks, on: [rke]}
 - {id: prepare, use: prepare, on: [rke], needs: [checks]}
@@ -12,11 +11,14 @@
 - {id: tools, use: tools, on: [rke], needs: [prepare]}
 - {id: certificate, use: certificate, needs: [checks]}
 
-# Every provider ends in a step named kubernetes. The later ones need only that, and cannot tell providers apart.
+# Every provider ends in a step named kubernetes. The later ones need only its API.
 - {id: kubernetes, use: rke, on: [rke], needs: [docker, certificate]}
-- {id: kubernetes, use: existing, on: [existing]}
+- {id: kubernetes, use: existing, on: [existing], needs: [certificate]}
 
-- {id: ingress, use: ingress, needs: [kubernetes, certificate]}
-- {id: cert-manager, use: cert-manager-release, needs: [ingress]}
+- {id: ingress, use: ingress, needs: [kubernetes]}
+- {id: cert-manager, use: cert-manager, needs: [ingress]}
 - {id: rancher, use: rancher, needs: [ingress]}
 - {id: admin, use: admin, needs: [rancher, cert-manager]}
+
+# The cluster's add-ons go here. Each needs kubernetes, and the last step needs them all.
+- {id: prune, use: prune, needs: [kubernetes, cert-manager]}

@@ -81,3 +81,9 @@ func since(version, first string) bool {
 	v, err := semver.NewVersion(version)
 	return err == nil && !v.LessThan(semver.MustParse(first))
 }
+
+// UndeclaredValues are values that the chart's templates read, and that its values.yaml has only as comments.
+func UndeclaredValues() []string {
+	return []string{"hostname", "proxy", "rancherImageTag", "rancherImagePullPolicy", "extraEnv", "features", "noDefaultAdmin",
+		"hostPort", "ingress.configurationSnippet", "letsEncrypt.email"}
+}

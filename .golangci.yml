@@ -1,0 +1,55 @@
+version: "2"
+
+run:
+  build-tags: [slow]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/bootstrap-k8s/bootstrap]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+linters:
+  default: standard
+  enable: [depguard, errorlint, gocritic, misspell, noctx, revive, unconvert]
+  settings:
+    # The layers of docs/architecture.md. Each rule lists what a layer may not import.
+    depguard:
+      rules:
+        rke:
+          files: [$all, "!**/internal/rke/**", "!$test"]
+          deny: [{pkg: github.com/rancher/rke, desc: only internal/rke imports RKE}]
+        helm:
+          files: [$all, "!**/internal/helm/**", "!**/lab/**", "!$test"]
+          deny: [{pkg: helm.sh/helm, desc: only internal/helm imports the Helm SDK}]
+        ssh:
+          files: [$all, "!**/internal/ssh/**", "!$test"]
+          deny: [{pkg: golang.org/x/crypto/ssh, desc: only internal/ssh imports x/crypto/ssh}]
+        product:
+          files: ["**/internal/**", "**/cmd/bootstrap/**", "!**/lab/**", "!$test"]
+          deny: [{pkg: github.com/bootstrap-k8s/bootstrap/lab, desc: the product knows nothing of the lab}]
+        below-cli:
+          files: ["**/internal/**", "!**/internal/cli/**", "!$test"]
+          deny:
+            - {pkg: github.com/bootstrap-k8s/bootstrap/internal/cli, desc: imports point down}
+            - {pkg: github.com/bootstrap-k8s/bootstrap/internal/report, desc: only the commands write to the terminal}
+            - {pkg: github.com/bootstrap-k8s/bootstrap/internal/playbook, desc: imports point down}
+        below-providers:
+          files: ["**/internal/**", "!**/internal/{cli,playbook}/**", "!$test"]
+          deny: [{pkg: github.com/bootstrap-k8s/bootstrap/internal/rke, desc: steps cannot tell providers apart}]
+        foundations:
+          files: ["**/internal/{ssh,kube,certs,download,state,config,address}/**", "!$test"]
+          deny:
+            - {pkg: github.com/bootstrap-k8s/bootstrap/internal/rancher, desc: imports point down}
+            - {pkg: github.com/bootstrap-k8s/bootstrap/internal/certmanager, desc: imports point down}
+            - {pkg: github.com/bootstrap-k8s/bootstrap/internal/addon, desc: imports point down}
+            - {pkg: github.com/bootstrap-k8s/bootstrap/internal/host, desc: imports point down}
+            - {pkg: github.com/bootstrap-k8s/bootstrap/internal/helm, desc: imports point down}
+        step:
+          files: ["**/internal/{step,fail}/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd, github.com/cenkalti/backoff, github.com/bootstrap-k8s/bootstrap/internal/fail]

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/host/check"
+	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
+	"github.com/bootstrap-k8s/bootstrap/internal/report"
+)
+
+type clusterCheck struct {
+	Name string `json:"name"`
+	check.Report
+}
+
+func (a *app) checkCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "check",
+		Short:   "Find every problem on every node, each with its fix; change nothing",
+		Long:    "Run the preflight that up runs. The exit code is 1 if there is an error, and 0 with warnings alone.\nFor an existing cluster it checks that the API answers.",
+		Example: "  bootstrap check --node-ips 10.0.1.5,10.0.1.6,10.0.1.7",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			f, err := a.open(answerNow)
+			if err != nil {
+				return err
+			}
+			defer f.close()
+			if _, err := a.graphs(command.Context(), f, ""); err != nil {
+				return err
+			}
+			all := make([]clusterCheck, len(f.targets))
+			err = f.each(func(i int, target *playbook.Target) (err error) {
+				all[i].Name = target.Name
+				all[i].Report, err = target.Check(a.narrated(command.Context(), target))
+				return err
+			})
+			return errors.Join(err, a.printChecks(all))
+		},
+	}
+}
+
+func (a *app) printChecks(all []clusterCheck) error {
+	for _, c := range all {
+		for i := range c.Findings {
+			c.Findings[i].Message = a.out.Clean(c.Findings[i].Message)
+		}
+		if c.Err() != nil {
+			a.exitCode = exitError
+		}
+		if !a.json {
+			a.out.Print("%s", a.out.Clean(c.text()))
+		}
+	}
+	if !a.json {
+		return nil
+	}
+	return a.out.PrintJSON(struct {
+		Clusters []clusterCheck `json:"clusters"`
+	}{all})
+}
+
+func (c clusterCheck) text() string {
+	text := c.Name + "\n"
+	if len(c.Nodes) > 0 {
+		rows := [][]string{{"  NODE", "IS", "SYSTEM", "CPUS", "MEMORY", "CLOCK"}}
+		for _, n := range c.Nodes {
+			if n.Class == check.Unknown {
+				rows = append(rows, []string{"  " + n.Name, string(n.Class), "-", "-", "-", "-"})
+				continue
+			}
+			rows = append(rows, []string{"  " + n.Name, string(n.Class), n.OS + ", " + n.Arch, strconv.FormatInt(n.CPUs, 10),
+				fmt.Sprintf("%.1f GiB", float64(n.MemoryBytes)/(1<<30)), fmt.Sprintf("%+.1fs", n.ClockOffsetSeconds)})
+		}
+		text += report.Table(rows) + "\n" + portTable(c.Ports)
+	}
+	for _, severity := range []check.Severity{check.Info, check.Warning, check.Error} {
+		for _, finding := range c.With(severity) {
+			text += fmt.Sprintf("%s: %s\n  %s\n", severity, strings.ReplaceAll(finding.String(), "\n", "\n    "), finding.Fix)
+		}
+	}
+	return text + fmt.Sprintf("errors: %d, warnings: %d\n", len(c.With(check.Error)), len(c.With(check.Warning)))
+}
+
+// portTable has a row for each pair of nodes and result, so that it stays short when all is well.
+func portTable(probes []check.Probe) string {
+	if len(probes) == 0 {
+		return ""
+	}
+	rows := [][]string{{"  FROM", "TO", "RESULT", "PORTS"}}
+	index := map[[3]string]int{}
+	for _, p := range probes {
+		key, port := [3]string{"  " + p.From, p.To, string(p.Result)}, fmt.Sprintf("%d/%s", p.Port, p.Protocol)
+		if i, seen := index[key]; seen {
+			rows[i][3] += " " + port
+			continue
+		}
+		index[key] = len(rows)
+		rows = append(rows, append(key[:], port))
+	}
+	return report.Table(rows) + "\n"
+}

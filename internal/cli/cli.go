@@ -1,0 +1,108 @@
+// Package cli is the commands, their flags, and the wiring from the input to a run.
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/report"
+)
+
+// The exit codes. `bootstrap ssh` passes on the remote command's instead.
+const (
+	exitOK          = 0
+	exitError       = 1
+	exitChanges     = 2
+	exitInterrupted = 130
+)
+
+// A Process is what the operating system hands the program.
+type Process struct {
+	Args           []string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	LookupEnv      func(string) (string, bool)
+}
+
+// An app is one invocation.
+type app struct {
+	Process
+	input              config.Input
+	json, yes, verbose bool
+	out                *report.Reporter
+	// streaming means that stdout carries the JSON event stream, so errors belong in it too.
+	streaming bool
+	// exitCode counts when the command returns no error.
+	exitCode int
+}
+
+// Run runs one command and returns the exit code.
+func Run(ctx context.Context, process Process) int {
+	a := &app{Process: process}
+	root := a.rootCommand()
+	root.SetArgs(process.Args)
+	err := root.ExecuteContext(ctx)
+	if a.out == nil { // the command line was not understood, or asked for help
+		a.startOutput()
+		err = fail.Hint(err, "See `bootstrap --help`.")
+	}
+	defer a.out.Close()
+	switch {
+	case err != nil && ctx.Err() != nil:
+		a.out.Error(fail.Hint(errors.New("interrupted"), "Run the same command again to go on."), a.streaming)
+		return exitInterrupted
+	case err != nil:
+		a.out.Error(err, a.streaming)
+		return exitError
+	}
+	return a.exitCode
+}
+
+func (a *app) startOutput() {
+	a.out = report.New(report.Options{Stdin: a.Stdin, Stdout: a.Stdout, Stderr: a.Stderr, JSON: a.json, Verbose: a.verbose})
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "bootstrap",
+		Short: "Take fresh machines to a working Kubernetes and Rancher, over SSH",
+		Long: `Take fresh machines to a working Kubernetes and Rancher, over SSH, and keep add-ons on clusters.
+
+Every command takes the same input: bootstrap.yaml, flags, a ranchhand .tfvars file, or Terraform's output.
+Exit codes: 0 done or no changes, 1 error, 2 plan found changes, 130 interrupted.`,
+		Example:          "  bootstrap up --node-ips 10.0.1.5,10.0.1.6,10.0.1.7 --ssh-proxy-host bastion.example.com --cert-dnsnames rancher.example.com",
+		SilenceErrors:    true,
+		SilenceUsage:     true,
+		PersistentPreRun: func(*cobra.Command, []string) { a.startOutput() },
+	}
+	root.SetIn(a.Stdin)
+	root.SetOut(a.Stdout)
+	root.SetErr(a.Stderr)
+	flags := root.PersistentFlags()
+	a.input.Register(flags)
+	flags.BoolVar(&a.json, "json", false, "print results as JSON; plan and up print one event a line")
+	flags.BoolVarP(&a.yes, "yes", "y", false, "agree to restarts, upgrades and removals")
+	flags.BoolVarP(&a.verbose, "verbose", "v", false, "show everything that goes to the log")
+	root.AddCommand(
+		a.initCommand(), a.validateCommand(), a.checkCommand(), a.planCommand(), a.upCommand(),
+		a.statusCommand(), a.outputCommand(), a.tunnelCommand(), a.sshCommand(), a.trustCommand(),
+		a.addonsCommand(), a.schemaCommand(), a.versionCommand(),
+	)
+	return root
+}
+
+func (a *app) environment() (config.Environment, error) {
+	dir, err := os.Getwd()
+	return config.Environment{LookupEnv: a.LookupEnv, Stdin: a.Stdin, Dir: dir}, err
+}
+
+func (a *app) getenv(name string) string {
+	value, _ := a.LookupEnv(name)
+	return value
+}

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
+	"github.com/bootstrap-k8s/bootstrap/internal/rke"
+)
+
+func (a *app) tunnelCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "tunnel",
+		Short: "Bring the Kubernetes API and Rancher to local ports, until interrupted",
+		Long: `Listen on 127.0.0.1 and carry each connection over SSH to a node that answers.
+The ports are 16443 and 8443 unless the cluster's tunnel key says otherwise.`,
+		Example: "  bootstrap tunnel &\n  kubectl --kubeconfig kube_config_rancher-cluster.yml --context rancher-cluster-tunnel get nodes",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return a.withOne(command.Context(), a.tunnel)
+		},
+	}
+}
+
+type tunnelPorts struct {
+	API     string `json:"api"`
+	Rancher string `json:"rancher,omitempty"`
+}
+
+func (a *app) tunnel(ctx context.Context, target *playbook.Target) error {
+	if target.Engine == nil {
+		return fail.Hint(errors.New("an existing cluster has no nodes to tunnel to"), "Use ssh -L through your jump host.")
+	}
+	// A tunnel that cannot work should fail now, and a passphrase be asked now.
+	probe, err := target.Engine.DialAPI(ctx)
+	if err != nil {
+		return err
+	}
+	_ = probe.Close()
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	group, ctx := errgroup.WithContext(ctx)
+	var ports tunnelPorts
+	if ports.API, err = a.forward(ctx, group, target.Tunnel.APIPort, "api_port", target.Engine.DialAPI); err != nil {
+		return err
+	}
+	text := fmt.Sprintf("API      %s: kubectl --kubeconfig %s --context %s\n", ports.API, shortPath(target.State.KubeconfigPath()), rke.TunnelContext(target.Name))
+	if target.Rancher != nil {
+		address, err := target.RancherURL()
+		if err != nil {
+			return err
+		}
+		if ports.Rancher, err = a.forward(ctx, group, target.Tunnel.RancherPort, "rancher_port", target.DialRancher); err != nil {
+			return err
+		}
+		text += fmt.Sprintf("Rancher  %s: %s\n", ports.Rancher, throughTunnel(address, target.Tunnel.RancherPort))
+	}
+	if a.json {
+		err = a.out.PrintJSON(ports)
+	} else {
+		a.out.Print("%s", text)
+	}
+	return errors.Join(err, group.Wait())
+}
+
+// forward serves one port until ctx ends.
+func (a *app) forward(ctx context.Context, group *errgroup.Group, port int, key string, dial func(context.Context) (net.Conn, error)) (string, error) {
+	address := net.JoinHostPort("127.0.0.1", strconv.Itoa(port))
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return "", fail.Hint(err, "Stop what uses that port, perhaps another tunnel, or set tunnel.%s and run `bootstrap up`.", key)
+	}
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	group.Go(func() error {
+		for {
+			local, err := listener.Accept()
+			if err != nil {
+				return err
+			}
+			go a.carry(ctx, local, dial)
+		}
+	})
+	return address, nil
+}
+
+func (a *app) carry(ctx context.Context, local net.Conn, dial func(context.Context) (net.Conn, error)) {
+	defer func() { _ = local.Close() }()
+	remote, err := dial(ctx)
+	if err != nil {
+		a.out.Error(err, false)
+		return
+	}
+	go func() {
+		_, _ = io.Copy(remote, local)
+		_ = remote.Close() // both services speak TLS, which has no use for a half-closed connection
+	}()
+	_, _ = io.Copy(local, remote)
+}

@@ -1,0 +1,51 @@
+package playbook
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/existing"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/host/check"
+)
+
+// Check is `bootstrap check`. For an existing cluster it reaches the API and compares the cluster's identity.
+func (t *Target) Check(ctx context.Context) (check.Report, error) {
+	report := check.Report{Nodes: []check.NodeReport{}, Findings: []check.Finding{}, Ports: []check.Probe{}}
+	if err := t.State.Create(); err != nil {
+		return report, err
+	}
+	if t.Engine != nil {
+		checks, err := t.preflight(ctx)
+		if err != nil {
+			return report, err
+		}
+		return checks.Observe(ctx)
+	}
+	api := existing.Kubernetes{API: t.API, State: t.State}
+	seen, err := api.Observe(ctx)
+	if err == nil {
+		_, err = api.Diff(seen)
+	}
+	if err != nil {
+		report.Findings = append(report.Findings, check.Finding{Check: "api", Severity: check.Error, Message: err.Error(),
+			Fix: cmp.Or(fail.HintOf(err), "Check that kubectl reaches the cluster with the same credentials.")})
+	}
+	return report, nil
+}
+
+func (t *Target) preflight(ctx context.Context) (check.Step, error) {
+	facts, err := t.facts()
+	if err != nil {
+		return check.Step{}, err
+	}
+	ports := []int{}
+	if facts.HasIngress {
+		ports = []int{facts.HTTPPort, facts.HTTPSPort}
+	}
+	ca, err := t.Engine.CA(ctx)
+	spec := t.dockerSpec(facts)
+	return check.Step{Nodes: t.Hosts, PodCIDR: facts.PodCIDR, ServiceCIDR: facts.ServiceCIDR, Docker: spec, IngressPorts: ports, ClusterCA: ca},
+		errors.Join(err, spec.Validate())
+}

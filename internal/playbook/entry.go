@@ -1,0 +1,95 @@
+package playbook
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+// An entry is a line of a playbook or of a cluster's add-ons, with its `on` resolved.
+type entry struct {
+	config.Entry
+	// name is the key of its main task. Inside a built-in add-on, the add-on is the step and the entry a part.
+	name  step.Key
+	nodes []host.Node
+}
+
+func (e entry) key(part, node string) step.Key {
+	key := e.name
+	if key.Node = node; part != "" {
+		key.Part = part
+	}
+	return key
+}
+
+func (e entry) one(s step.Step) []step.Task { return e.part("", s) }
+
+func (e entry) part(name string, s step.Step) []step.Task {
+	return []step.Task{{Key: e.key(name, ""), Step: s}}
+}
+
+func (e entry) onNodes(stepFor func(host.Node) step.Step) []step.Task {
+	tasks := make([]step.Task, len(e.nodes))
+	for i, node := range e.nodes {
+		tasks[i] = step.Task{Key: e.key("", node.Name), Step: stepFor(node)}
+	}
+	return tasks
+}
+
+// tasks builds an entry of cluster.yaml or of the cluster's add-ons. Both take this path.
+func (b *builder) tasks(ctx context.Context, line config.Entry, kinds map[string]kind) ([]step.Task, error) {
+	e := entry{Entry: line, name: step.Key{Step: line.ID}}
+	applies, err := b.place(&e)
+	if err != nil {
+		return nil, err
+	}
+	build, known := kinds[line.Use]
+	if !known {
+		return nil, fail.Hint(fmt.Errorf("%s: there is no step kind or built-in add-on %q", line.Position, line.Use),
+			"The nearest is %s. `bootstrap addons` lists them.", config.Nearest(line.Use, slices.Sorted(maps.Keys(kinds))))
+	}
+	if e.With, err = line.With.ExpandUnder(referencePrefix, b.lookup); err != nil || !applies {
+		return nil, err
+	}
+	return build(b, ctx, e)
+}
+
+// referencePrefix starts a reference to the configuration. Any other ${...} is the user's own text, as in a script.
+const referencePrefix = "cluster."
+
+func (b *builder) lookup(name string) (any, bool, error) {
+	value, found := b.Lookup(name[len(referencePrefix):])
+	return value, found, nil
+}
+
+// place reads `on`. Providers say whether the entry applies to this cluster; roles and nodes say where.
+func (b *builder) place(e *entry) (applies bool, err error) {
+	providers := []string{config.ProviderRKE, config.ProviderExisting}
+	roles := []string{config.RoleEtcd, config.RoleControlPlane, config.RoleWorker}
+	isProvider := func(word string) bool { return slices.Contains(providers, word) }
+	selectors := slices.DeleteFunc(slices.Clone(e.On), isProvider)
+	if slices.ContainsFunc(e.On, isProvider) && !slices.Contains(e.On, b.Provider) {
+		return false, nil
+	}
+	selects := func(node host.Node, word string) bool { return node.Has(word) || Names(node, word) }
+	for _, word := range selectors {
+		if !slices.Contains(roles, word) && !slices.ContainsFunc(b.Hosts, func(node host.Node) bool { return selects(node, word) }) {
+			return false, fail.Hint(fmt.Errorf("%s: on: %q is no node, role or provider of this cluster", e.Position, word),
+				"Give a node's name or address, or one of %v.", slices.Concat(roles, providers))
+		}
+	}
+	if len(selectors) > 0 && e.Use != scriptKind && e.Use != fileKind {
+		return false, fail.Hint(fmt.Errorf("%s: %s works on the cluster, and cannot be put on %s", e.Position, e.Use, selectors[0]),
+			"Remove it from `on`. Pods are placed by their nodeSelector.")
+	}
+	e.nodes = slices.DeleteFunc(slices.Clone(b.Hosts), func(node host.Node) bool {
+		return len(selectors) > 0 && !slices.ContainsFunc(selectors, func(word string) bool { return selects(node, word) })
+	})
+	return true, nil
+}

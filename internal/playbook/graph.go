@@ -1,0 +1,195 @@
+package playbook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/rke"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+	playbooks "github.com/bootstrap-k8s/bootstrap/playbooks-equivalent"
+)
+
+const (
+	mainPlaybook = "cluster.yaml"
+	// kubernetesStep ends every provider, and every add-on needs it.
+	kubernetesStep = "kubernetes"
+)
+
+// A builder makes the graph of one Target.
+type builder struct {
+	*Target
+	engine   rke.Facts
+	warnings []string
+	// owners are the add-ons that own objects, so that the ones taken out of the file can be told from them.
+	owners []string
+}
+
+// A stage is an entry and the tasks that it became. It has none when it does not apply to this cluster.
+type stage struct {
+	config.Entry
+	tasks []step.Task
+}
+
+// Graph checks everything that can be checked offline, and returns the steps up to and including until, or all.
+func (t *Target) Graph(ctx context.Context, until string) (graph *step.Graph, warnings []string, err error) {
+	b := &builder{Target: t}
+	if err := b.checkOffline(); err != nil {
+		return nil, nil, err
+	}
+	stages, err := b.stages(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	// The whole playbook must be sound, even for a run that stops early.
+	if graph, err = link(stages); err != nil || until == "" {
+		return graph, b.warnings, err
+	}
+	if stages, err = cut(stages, until); err != nil {
+		return nil, nil, err
+	}
+	graph, err = link(stages)
+	return graph, b.warnings, err
+}
+
+func (b *builder) checkOffline() (err error) {
+	if b.Engine != nil {
+		b.engine, err = b.facts()
+	}
+	if !b.Certificate.Generated() {
+		_, urlErr := b.RancherURL()
+		err = errors.Join(err, urlErr)
+	}
+	return err
+}
+
+func (b *builder) stages(ctx context.Context) ([]stage, error) {
+	text, err := playbooks.Files.ReadFile(mainPlaybook)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := config.ParseEntries(mainPlaybook, text)
+	if err != nil {
+		return nil, err
+	}
+	// The last entry removes what the add-ons no longer have, so they go before it.
+	own, last := entries[:len(entries)-1], entries[len(entries)-1]
+	var stages []stage
+	var errs []error
+	add := func(entry config.Entry, kinds map[string]kind) {
+		tasks, err := b.tasks(ctx, entry, kinds)
+		stages, errs = append(stages, stage{entry, tasks}), append(errs, err)
+	}
+	for _, entry := range own {
+		add(entry, clusterKinds())
+	}
+	for _, entry := range b.Addons {
+		if repeated, err := checkID(entry, append(slices.Clip(stages), stage{Entry: last}), len(own)); repeated {
+			errs = append(errs, err)
+			continue
+		}
+		entry.Needs = append(slices.Clip(entry.Needs), kubernetesStep)
+		add(entry, addonKinds())
+		last.Needs = append(last.Needs, entry.ID)
+	}
+	add(last, clusterKinds())
+	return stages, errors.Join(errs...)
+}
+
+// checkID reports an add-on whose id is taken. The first own stages, and the last, are the playbook's.
+func checkID(entry config.Entry, stages []stage, own int) (repeated bool, err error) {
+	for i, other := range stages {
+		switch isAddon := i >= own && i < len(stages)-1; {
+		case other.ID != entry.ID:
+		case isAddon:
+			return true, fail.Hint(fmt.Errorf("%s: the id %s is already used at %s", entry.Position, entry.ID, other.Position), "Give each add-on its own id.")
+		case entry.ID != certManagerStep || entry.Use != certManagerStep:
+			return true, fail.Hint(fmt.Errorf("%s: %s is the name of one of bootstrap's own steps", entry.Position, entry.ID), "Give this add-on another id.")
+		case len(other.tasks) > 0 && entry.With.IsZero():
+			return true, nil // it asks for what the cluster has anyway
+		case len(other.tasks) > 0:
+			return true, fail.Hint(fmt.Errorf("%s: this cluster gets cert-manager anyway", entry.Position), "Move these settings to the cluster's cert_manager key.")
+		}
+	}
+	return false, nil
+}
+
+func cut(stages []stage, until string) ([]stage, error) {
+	var ids []string
+	end := -1
+	for i, s := range stages {
+		if len(s.tasks) > 0 {
+			ids = append(ids, s.ID)
+		}
+		if s.ID == until {
+			end = i
+		}
+	}
+	if end < 0 {
+		return nil, fail.Hint(fmt.Errorf("--until: there is no step %q", until), "The steps are %s.", strings.Join(ids, ", "))
+	}
+	// A step that is listed later still runs when a kept one needs it.
+	kept, rest := slices.Clone(stages[:end+1]), slices.Clone(stages[end+1:])
+	for i := 0; i < len(kept); i++ {
+		rest = slices.DeleteFunc(rest, func(s stage) bool {
+			needed := slices.Contains(kept[i].Needs, s.ID)
+			if needed {
+				kept = append(kept, s)
+			}
+			return needed
+		})
+	}
+	return kept, nil
+}
+
+func link(stages []stage) (*step.Graph, error) {
+	tasks, err := linkTasks(stages)
+	if err != nil {
+		return nil, err
+	}
+	graph, err := step.NewGraph(tasks)
+	return graph, fail.Hint(err, "Take one of these out of its needs.")
+}
+
+// linkTasks turns needs into edges. A task on a node waits for the needed stage's task on that node alone,
+// if there is one, so that a slow node holds up no other.
+func linkTasks(stages []stage) ([]step.Task, error) {
+	byID := map[string][]step.Task{}
+	for _, s := range stages {
+		byID[s.ID] = append(byID[s.ID], s.tasks...)
+	}
+	var tasks []step.Task
+	var errs []error
+	for _, s := range stages {
+		for _, need := range s.Needs {
+			if _, known := byID[need]; !known {
+				errs = append(errs, fail.Hint(fmt.Errorf("%s: %s needs %q, and no step has that id", s.Position, s.ID, need),
+					"The nearest id is %s.", config.Nearest(need, slices.Sorted(maps.Keys(byID)))))
+			}
+		}
+		for _, task := range s.tasks {
+			task.Needs = slices.Clone(task.Needs)
+			for _, need := range s.Needs {
+				task.Needs = append(task.Needs, edges(task.Key, byID[need])...)
+			}
+			tasks = append(tasks, task)
+		}
+	}
+	return tasks, errors.Join(errs...)
+}
+
+func edges(from step.Key, needed []step.Task) []step.Key {
+	keys := make([]step.Key, len(needed))
+	for i, task := range needed {
+		keys[i] = task.Key
+	}
+	if from.Node == "" || !slices.ContainsFunc(keys, func(k step.Key) bool { return k.Node == from.Node }) {
+		return keys
+	}
+	return slices.DeleteFunc(keys, func(k step.Key) bool { return k.Node != "" && k.Node != from.Node })
+}

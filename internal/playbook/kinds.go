@@ -1,0 +1,200 @@
+package playbook
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/certmanager"
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/existing"
+	"github.com/bootstrap-k8s/bootstrap/internal/helm"
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/host/docker"
+	"github.com/bootstrap-k8s/bootstrap/internal/host/tools"
+	"github.com/bootstrap-k8s/bootstrap/internal/rancher"
+	"github.com/bootstrap-k8s/bootstrap/internal/rke"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+const certManagerStep = "cert-manager"
+
+// A kind turns an entry into tasks, with their parts and nodes named. It returns none if the cluster has no use for it.
+type kind func(b *builder, ctx context.Context, e entry) ([]step.Task, error)
+
+// clusterKinds are what `use` can name in cluster.yaml.
+func clusterKinds() map[string]kind {
+	return map[string]kind{
+		"checks":       (*builder).checks,
+		"prepare":      (*builder).prepare,
+		"docker":       (*builder).docker,
+		"tools":        (*builder).tools,
+		"certificate":  (*builder).certificate,
+		"rke":          (*builder).rke,
+		"existing":     (*builder).existing,
+		"ingress":      (*builder).ingress,
+		"cert-manager": (*builder).certManager,
+		"rancher":      (*builder).rancher,
+		"admin":        (*builder).admin,
+		"prune":        (*builder).prune,
+	}
+}
+
+func (t *Target) dockerSpec(facts rke.Facts) docker.Spec {
+	return docker.Spec{Config: t.Docker, Accepted: config.DockerVersions(t.KubernetesVersion), IgnoreVersion: facts.IgnoreDockerVersion}
+}
+
+// nodeProxy is the cluster's proxy, with everything inside the cluster exempt from it.
+func (b *builder) nodeProxy() config.Proxy {
+	proxy := b.Proxy
+	if b.Engine != nil {
+		proxy.NoProxy = host.NoProxy(proxy, b.Hosts, b.engine.PodCIDR, b.engine.ServiceCIDR, "."+b.engine.ClusterDomain)
+	} else {
+		// The ranges of an existing cluster are not known, so these are the Rancher chart's own defaults.
+		proxy.NoProxy = host.NoProxy(proxy, nil, "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", ".cluster.local")
+	}
+	return proxy
+}
+
+func (b *builder) checks(ctx context.Context, e entry) ([]step.Task, error) {
+	checks, err := b.preflight(ctx)
+	return e.one(step.New(checks)), err
+}
+
+func (b *builder) prepare(_ context.Context, e entry) ([]step.Task, error) {
+	return e.onNodes(func(node host.Node) step.Step { return step.New(host.Prepare{Node: node}) }), nil
+}
+
+func (b *builder) docker(_ context.Context, e entry) ([]step.Task, error) {
+	spec, proxy := b.dockerSpec(b.engine), b.nodeProxy()
+	return e.onNodes(func(node host.Node) step.Step {
+		return step.New(docker.Step{Node: node, Spec: spec, Proxy: proxy, Download: b.Downloads})
+	}), nil
+}
+
+func (b *builder) tools(_ context.Context, e entry) ([]step.Task, error) {
+	proxy := b.nodeProxy()
+	return e.onNodes(func(node host.Node) step.Step {
+		return step.New(tools.Step{Node: node, Tools: b.Tools, Proxy: proxy, Download: b.Downloads})
+	}), nil
+}
+
+// servesTLS reports whether the ingress's certificate is ours to look after.
+func (b *builder) servesTLS() bool { return b.Rancher != nil || b.engine.HasIngress }
+
+func (b *builder) certificate(_ context.Context, e entry) ([]step.Task, error) {
+	if !b.servesTLS() {
+		return nil, nil
+	}
+	return e.one(step.New(b.Certificate)), nil
+}
+
+func (b *builder) rke(_ context.Context, e entry) ([]step.Task, error) {
+	cluster := e.one(step.New(&rke.Kubernetes{Engine: b.Engine, API: b.API, SANs: b.Certificate.Names.All()}))
+	built, first := []step.Key{cluster[0].Key}, b.Hosts[0]
+	return append(cluster,
+		step.Task{Key: e.key("kubeconfig", ""), Needs: built, Step: step.New(b.Engine.LaptopKubeconfig())},
+		step.Task{Key: e.key("kubeconfig", first.Name), Needs: built, Step: step.New(b.Engine.NodeKubeconfig(first))},
+	), nil
+}
+
+func (b *builder) existing(_ context.Context, e entry) ([]step.Task, error) {
+	return e.one(step.New(existing.Kubernetes{API: b.API, State: b.State})), nil
+}
+
+func (b *builder) ingress(_ context.Context, e entry) ([]step.Task, error) {
+	if !b.servesTLS() {
+		return nil, nil
+	}
+	leaf := e.one(step.New(&certmanager.Leaf{Target: b.IngressSecret()}))
+	if b.Rancher == nil {
+		return leaf, nil
+	}
+	// A root that Rancher's agents would not trust is refused before its leaf is served.
+	return inOrder(e.part("root", step.New(&rancher.Trust{API: b.API, Source: b.Certificate})), leaf), nil
+}
+
+func (b *builder) certManager(ctx context.Context, e entry) ([]step.Task, error) {
+	renewal := e.part("renewal", step.New(&certmanager.Renewal{Target: b.IngressSecret()}))
+	switch {
+	case b.Engine != nil && b.servesTLS():
+		release, err := b.release(certmanager.Namespace, certmanager.Namespace, b.CertManager, certmanager.ValuesFor(b.CertManager.Version))
+		return inOrder(e.one(step.New(release)), renewal), err
+	case b.servesTLS() && b.Certificate.Generated():
+		// An existing cluster may have a cert-manager already, which the built-in add-on leaves alone.
+		e.Use = certManagerStep
+		release, err := b.builtIn(ctx, e)
+		return inOrder(release, renewal), err
+	}
+	return nil, nil
+}
+
+func (b *builder) rancher(_ context.Context, e entry) ([]step.Task, error) {
+	if b.Rancher == nil {
+		return nil, nil
+	}
+	site := rancher.Site{PrivateCA: true, NoProxy: b.nodeProxy().NoProxy}
+	if b.Engine != nil {
+		site.Workers = len(b.Engine.WithRole(config.RoleWorker))
+	}
+	if !b.Certificate.Generated() {
+		identity, err := b.Certificate.Identity()
+		if err != nil {
+			return nil, err
+		}
+		site.PrivateCA = identity.Root != nil
+	}
+	release, err := b.release(rancher.Namespace, rancher.Release, b.Rancher.Chart, rancher.ValuesFor(b.Cluster, site))
+	if err != nil {
+		return nil, err
+	}
+	release.Before, release.KnownValues = b.Password.Ensure, rancher.UndeclaredValues()
+	return inOrder(e.part("password", step.New(b.Password)), e.one(step.New(release))), nil
+}
+
+// release lays the user's values over ours, for a chart that is named like its release.
+func (b *builder) release(namespace, name string, chart config.Chart, ours any) (*helm.Release, error) {
+	values, err := layered(ours, chart.Values)
+	if err != nil {
+		return nil, err
+	}
+	plain, err := values.Values()
+	return &helm.Release{
+		Cluster: b.API, Downloads: b.Downloads, Namespace: namespace, Name: name, Values: plain, Wait: true,
+		Chart: helm.Chart{Name: name, Repository: chart.Repository, Version: chart.Version},
+	}, err
+}
+
+func layered(ours any, theirs config.Settings) (config.Settings, error) {
+	text, err := json.Marshal(ours)
+	if err != nil {
+		return config.Settings{}, err
+	}
+	base, err := config.SettingsOf(string(text))
+	return base.Merge(theirs), err
+}
+
+func (b *builder) admin(_ context.Context, e entry) ([]step.Task, error) {
+	if b.Rancher == nil {
+		return nil, nil
+	}
+	url, err := b.RancherURL()
+	admin := &rancher.Admin{API: b.API, Source: b.Certificate, Password: b.Password, URL: url, Hostname: b.Rancher.Hostname, Doors: b.doors}
+	if b.Rancher.TLSTermination == config.TLSAtBalancer {
+		admin.Balancer = b.Downloads.HTTP
+	}
+	return e.one(step.New(admin)), err
+}
+
+// inOrder makes each group of tasks wait for the one before.
+func inOrder(groups ...[]step.Task) (all []step.Task) {
+	var before []step.Key
+	for _, group := range groups {
+		for _, task := range group {
+			task.Needs = slices.Concat(task.Needs, before)
+			all = append(all, task)
+		}
+		before = edges(step.Key{}, group)
+	}
+	return all
+}

@@ -1,0 +1,162 @@
+package playbook
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/certmanager"
+	"github.com/bootstrap-k8s/bootstrap/internal/certs"
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/rancher"
+	"github.com/bootstrap-k8s/bootstrap/internal/rke"
+)
+
+// IngressSecret is where the ingress's certificate lives in this cluster.
+func (t *Target) IngressSecret() certmanager.Target {
+	if t.Engine == nil {
+		return certmanager.Target{API: t.API, Source: t.Certificate, Namespace: rancher.Namespace, Name: rancher.IngressSecret}
+	}
+	return certmanager.Target{API: t.API, Source: t.Certificate, Namespace: rke.IngressNamespace, Name: rke.IngressSecret}
+}
+
+// RancherURL is "" without Rancher. For the user's own certificate it checks the files, and that they cover Rancher's name.
+func (t *Target) RancherURL() (string, error) {
+	settings := cmp.Or(t.Rancher, &config.Rancher{})
+	if t.Certificate.Generated() {
+		return settings.URL, nil
+	}
+	identity, err := t.Certificate.Identity()
+	if err != nil || t.Rancher == nil {
+		return "", err
+	}
+	name := identity.Names.Host()
+	if settings.URL == "" && name == "" {
+		return "", fail.Hint(fmt.Errorf("the certificate has only wildcards (%s)", identity.Names), "Set rancher.url.")
+	}
+	address := cmp.Or(settings.URL, "https://"+strings.TrimSuffix(net.JoinHostPort(name, ""), ":"))
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return "", err
+	}
+	served := []string{settings.Hostname, parsed.Hostname()}
+	if settings.TLSTermination == config.TLSAtBalancer {
+		served = served[:1] // the balancer shows its own certificate at the URL
+	}
+	_, err = certs.LoadOwn(t.Certificate.Own, certs.Names{DNS: slices.DeleteFunc(served, func(s string) bool { return s == "" })}, time.Now())
+	return address, err
+}
+
+// DialRancher connects to the ingress on the first worker that answers.
+func (t *Target) DialRancher(ctx context.Context) (net.Conn, error) {
+	doors, err := t.doors(ctx)
+	errs := []error{err}
+	for _, door := range doors {
+		conn, err := door.DialHTTPS(ctx)
+		if err == nil {
+			return conn, nil
+		}
+		errs = append(errs, err)
+	}
+	return nil, fmt.Errorf("no ingress answers: %w", errors.Join(errs...))
+}
+
+// doors are the places where the ingress listens: every worker, or the addresses that an existing cluster's controller reports.
+func (t *Target) doors(ctx context.Context) ([]rancher.Door, error) {
+	if t.Engine == nil {
+		return t.reportedDoors(ctx)
+	}
+	facts, err := t.facts()
+	if err != nil {
+		return nil, err
+	}
+	var doors []rancher.Door
+	for _, node := range t.Engine.WithRole(config.RoleWorker) {
+		dial := func(port int) func(context.Context) (net.Conn, error) {
+			return func(ctx context.Context) (net.Conn, error) {
+				address, err := host.ClusterAddress(ctx, node)
+				if err != nil {
+					return nil, err
+				}
+				return node.SSH.DialContext(ctx, "tcp", net.JoinHostPort(address, strconv.Itoa(port)))
+			}
+		}
+		doors = append(doors, rancher.Door{Name: node.Name, DialHTTPS: dial(facts.HTTPSPort), DialHTTP: dial(facts.HTTPPort)})
+	}
+	return doors, nil
+}
+
+func (t *Target) reportedDoors(ctx context.Context) ([]rancher.Door, error) {
+	client, err := t.API.Clientset(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ingress, err := kube.IfExists(client.NetworkingV1().Ingresses(rancher.Namespace).Get(ctx, rancher.Release, metav1.GetOptions{}))
+	if err != nil {
+		return nil, err
+	}
+	var addresses []string
+	if ingress != nil {
+		for _, point := range ingress.Status.LoadBalancer.Ingress {
+			addresses = append(addresses, cmp.Or(point.IP, point.Hostname))
+		}
+	}
+	if len(addresses) == 0 { // not every controller reports one
+		addresses = []string{t.Rancher.Hostname}
+	}
+	dial := t.jumpDialer()
+	if dial == nil {
+		dial = new(net.Dialer).DialContext
+	}
+	doors := make([]rancher.Door, len(addresses))
+	for i, address := range addresses {
+		port := func(port string) func(context.Context) (net.Conn, error) {
+			return func(ctx context.Context) (net.Conn, error) { return dial(ctx, "tcp", net.JoinHostPort(address, port)) }
+		}
+		doors[i] = rancher.Door{Name: address, DialHTTPS: port("443"), DialHTTP: port("80")}
+	}
+	return doors, nil
+}
+
+// Names reports whether a user means this node by name.
+func Names(node host.Node, name string) bool {
+	return name != "" && slices.ContainsFunc([]string{node.Name, node.Address, node.InternalAddress, node.SSH.Name(), node.SSH.Endpoint().Host},
+		func(known string) bool { return strings.EqualFold(known, name) })
+}
+
+// Trust records the new host key of a node, or of a jump host on the way to one.
+func (t *Target) Trust(ctx context.Context, name, fingerprint string) error {
+	if err := t.State.Create(); err != nil {
+		return err
+	}
+	if t.Jump != nil {
+		return t.Jump.AcceptHostKey(ctx, fingerprint)
+	}
+	if len(t.Hosts) == 0 {
+		return errors.New("this cluster is not reached over SSH")
+	}
+	// Any other name is a jump host, perhaps from ssh_config. The fingerprint decides which hop of a route is meant.
+	candidates := slices.DeleteFunc(slices.Clone(t.Hosts), func(node host.Node) bool { return !Names(node, name) })
+	if len(candidates) == 0 {
+		candidates = slices.DeleteFunc(slices.Clone(t.Hosts), func(node host.Node) bool { return len(node.SSH.Jumps()) == 0 })
+	}
+	err := fail.Hint(fmt.Errorf("%s is no node and no jump host of this cluster", name), "Give the host as the error about its key names it.")
+	for _, node := range candidates {
+		if err = node.SSH.AcceptHostKey(ctx, fingerprint); err == nil {
+			break
+		}
+	}
+	return err
+}

@@ -1,0 +1,120 @@
+// Package playbook turns a cluster's configuration and the files in playbooks-equivalent into a graph of steps.
+package playbook
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/certs"
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/download"
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/rancher"
+	"github.com/bootstrap-k8s/bootstrap/internal/rke"
+	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
+	"github.com/bootstrap-k8s/bootstrap/internal/state"
+)
+
+// A Target is one cluster with everything that reaches it. Steps get the parts that they need, never the whole.
+type Target struct {
+	*config.Cluster
+	State *state.Dir
+	Hosts []host.Node
+	// Jump is the last jump host on the way to an existing cluster, or nil.
+	Jump *ssh.Host
+	// Engine is nil for an existing cluster.
+	Engine      *rke.Engine
+	API         *kube.Cluster
+	Certificate *certs.Source
+	Password    *rancher.Password
+	Downloads   *download.Client
+
+	pool *ssh.Pool
+	// facts reads RKE's settings once, and only for commands that need them.
+	facts func() (rke.Facts, error)
+}
+
+// Surroundings is what a Target needs from the process.
+type Surroundings struct {
+	WorkingDir string
+	Downloads  *download.Client
+	// SSH holds the secrets and the prompt. The rest comes from the cluster's configuration.
+	SSH ssh.Options
+	// Hide keeps a secret out of all output.
+	Hide func(string)
+}
+
+// Open wires a Target without a connection and without writing anything.
+func Open(cluster *config.Cluster, around Surroundings) (*Target, error) {
+	dir, err := state.Open(around.WorkingDir, cluster.Name)
+	if err != nil {
+		return nil, err
+	}
+	cert := cluster.Certificate
+	t := &Target{Cluster: cluster, State: dir, Downloads: around.Downloads, Certificate: &certs.Source{
+		Cluster: cluster.Name, State: dir,
+		Names: certs.Names{DNS: cert.DNSNames, IPs: cert.IPAddresses},
+		Own:   certs.OwnFiles{Cert: string(cert.CertFile), Key: string(cert.KeyFile), CA: string(cert.CAFile)},
+	}}
+	if err := t.openSSH(around.SSH); err != nil {
+		return nil, err
+	}
+	if cluster.Provider == config.ProviderRKE {
+		t.Engine = &rke.Engine{Cluster: cluster, Nodes: t.Hosts, State: dir}
+		t.API = kube.New(t.Engine.RESTConfig)
+		t.facts = sync.OnceValues(func() (rke.Facts, error) { return t.Engine.Check(context.Background()) })
+	} else {
+		t.API = kube.New(kube.Existing(*cluster.KubeConfig, t.jumpDialer()))
+	}
+	if cluster.Rancher != nil {
+		t.Password = &rancher.Password{API: t.API, State: dir, Given: cluster.Rancher.AdminPassword, Hide: around.Hide}
+	}
+	return t, nil
+}
+
+// Close ends the SSH connections.
+func (t *Target) Close() { t.pool.Close() }
+
+func (t *Target) openSSH(options ssh.Options) error {
+	settings := t.SSH
+	options.ConfigFile, options.KnownHostsFile = string(settings.ConfigFile), t.State.Path(state.KnownHosts)
+	options.Timeout, options.BootWait = time.Duration(settings.Timeout), cmp.Or(options.BootWait, time.Duration(settings.BootWait))
+	t.pool = ssh.NewPool(options)
+
+	var jumps []ssh.Endpoint
+	var errs []error
+	for _, hop := range settings.ProxyJump {
+		jumps = append(jumps, ssh.Endpoint{Host: hop.Address, Port: hop.Port, User: hop.User, KeyPath: string(hop.KeyPath), HostKeys: hop.HostKeys})
+	}
+	for _, node := range t.Nodes {
+		connection, err := t.pool.Host(ssh.Target{Jumps: jumps, Endpoint: ssh.Endpoint{
+			Host: node.Address, Port: cmp.Or(node.Port, settings.Port), User: cmp.Or(node.User, settings.User),
+			KeyPath: string(cmp.Or(node.KeyPath, settings.KeyPath)), HostKeys: node.HostKeys,
+		}})
+		errs = append(errs, err)
+		t.Hosts = append(t.Hosts, host.Node{Node: node, SSH: connection})
+	}
+	if len(t.Nodes) > 0 || len(jumps) == 0 {
+		return errors.Join(errs...)
+	}
+	// An existing cluster has no nodes. Its traffic leaves from the last jump host.
+	for i := range jumps {
+		jumps[i].User, jumps[i].KeyPath = cmp.Or(jumps[i].User, settings.User), cmp.Or(jumps[i].KeyPath, string(settings.KeyPath))
+	}
+	last, err := t.pool.Host(ssh.Target{Endpoint: jumps[len(jumps)-1], Jumps: jumps[:len(jumps)-1]})
+	t.Jump = last
+	return err
+}
+
+// jumpDialer is nil when an existing cluster is reached directly.
+func (t *Target) jumpDialer() func(ctx context.Context, network, address string) (net.Conn, error) {
+	if t.Jump == nil {
+		return nil
+	}
+	return t.Jump.DialContext
+}

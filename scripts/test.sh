@@ -1,0 +1,23 @@
+#!/bin/sh
+# Runs every test, passing its arguments to `go test`, and ends with what was skipped and why.
+set -eu
+cd "$(dirname "$0")/.."
+log=$(mktemp)
+trap 'rm -f "$log"' EXIT
+
+run() {
+	{ go test "$@" 2>&1 || echo 'FAIL	go test'; } | tee -a "$log" | grep -vE '^(=== |\? |PASS$| *--- PASS)' || true
+}
+# The cluster tests run last and alone: a cluster needs the whole machine.
+# shellcheck disable=SC2046 # one word for each package
+run -v "$@" $(go list ./... | grep -v '/e2e$')
+run -C lab/workloads -v "$@" ./...
+run -v "$@" -timeout 60m ./e2e
+
+count() { grep -c -- "^ *--- $1" "$log" || true; }
+if [ "$(count SKIP)" != 0 ]; then
+	echo 'Skipped, and why:'
+	grep -B1 -- '--- SKIP' "$log" | sed -n 's/^ *[a-z_]*\.go:[0-9]*: /  /p' | sort | uniq -c
+fi
+echo "$(count PASS) passed, $(count FAIL) failed, $(count SKIP) skipped"
+! grep -q '^FAIL' "$log"

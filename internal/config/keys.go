@@ -77,6 +77,9 @@ func suggestKey(unknown string, keys []key) string {
 		}
 	}
 	if match, ok := nearest(unknown, slices.Concat(here, below)); ok {
+		if outer, inner, nested := strings.Cut(match, "."); nested {
+			match = inner + ", indented under " + outer
+		}
 		return "Did you mean " + match + "?"
 	}
 	if len(here) == 0 {

@@ -144,5 +144,9 @@ func (l *loader) read(name string, limit int) (*tree.Source, string, error) {
 		return nil, "", err
 	}
 	path, err := resolvePath(name, l.env.Dir)
-	return &tree.Source{Name: name, Dir: filepath.Dir(string(path)), Secrets: l.vault}, text, err
+	dir := filepath.Dir(string(path))
+	if dir == "/dev" || dir == "/dev/fd" || dir == "/proc/self/fd" {
+		dir = l.env.Dir // /dev/stdin and a shell's <(...) have no folder to hold keys or state
+	}
+	return &tree.Source{Name: name, Dir: dir, Secrets: l.vault}, text, err
 }

@@ -2,7 +2,9 @@ package config_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -176,6 +178,16 @@ func TestSSHConfigAppliesToEveryCluster(t *testing.T) {
 	for _, c := range file("clusters: {a: {nodes: a.test}, b: {nodes: b.test}}").with("--ssh-config ~/cfg").load(t).Clusters {
 		require.Equal(t, config.Path("/home/me/cfg"), c.SSH.ConfigFile)
 	}
+}
+
+func TestPipedFileUsesTheCurrentFolder(t *testing.T) {
+	reader, writer, err := os.Pipe()
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = reader.Close() })
+	_, err = writer.WriteString("clusters: {c: {nodes: a.test}}")
+	require.NoError(t, errors.Join(err, writer.Close()))
+	dir := t.TempDir()
+	require.Equal(t, dir, run{dir: dir, args: fmt.Sprintf("-f /dev/fd/%d", reader.Fd())}.load(t).WorkingDir)
 }
 
 func TestWarnings(t *testing.T) {

@@ -22,7 +22,7 @@ func expectOneProblem(t *testing.T, tests map[string]run) {
 func TestAllProblemsAtOnce(t *testing.T) {
 	require.Equal(t, []string{
 		`bootstrap.yaml:4:5: duplicate key "nodes", first on line 3 | Keep one of them, or join the two.`,
-		`bootstrap.yaml:5:5: unknown key "sshKeyPath" | Did you mean ssh.key_path?`,
+		`bootstrap.yaml:5:5: unknown key "sshKeyPath" | Did you mean key_path, indented under ssh?`,
 		`bootstrap.yaml:6:17: port: "abc": not a whole number | Correct the value.`,
 		`bootstrap.yaml:7:31: env::UNSET: the environment variable is not set | Export UNSET, or remove the reference.`,
 		`bootstrap.yaml:8:25: kubernetes_version: the images of Kubernetes v1.32.7 need a paid RKE Extended Life subscription | Use v1.32.6, the newest public 1.32.`,
@@ -61,7 +61,7 @@ func TestRefusesFiles(t *testing.T) {
 		"registry is not supported":                oneNode("registry: {mirror: m}"),
 		"provider gke is not supported":            oneCluster("provider: gke", "project: p", "anything: x"),
 		"Did you mean existing?":                   oneCluster("provider: exsting"),
-		"Did you mean rancher.admin_password?":     oneNode("admin_password: x"),
+		"Did you mean admin_password, indented under rancher?":     oneNode("admin_password: x"),
 		"Did you mean dns_names?":                  oneNode("certificate: {dnsNames: a.test}"),
 		"The valid keys here are api_port":         oneNode("tunnel: {zzz: 1}"),
 		"ssh: expected keys with values":           oneNode("ssh: user:me"),

@@ -39,15 +39,15 @@ func oversizedInputs() map[string]oversized {
 	}
 	const yaml, hcl, json = tree.MaxYAMLBytes, tree.MaxHCLBytes, tree.MaxJSONBytes
 	return map[string]oversized{
-		"YAML size":        {file(strings.Repeat("#", yaml+1)), "limit of 512 KiB"},
+		"YAML size":        {file(strings.Repeat("#", yaml+1)), "limit of 256 KiB"},
 		"YAML brackets":    {file(fill("", "[", "", yaml)), "limit of 64 levels"},
 		"YAML dashes":      {file(fill("", "- ", "", yaml)), "limit of 64 levels"},
 		"YAML 65 levels":   {file(strings.Repeat("[", 66) + strings.Repeat("]", 66)), "limit of 64 levels"},
 		"YAML values":      {file(fill("{", "a,", "}", yaml)), "limit of 100000 values"},
 		"YAML alias bomb":  {file(bomb), "limit of 100000 values"},
 		"YAML alias cycle": {file("a: &a {<<: *a}"), "limit of 64 levels"},
-		"YAML alias text":  {file("a: &a " + strings.Repeat("x", yaml/2) + "\nb: [" + strings.Repeat("*a,", 50) + "]"), "limit of 8 MiB"},
-		"unknown keys":     {file(numbered("k%d: 1\n", 40_000)), "unknown key"},
+		"YAML alias text":  {file("a: &a " + strings.Repeat("x", yaml/2) + "\nb: [" + strings.Repeat("*a,", 100) + "]"), "limit of 8 MiB"},
+		"unknown keys":     {file(numbered("k%d: 1\n", 20_000)), "unknown key"},
 		"clusters":         {file("clusters:\n" + numbered("  c%d: {nodes: a.test}\n", 201)), "limit of 200 clusters"},
 		"nodes":            {oneCluster("nodes: " + numbered("n%d.test,", 501)), "limit of 500 nodes"},
 		"nodes by alias": {file("clusters:\n  a: &a {nodes: " + strings.Repeat("a ", 1999) + "}\n" + numbered("  c%d: *a\n", 199)),

@@ -15,7 +15,7 @@ import (
 
 // The limits on one input. The sizes follow from what each parser allocates for a byte of the worst input.
 const (
-	MaxYAMLBytes = 512 << 10
+	MaxYAMLBytes = 256 << 10
 	MaxHCLBytes  = 64 << 10
 	MaxJSONBytes = 4 << 20
 	// MaxDepth, MaxValues and MaxTextBytes count with YAML aliases expanded.

@@ -30,17 +30,14 @@ type authentication struct {
 }
 
 func (a *authentication) config(user string) ssh.ClientConfig {
-	var signers []ssh.Signer
-	for i, id := range a.identities {
-		signers = append(signers, &offer{id, a, i + 1})
-	}
+	signers := a.offers()
 	return ssh.ClientConfig{
 		User: user,
 		Auth: []ssh.AuthMethod{ssh.PublicKeys(signers...)},
 		AuthCallback: func(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
 			a.methods, a.partial = state.AllowedMethods, len(state.PartialSuccessMethods) > 0
-			if a.partial && len(signers) > a.offered && slices.Contains(a.methods, "publickey") {
-				return ssh.PublicKeys(signers[a.offered:]...), nil // a second key is required
+			if a.partial && a.offered < len(a.identities) && slices.Contains(a.methods, "publickey") {
+				return ssh.PublicKeys(signers[a.offered:len(a.identities)]...), nil // a second key is required
 			}
 			if a.partial {
 				return nil, errors.New("unable to authenticate with keys alone")
@@ -50,12 +47,32 @@ func (a *authentication) config(user string) ssh.ClientConfig {
 	}
 }
 
+// offers lists each identity, then each RSA key again with the weaker hashes:
+// sshd before 9.6 announces every algorithm it knows, not those it accepts.
+func (a *authentication) offers() []ssh.Signer {
+	var first, sha256, sha1 []ssh.Signer
+	for i, id := range a.identities {
+		with := func(algorithms ...string) ssh.Signer { return &offer{id, a, i + 1, algorithms} }
+		if kind := plainKey(id.public).Type(); kind != ssh.KeyAlgoRSA {
+			first = append(first, with(kind))
+			continue
+		}
+		first = append(first, with(ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256, ssh.KeyAlgoRSA))
+		sha256 = append(sha256, with(ssh.KeyAlgoRSASHA256, ssh.KeyAlgoRSA))
+		sha1 = append(sha1, with(ssh.KeyAlgoRSA))
+	}
+	return slices.Concat(first, sha256, sha1)
+}
+
 // An offer is an identity in the shape that the handshake wants.
 type offer struct {
 	identity
-	auth     *authentication
-	position int
+	auth       *authentication
+	position   int
+	algorithms []string
 }
+
+func (o *offer) Algorithms() []string { return o.algorithms }
 
 func (o *offer) PublicKey() ssh.PublicKey {
 	o.auth.offered = max(o.auth.offered, o.position)
@@ -66,7 +83,6 @@ func (o *offer) Sign(rand io.Reader, data []byte) (*ssh.Signature, error) {
 	return o.SignWithAlgorithm(rand, data, "")
 }
 
-// SignWithAlgorithm is what lets an RSA key sign with SHA-2.
 func (o *offer) SignWithAlgorithm(rand io.Reader, data []byte, algorithm string) (*ssh.Signature, error) {
 	signer, ok := o.signer.(ssh.AlgorithmSigner)
 	if !ok {

@@ -59,8 +59,8 @@ func (l *login) attemptWith(ctx context.Context, creds *credentials) (*link, err
 	return nil, err
 }
 
-// handshakeUntilTrusted asks for the server's other kinds of key while a pinned
-// fingerprint, which does not tell its kind, has not been met.
+// handshakeUntilTrusted asks for the server's other kinds of key while a pin
+// may be for one of those. A fingerprint does not tell its kind.
 func (l *login) handshakeUntilTrusted(ctx context.Context, algorithms []string, verify func(ssh.PublicKey) error, config ssh.ClientConfig) (*link, error) {
 	config.HostKeyCallback = func(_ string, _ net.Addr, key ssh.PublicKey) error { return verify(key) }
 	var first error

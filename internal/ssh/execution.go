@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"time"
 
@@ -37,16 +36,6 @@ type execution struct {
 	inputErr chan error
 	noise    tail // what was printed before the script began
 }
-
-// A line is a line of output, or with no text the end of a session.
-type line struct {
-	from        *session
-	stderr      bool
-	text        []byte
-	word, value string // of a marker that follows text
-}
-
-func (l line) isEnd() bool { return l.text == nil }
 
 // A notStartedError means that a shell ended, or stalled, before the script began.
 type notStartedError struct{ how, output string }
@@ -122,11 +111,11 @@ func (x *execution) readLines(s *session, r io.Reader, stderr bool) {
 		text, err := reader.ReadBytes('\n')
 		if len(text) > 0 {
 			l := line{from: s, stderr: stderr, text: text}
-			if before, after, found := bytes.Cut(text, marker); found {
-				l.word, l.value, _ = strings.Cut(strings.TrimSpace(string(after)), " ")
-				// Inside a script's output, such as that of ps, only the end counts.
-				if l.word == "end" || l.word == "begin" {
-					l.text = before
+			// A script that lists processes prints sudo's markers; they stay in its output.
+			if at := bytes.LastIndex(text, marker); at >= 0 {
+				l.word, l.value, _ = strings.Cut(strings.TrimSpace(string(text[at+len(marker):])), " ")
+				if l.word == "end" {
+					l.text = text[:at]
 				}
 			}
 			x.deliver(l)
@@ -144,7 +133,8 @@ func (x *execution) deliver(l line) {
 	}
 }
 
-// next returns the next line. The end of a session is an error.
+// next returns the next line. The end of a session is an error. The deadline
+// is nil once the script has begun.
 func (x *execution) next(ctx context.Context, deadline <-chan time.Time) (line, error) {
 	select {
 	case l := <-x.lines:
@@ -184,7 +174,7 @@ func (x *execution) finish(ctx context.Context, s *session) (Result, error) {
 	deadline := time.After(x.startTime())
 	for !stdout.ended || !stderr.ended {
 		l, err := x.next(ctx, deadline)
-		if l.isEnd() && l.from != nil && l.from != s && deadline == nil && l.from.exited {
+		if l.isEnd() && l.from != nil && l.from != s && l.from.exited {
 			continue // sudo's terminal closed; the output comes by another way
 		} else if err != nil {
 			return Result{stdout.text, stderr.text}, err
@@ -201,10 +191,11 @@ func (x *execution) finish(ctx context.Context, s *session) (Result, error) {
 			close(x.begun)
 		}
 	}
-	if result := (Result{stdout.text, stderr.text}); stdout.status != 0 {
+	result := Result{stdout.text, stderr.text}
+	if stdout.status != 0 {
 		return result, &ExitError{stdout.status, string(stderr.text), lastLines(string(stdout.text))}
 	}
-	return Result{stdout.text, stderr.text}, nil
+	return result, nil
 }
 
 // feed holds the input back until the script runs, so that a try that fails
@@ -236,30 +227,6 @@ func (x *execution) close(err error) {
 			s.abort()
 		}
 	}
-}
-
-// A frame collects the part of a stream between its begin and end markers.
-type frame struct {
-	text         []byte
-	begun, ended bool
-	status       int
-	onLine       func(string)
-}
-
-// take reports whether the line was inside the frame.
-func (f *frame) take(l line) bool {
-	if !f.begun || f.ended {
-		f.begun = f.begun || l.word == "begin"
-		return false
-	}
-	f.text = append(f.text, l.text...)
-	if f.onLine != nil && len(l.text) > 0 {
-		f.onLine(strings.TrimRight(string(l.text), "\r\n"))
-	}
-	if status, err := strconv.Atoi(l.value); err == nil && l.word == "end" {
-		f.status, f.ended = status, true
-	}
-	return true
 }
 
 // A watchedReader lets a copy tell its source's failure from its destination's.

@@ -57,7 +57,7 @@ func checkPins(h hop, key ssh.PublicKey) error {
 	err := newHostKeyError(h, key, fmt.Sprintf("the host key of %s is not the pinned one", h))
 	for _, p := range h.pins {
 		err.Expected = append(err.Expected, p.fingerprint+" (pinned)")
-		err.otherKindMayFit = err.otherKindMayFit || p.kind == ""
+		err.otherKindMayFit = err.otherKindMayFit || p.kind != key.Type()
 	}
 	return fail.Hint(err, "Someone may be intercepting the connection. If the machine was rebuilt, update its pinned key in the configuration.")
 }

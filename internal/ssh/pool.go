@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -96,9 +97,9 @@ func NewPool(o Options) *Pool {
 	p := &Pool{
 		options:    o,
 		handshakes: make(gate, maxHandshakes),
-		keys:       newKeyring(o.Passphrase, ask),
+		keys:       newKeyring(strings.TrimRight(o.Passphrase, "\r\n"), ask),
 		knownHosts: &knownHosts{path: o.KnownHostsFile},
-		sudo:       &sudoPassword{gate: newGate(), password: o.SudoPassword, ask: ask},
+		sudo:       &sudoPassword{gate: newGate(), password: strings.TrimRight(o.SudoPassword, "\r\n"), ask: ask},
 		hosts:      map[string]*Host{},
 		logins:     map[string]*login{},
 	}

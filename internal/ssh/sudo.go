@@ -48,11 +48,15 @@ func (x *execution) runAsRoot(ctx context.Context) (Result, error) {
 	case !tty && strings.Contains(stalled.output, "must have a tty"):
 		habits.needsTTY.Store(true)
 	case strings.Contains(stalled.output, "sudo") || strings.Contains(stalled.output, "not allowed to execute"):
-		return result, x.host.noSudo(withOutput("sudo refuses "+x.host.main.hop.String(), stalled.output))
+		return result, x.host.sudoRefuses(stalled)
 	default:
 		return result, err
 	}
 	return result, errSudoRelearned
+}
+
+func (h *Host) sudoRefuses(stalled *notStartedError) error {
+	return h.noSudo(withOutput("sudo refuses "+h.main.hop.String(), stalled.output))
 }
 
 func (h *Host) noSudo(message string) error {
@@ -61,7 +65,8 @@ func (h *Host) noSudo(message string) error {
 
 // sudo returns a script that becomes root, says so, and reads the next script.
 func (x *execution) sudo(option, redirect string) string {
-	inner := redirect + "echo " + x.marker + ":root >&2; " + loader
+	// The quotes split the marker, because sudo repeats a command that it refuses.
+	inner := redirect + "echo " + x.marker + "':root' >&2; " + loader
 	return assign("marker", x.marker, "option", option, "inner", inner) + sudoScript
 }
 
@@ -150,81 +155,13 @@ func (x *execution) becomeRoot(ctx context.Context, s *session) error {
 	return x.host.pool.sudo.use(ctx, x.host, func(password string) (bool, error) {
 		_, _ = io.WriteString(s, password+"\n")
 		l, err := x.nextMarker(ctx)
-		if stalled, ok := errors.AsType[*notStartedError](err); ok && strings.Contains(stalled.output, "incorrect password") {
+		stalled, ended := errors.AsType[*notStartedError](err)
+		switch {
+		case !ended:
+			return l.word == "root", err
+		case strings.Contains(stalled.output, "incorrect password"):
 			return false, nil
 		}
-		return l.word == "root", err
+		return false, x.host.sudoRefuses(stalled)
 	})
-}
-
-// sudoPassword is asked for once and shared by all hosts. Hosts try it one at
-// a time until it has worked there: where accounts are central, one typo sent
-// to three nodes would lock the user out.
-type sudoPassword struct {
-	gate     gate // guards the rest
-	ask      askFunc
-	password string
-	proven   bool  // it has worked somewhere
-	refusal  error // of an unproven password, or of the user to give one
-}
-
-func (p *sudoPassword) use(ctx context.Context, h *Host, try func(password string) (accepted bool, err error)) error {
-	if h.sudo.passwordOK.Load() { // and so the password no longer changes
-		accepted, err := try(p.password)
-		if err == nil && !accepted {
-			h.sudo.passwordOK.Store(false)
-			return wrongPassword(h)
-		}
-		return err
-	}
-	if err := p.gate.enter(ctx); err != nil {
-		return err
-	}
-	defer p.gate.leave()
-	if err := p.obtain(ctx, h); err != nil {
-		return err
-	}
-	accepted, err := try(p.password)
-	switch {
-	case err != nil:
-		return err
-	case accepted:
-		p.proven = true
-		h.sudo.passwordOK.Store(true)
-		return nil
-	case !p.proven:
-		p.refusal = wrongPassword(h)
-	}
-	h.sudo.refusal = wrongPassword(h)
-	return h.sudo.refusal
-}
-
-func (p *sudoPassword) obtain(ctx context.Context, h *Host) error {
-	switch {
-	case h.sudo.refusal != nil:
-		return h.sudo.refusal
-	case p.refusal != nil:
-		return p.refusal
-	case p.password == "" && p.ask == nil:
-		return fail.Hint(fmt.Errorf("sudo wants a password from %s, and there is no terminal to ask on", h.main.hop),
-			"Set BOOTSTRAP_SUDO_PASSWORD, or add `%s ALL=(ALL) NOPASSWD: ALL` with visudo.", h.main.hop.User)
-	case p.password == "":
-		password, err := p.ask(ctx, fmt.Sprintf("sudo password for %s on %s: ", h.main.hop.User, h.name))
-		if err != nil {
-			p.refusal = fmt.Errorf("asking for the sudo password: %w", err)
-			return p.refusal
-		}
-		p.password = password
-	}
-	if password := strings.TrimRight(p.password, "\r\n"); strings.ContainsAny(password, "\r\n") {
-		return errors.New("the sudo password has a line break in it")
-	} else if password != p.password {
-		p.password = password
-	}
-	return nil
-}
-
-func wrongPassword(h *Host) error {
-	return fail.Hint(fmt.Errorf("sudo rejected the password of %s", h.main.hop),
-		"Run again with the right one, typed or in BOOTSTRAP_SUDO_PASSWORD. A wrong password is tried only once.")
 }

@@ -3,5 +3,5 @@
 # lives. It uses them through /proc, because its own are a terminal.
 echo "$marker:pid $$"
 while [ -d "/proc/$borrower" ]; do
-	sleep 1
+	sleep 0.2
 done

@@ -48,7 +48,7 @@ func (a *authentication) config(user string) ssh.ClientConfig {
 }
 
 // offers lists each identity, then each RSA key again with the weaker hashes:
-// sshd before 9.6 announces every algorithm it knows, not those it accepts.
+// sshd (9.2, for one) announces every algorithm it knows, not those it accepts.
 func (a *authentication) offers() []ssh.Signer {
 	var first, sha256, sha1 []ssh.Signer
 	for i, id := range a.identities {

@@ -65,7 +65,7 @@ func TestSocketsAndRelogin(t *testing.T) {
 	})...))
 	require.NoError(t, echo(earlier, randomBytes(5<<20)), "a connection outlives Relogin")
 	require.Equal(t, 3, s.logged("Accepted publickey"))
-	f.eventually(func() bool { return s.logged("session closed")+s.logged("Closing connection") == 2 })
+	f.eventually(func() bool { return s.logged("Closing connection") == 2 })
 }
 
 func TestTCP(t *testing.T) {

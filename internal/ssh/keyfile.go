@@ -50,7 +50,7 @@ func parseKey(text string) (*keyFile, error) {
 // privateBlock finds the private key among other blocks, such as EC PARAMETERS.
 // Neither a backslash nor a quote belongs in PEM, so repairing them is safe.
 func privateBlock(text string) *pem.Block {
-	text = strings.NewReplacer(`\r\n`, "\n", `\n`, "\n", "\r\n", "\n", "\r", "\n", `"`, "", "'", "").Replace(text)
+	text = strings.NewReplacer(`\r\n`, "\n", `\n`, "\n", `"`, "", "'", "").Replace(text)
 	var clean bytes.Buffer
 	for line := range strings.Lines(text) {
 		if line = strings.TrimSpace(line); line != "" {

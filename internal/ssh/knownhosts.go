@@ -106,7 +106,7 @@ func (f *knownHosts) about(h hop) (*trust, error) {
 func (t *trust) scan(text, path string) []knownKey {
 	var keys []knownKey
 	number, name := 0, t.hop.knownName()
-	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)) {
+	for line := range strings.Lines(text) {
 		number++
 		k, ok := parseKnownKey(line)
 		applies := ok && (k.covers(name) || k.marker != "" && k.covers(t.hop.principal()))

@@ -145,24 +145,20 @@ func TestMatchExecRunsOnlyWhenItMatters(t *testing.T) {
 func TestMistakesThatApplyNameTheLine(t *testing.T) {
 	home(t)
 	for text, says := range map[string]string{
-		"\nPort 99999":                     `config:2: port: "99999" is not a port`,
-		"User":                             "config:1: user: the value is missing",
-		"HostName a b":                     "takes one value",
-		`IdentityFile "open`:               "quote is not closed",
-		"IdentityFile 100%z":               `unknown token "%z"`,
-		"IdentitiesOnly perhaps":           "neither yes nor no",
-		"Include config config":            "include itself",
-		"User a;b\nProxyCommand nc %r":     "into a shell command",
-		strings.Repeat("#", MaxFileSize+1): "",
+		"\nPort 99999":                 `config:2: port: "99999" is not a port`,
+		"User":                         "config:1: user: the value is missing",
+		"HostName a b":                 "takes one value",
+		`IdentityFile "open`:           "quote is not closed",
+		"IdentityFile 100%z":           `unknown token "%z"`,
+		"IdentitiesOnly perhaps":       "neither yes nor no",
+		"Include config config":        "include itself",
+		"User a;b\nProxyCommand nc %r": "into a shell command",
 	} {
-		if says == "" {
-			_, err := Load(write(t, ExpandHome("~/huge"), text))
-			require.ErrorContains(t, err, "larger than 32 MiB")
-			continue
-		}
 		_, err := lookUp(t, text, "node")
 		require.ErrorContains(t, err, says)
 	}
+	_, err := Load(write(t, ExpandHome("~/huge"), strings.Repeat("#", MaxFileSize+1)))
+	require.ErrorContains(t, err, "larger than 32 MiB")
 }
 
 func TestWildcardAgreesWithRegexp(t *testing.T) {

@@ -20,7 +20,7 @@ import (
 // MaxFileSize bounds every file that ReadText reads.
 const MaxFileSize = 32 << 20
 
-// ReadText reads one of ssh's text files, without its byte-order mark.
+// ReadText reads one of ssh's text files, without a byte-order mark and with \n for every line end.
 func ReadText(path string) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -31,7 +31,7 @@ func ReadText(path string) (string, error) {
 	if len(text) > MaxFileSize {
 		return "", fmt.Errorf("%s is larger than %d MiB", path, MaxFileSize>>20)
 	}
-	return string(text), err
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), err
 }
 
 // A directive is one line: a lower-cased keyword and the text after it.
@@ -48,7 +48,7 @@ func (d directive) wrap(err error) error {
 // parse keeps the lines that structure the file or hold a setting we use.
 func parse(file, text string) []directive {
 	var directives []directive
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(text)
+	text = strings.ReplaceAll(text, "\u00a0", " ") // pasted from a web page
 	number := 0
 	for line := range strings.Lines(text) {
 		number++

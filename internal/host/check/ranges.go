@@ -12,6 +12,7 @@ import (
 )
 
 const (
+	bridgeName    = "Docker's bridge range"
 	bridgeDevice  = "docker0"
 	defaultBridge = "172.17.0.0/16"
 )
@@ -38,7 +39,7 @@ func (s Step) judgeRanges(v *verdict, f *facts, class Class, addresses map[netip
 	neighbours := f.neighbours()
 	for _, r := range s.reservedRanges(f, class) {
 		candidates := neighbours
-		if r.name == "Docker's bridge range" { // it is this node's alone, so no other node would report these
+		if r.name == bridgeName { // it is this node's alone, so no other node would report these
 			candidates = slices.Concat(neighbours, peersIn(r.prefix, addresses))
 		}
 		if n, severity := r.collision(candidates); severity != "" {
@@ -75,7 +76,7 @@ func (s Step) reservedRanges(f *facts, class Class) []reservedRange {
 	add("the service range", s.ServiceCIDR, class != Clean,
 		"Before the first install, set service_cluster_ip_range under rke.services.kube-api and kube-controller to a free range, and kubelet.cluster_dns_server to an address in it.")
 	bridge, exists := s.bridgeRange(f)
-	add("Docker's bridge range", bridge, exists, "Set docker.daemon_json.bip to an address in a free range, such as 192.168.200.1/24.")
+	add(bridgeName, bridge, exists, "Set docker.daemon_json.bip to an address in a free range, such as 192.168.200.1/24.")
 	return ranges
 }
 

@@ -38,9 +38,9 @@ type job struct {
 	variables map[string]string
 }
 
-func (j *job) addIf(needed bool, stages ...string) {
+func (j *job) addIf(needed bool, stage string) {
 	if needed {
-		j.stages = append(j.stages, stages...)
+		j.stages = append(j.stages, stage)
 	}
 }
 
@@ -65,15 +65,15 @@ func (s Step) Apply(ctx context.Context, state State) error {
 	if state.running {
 		j.variables["fallback"] = "restart"
 	}
-	// An upgrade by apt restarts Docker, and one by dnf does not.
-	restart := p.restart != "" && !(p.packages.upgrade && state.system.Family == host.Debian) || p.packages.upgrade && state.system.Family == host.RedHat
+	// An upgrade by apt restarts Docker by itself. After one by dnf, the next observation finds the old daemon.
+	restart := p.restart != "" && !p.packages.upgrade
 	j.addIf(p.packages.hold, "require_unlocked")
 	j.addIf(p.reconfigures(), "configure")
 	j.addIf(p.packages.install, "install_packages")
 	j.addIf(p.packages.hold, "hold")
 	j.addIf(!state.inGroup, "join_group")
 	j.addIf(!state.enabled, "enable_at_boot")
-	j.addIf(restart, "systemctl daemon-reload", "bring_up restart")
+	j.addIf(restart, "bring_up restart")
 	j.addIf(!restart, "bring_up start")
 	if _, err = s.run(ctx, state.system, j); err == nil && !state.inGroup {
 		s.Node.SSH.Relogin()
@@ -105,11 +105,21 @@ func (s Step) pinPackages(ctx context.Context, p packagePlan, found Installation
 			return "", err
 		}
 	}
-	separator := map[host.Family]string{host.Debian: "=", host.RedHat: "-"}[found.system.Family]
+	return p.arguments(found, pinned), nil
+}
+
+func (p packagePlan) arguments(found Installation, version string) string {
+	pin := map[host.Family]string{host.Debian: "=", host.RedHat: "-"}[found.system.Family] + version
+	arguments := p.engine + pin
 	if p.engine != ceEngine {
-		return p.engine + separator + pinned, nil
+		return arguments
 	}
-	return ceEngine + separator + pinned + " docker-ce-cli" + separator + pinned + " containerd.io", nil
+	arguments += " " + ceClient + pin
+	// Naming containerd upgrades it, which a mere repair must not do.
+	if p.upgrade || !found.packages.Has(ceRuntime) || slices.Contains(found.unfinished, ceRuntime) {
+		arguments += " " + ceRuntime
+	}
+	return arguments
 }
 
 func (s Step) addRepository(ctx context.Context, j *job, system host.System) error {

@@ -1,7 +1,6 @@
 package docker
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,7 +11,12 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 )
 
-const ceEngine = "docker-ce"
+// The packages of Docker CE.
+const (
+	ceEngine  = "docker-ce"
+	ceClient  = "docker-ce-cli"
+	ceRuntime = "containerd.io"
+)
 
 // Spec is the Docker that a cluster's nodes should have.
 type Spec struct {
@@ -55,7 +59,7 @@ type packagePlan struct {
 // managed lists the packages that are installed and held.
 func (p packagePlan) managed() []string {
 	if p.engine == ceEngine {
-		return []string{ceEngine, "docker-ce-cli", "containerd.io"}
+		return []string{ceEngine, ceClient, ceRuntime}
 	}
 	return []string{p.engine}
 }
@@ -148,7 +152,7 @@ func refuseImpostor(impostor string) error {
 
 // repository returns the URL and the release of Docker CE's repository for a system.
 func (s Spec) repository(system host.System) (url, release string) {
-	root := strings.TrimSuffix(cmp.Or(s.Config.Repository, "https://download.docker.com/linux"), "/")
+	root := s.Config.Repository
 	major, _, _ := strings.Cut(system.Version, ".")
 	switch {
 	case system.Family == host.Debian:

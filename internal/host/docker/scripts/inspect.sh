@@ -4,7 +4,7 @@ encode() { [ ! -f "$2" ] || echo "$1 $(base64 -w 0 <"$2")"; }
 packages='docker-ce docker-ce-cli containerd.io docker.io moby-engine docker'
 
 # shellcheck disable=SC2086,SC2016 # a list of words, and dpkg's own variables
-if command -v dpkg-query >/dev/null; then
+if [ -s /var/lib/dpkg/status ] && command -v dpkg-query >/dev/null; then
 	dpkg-query --show --showformat '${Package} ${Version} ${db:Status-Status} ${db:Status-Want}\n' $packages 2>/dev/null |
 		awk 'NF == 4 && $3 != "not-installed" && $3 != "config-files" {
 			print "package", $1, $2

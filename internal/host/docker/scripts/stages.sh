@@ -48,7 +48,6 @@ configure() {
 	write $drop_ins/bootstrap.env 600 "$environment"
 	write $drop_ins/bootstrap.conf 644 "$drop_in"
 	[ -z "$daemon_json" ] || write "$daemon_file" "$(stat -c %a "$daemon_file" 2>/dev/null || echo 600)" "$daemon_json"
-	systemctl daemon-reload
 }
 
 roll_back() {
@@ -72,9 +71,12 @@ control() {
 # bring_up VERB
 bring_up() {
 	status "waiting for Docker to $1"
+	systemctl daemon-reload
 	control "$1" >"$work/output" 2>&1 && return
 	journalctl --sync || true
-	journalctl --quiet --output cat --lines 4 _SYSTEMD_UNIT=docker.service --since "@$(stat -c %Y "$work/job.sh")" | grep . || cat "$work/output"
+	# By name, because journald cannot tell the unit of a process that has ended already.
+	journalctl --quiet --output cat --identifier dockerd --since "@$(stat -c %Y "$work/job.sh")" |
+		grep -Ev ' level=(debug|info|warning) ' | uniq | tail -n 4 | grep . || cat "$work/output"
 	if [ -e "$work/configured" ]; then
 		roll_back
 		control "$fallback" || true

@@ -1,0 +1,121 @@
+package check
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
+)
+
+const healthy = "os-id debian\nmachine x86_64\nsystemd\ncpus 4\nmemory-kib 16000000\naddress eth0 10.0.0.5/24\nroute default via 10.0.0.1 dev eth0\n"
+
+func judgeOne(s Step, seen string) Report {
+	f := &facts{node: host.Node{Node: config.Node{Name: "n", Roles: []string{config.RoleWorker}}}, address: "10.0.0.5", seen: host.ParseLines(healthy + seen)}
+	report := s.judge([]*facts{f}, []Probe{})
+	report.Findings = slices.DeleteFunc(report.Findings, func(f Finding) bool { return f.Check == "nodes" })
+	return report
+}
+
+func TestOurRunningClusterRaisesNothing(t *testing.T) {
+	s := stepFor()
+	s.ClusterCA = newCA(t)
+	for _, proof := range []string{"kube-ca", "kube-node"} {
+		report := judgeOne(s, proof+" "+base64.StdEncoding.EncodeToString(s.ClusterCA)+`
+			leftover the container etcd
+			listener tcp *:6443 users:(("kube-apiserver",pid=7,fd=3))
+			address docker0 172.17.0.1/16
+			address flannel.1 10.42.0.0/32
+			route 172.17.0.0/16 dev docker0 proto kernel
+			route 10.42.1.0/24 via 10.0.0.6 dev eth0 proto bird
+			route blackhole 10.42.0.0/26 proto bird
+			route 0.0.0.0/1 dev tun0`)
+		assert.Empty(t, report.Findings)
+		assert.Equal(t, []Class{Ours}, classes(report))
+	}
+}
+
+func TestACutOffCAIsNone(t *testing.T) {
+	assert.Equal(t, []Class{Clean}, classes(judgeOne(stepFor(), "kube-ca "+base64.StdEncoding.EncodeToString(newCA(t)[:99]))))
+}
+
+func TestBusyPortsFollowTheRoles(t *testing.T) {
+	const listeners = "listener tcp 0.0.0.0:2379\nlistener tcp 0.0.0.0:80\nlistener tcp [::]:80\nlistener udp *:443\nlistener udp 0.0.0.0:8472"
+	s := stepFor()
+	report := judgeOne(s, listeners)
+	expect(t, report, "n ports error: TCP port 80 ", "n ports error: UDP port 8472")
+	assert.Len(t, report.Findings, 2)
+	s.IngressPorts = []int{8080}
+	assert.Len(t, judgeOne(s, listeners).Findings, 1)
+}
+
+func TestBipMovesTheBridge(t *testing.T) {
+	s := stepFor()
+	expect(t, judgeOne(s, "nameserver 172.17.0.53"), "n ranges error: the DNS server 172.17.0.53")
+	var err error
+	s.Docker.Config.Daemon, err = config.SettingsOf("bip: 192.168.200.1/24")
+	require.NoError(t, err)
+	assert.Empty(t, judgeOne(s, "nameserver 172.17.0.53").Findings)
+}
+
+func TestSELinuxNeedsAllThreeFacts(t *testing.T) {
+	three := []string{"selinux Enforcing\n", "docker-arguments dockerd --selinux-enabled -H fd://\n", "selinux-lacks rancher-selinux\n"}
+	expect(t, judgeOne(stepFor(), three[0]+three[1]+three[2]), "n selinux error: rancher-selinux")
+	for i := range three {
+		assert.Empty(t, judgeOne(stepFor(), three[i]+three[(i+1)%3]).Findings)
+	}
+}
+
+func TestClock(t *testing.T) {
+	for offset, want := range map[time.Duration]Severity{-time.Second: "", -10 * time.Second: Warning, -time.Minute: Error, time.Minute: Warning, time.Hour: Error} {
+		v, got := &verdict{}, Severity("")
+		if judgeClock(v, offset); len(v.findings) > 0 {
+			got = v.findings[0].Severity
+		}
+		assert.Equal(t, want, got, offset)
+	}
+}
+
+func TestJSON(t *testing.T) {
+	text, err := json.Marshal(judgeOne(stepFor(), "sysctl net.ipv4.ip_forward 0"))
+	require.NoError(t, err)
+	assert.JSONEq(t, `{
+		"nodes": [{"name": "n", "class": "clean", "cluster_address": "10.0.0.5", "os": "debian", "arch": "amd64", "cpus": 4, "memory_bytes": 16384000000, "clock_offset_seconds": 0}],
+		"findings": [{"node": "n", "check": "sysctls", "severity": "info", "message": "net.ipv4.ip_forward is not 1", "fix": "`+"`bootstrap up`"+` sets it, now and at boot."}],
+		"ports": []}`, string(text))
+}
+
+func TestSamplingIsLinearAndLeavesNoNodeOut(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		roles := rapid.SliceOfNDistinct(rapid.SampledFrom([]string{config.RoleEtcd, config.RoleControlPlane, config.RoleWorker}), 1, 3, rapid.ID)
+		var nodes []*facts
+		for i, drawn := range rapid.SliceOfN(roles, 1, 40).Draw(t, "roles") {
+			nodes = append(nodes, &facts{node: host.Node{Node: config.Node{Roles: drawn}}, address: fmt.Sprint(i)})
+		}
+		paths := samplePaths(nodes)
+		require.LessOrEqual(t, len(paths), len(flows())*fanOut*len(nodes))
+		tried := func(from, to *facts, port int) bool {
+			return slices.ContainsFunc(paths, func(p path) bool {
+				return (from == nil || p.from == from) && (to == nil || p.to == to) && p.port == port
+			})
+		}
+		for _, fl := range flows() {
+			for _, from := range withRole(nodes, fl.from) {
+				for _, to := range withRole(nodes, fl.to) {
+					if from != to {
+						require.True(t, tried(from, nil, fl.port) && tried(nil, to, fl.port))
+						require.True(t, len(nodes) > fanOut || tried(from, to, fl.port))
+					}
+				}
+			}
+		}
+	})
+}

@@ -1,0 +1,140 @@
+package docker
+
+import (
+	"encoding/json"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
+)
+
+func testSpec() Spec {
+	return Spec{
+		Config:   config.Docker{Source: config.DockerCE, Repository: "https://download.docker.com/linux"},
+		Accepted: []string{"17.03.x", "20.10.x", "26.1.x", "28.1.x", "27.5.x"},
+	}
+}
+
+func settings(t *testing.T, text string) config.Settings {
+	t.Helper()
+	parsed, err := config.SettingsOf(text)
+	require.NoError(t, err)
+	return parsed
+}
+
+func TestDaemonJSON(t *testing.T) {
+	const ours = `"live-restore": true, "log-opts": {"max-size": "100m", "max-file": "3"}`
+	for name, c := range map[string]struct{ existing, configured, flag, want string }{
+		"no file":               {want: `{` + ours + `}`},
+		"BOM and CRLF":          {existing: "\ufeff{\r\n\"mtu\": 1400\r\n}\r\n", want: `{"mtu": 1400, ` + ours + `}`},
+		"own values stand":      {existing: `{"live-restore": false, "log-opts": {"max-size": "1g"}}`, want: `{"live-restore": false, "log-opts": {"max-size": "1g", "max-file": "3"}}`},
+		"another driver":        {existing: `{"log-driver": "journald"}`, want: `{"log-driver": "journald", "live-restore": true}`},
+		"a driver by flag":      {flag: "--log-driver=journald", want: `{"live-restore": true}`},
+		"live-restore by flag":  {flag: "--live-restore", existing: `{"log-driver": "local"}`, want: `{"log-driver": "local"}`},
+		"a change of driver":    {existing: `{` + ours + `}`, configured: "log-driver: journald", want: `{"log-driver": "journald", "live-restore": true}`},
+		"a number as an option": {configured: "log-opts: {max-file: 5}", want: `{"live-restore": true, "log-opts": {"max-size": "100m", "max-file": "5"}}`},
+		"null removes":          {existing: `{"debug": true}`, configured: "{debug: null, log-opts: null}", want: `{"live-restore": true}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			spec := Spec{Config: config.Docker{Daemon: settings(t, c.configured)}}
+			found := Installation{daemonJSON: c.existing, arguments: []string{c.flag}}
+			first, err := spec.planDaemon(found)
+			require.NoError(t, err)
+			assert.JSONEq(t, c.want, first.text())
+
+			found.daemonJSON = first.text()
+			second, err := spec.planDaemon(found)
+			require.NoError(t, err)
+			assert.Empty(t, second.fields)
+		})
+	}
+}
+
+func TestDaemonJSONKeepsEveryOtherKey(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		value := rapid.OneOf(rapid.String().AsAny(), rapid.Int64().AsAny(), rapid.Bool().AsAny(), rapid.MapOf(rapid.String(), rapid.Int64()).AsAny())
+		existing := rapid.MapOf(rapid.StringMatching(`x[a-z-]{0,8}`), value).Draw(t, "existing")
+		plan, err := Spec{}.planDaemon(Installation{daemonJSON: compact(existing)})
+		require.NoError(t, err)
+		var written map[string]json.RawMessage
+		require.NoError(t, json.Unmarshal([]byte(plan.text()), &written))
+		for key, value := range existing {
+			require.Equal(t, compact(value), compact(written[key]))
+		}
+	})
+}
+
+func TestDaemonJSONSecretsStayOutOfTheDiff(t *testing.T) {
+	spec := Spec{Config: config.Docker{Daemon: settings(t, "log-opts: {splunk-token: hunter2}")}}
+	plan, err := spec.planDaemon(Installation{})
+	require.NoError(t, err)
+	assert.Contains(t, fmt.Sprint(plan.fields), "log-opts.splunk-token")
+	assert.NotContains(t, fmt.Sprint(plan.fields), "hunter2")
+}
+
+func TestRefusals(t *testing.T) {
+	const debian, rocky = "os-id debian\n", "os-id rocky\nos-like rhel centos\nos-name Rocky\n"
+	for _, c := range []struct {
+		seen, source string
+		ignore       bool
+		want         string
+	}{
+		{seen: debian + "docker-impostor podman", want: "Podman"},
+		{seen: debian + "docker-impostor snap", want: "snap"},
+		{seen: debian + "dockerd 28.2.0\npackage docker-ce 5:28.2.0-1~debian.12~bookworm", want: "does not accept Docker 28.2.0 "},
+		{seen: debian + "dockerd 29.1.3", ignore: true, want: "dropped its API version"},
+		{seen: rocky, source: config.DockerDistro, want: "Rocky has no Docker package"},
+		{seen: "os-id amzn\nos-like fedora", want: "no Docker CE repository"},
+		{seen: debian + "daemon-json e30s", want: "is not a JSON object"}, // {},
+		{seen: debian + "daemon-json W10=", want: "is not a JSON object"}, // []
+	} {
+		spec := testSpec()
+		spec.Config.Source, spec.IgnoreVersion = c.source, c.ignore
+		err := spec.Refusal(ParseInstallation(host.ParseLines(c.seen)))
+		require.ErrorContains(t, err, c.want)
+		assert.NotEmpty(t, fail.HintOf(err))
+	}
+}
+
+func TestChoose(t *testing.T) {
+	offered := []string{"5:28.1.1-1~x", "5:28.1.10-1~x", "5:28.10.0-1~x", "5:29.1.3-1~x", "5:27.5.1-1~x", "17.03.3~ce-0~x"}
+	for _, c := range []struct {
+		version string
+		ignore  bool
+		want    string
+	}{
+		{"", false, "5:28.1.10-1~x"}, {"", true, "5:28.1.10-1~x"}, {"28.1.1", false, "5:28.1.1-1~x"},
+		{"v27.5", false, "5:27.5.1-1~x"}, {"17.03", false, "17.03.3~ce-0~x"}, {"28.10", true, "5:28.10.0-1~x"},
+	} {
+		spec := testSpec()
+		spec.Config.Version, spec.IgnoreVersion = c.version, c.ignore
+		require.NoError(t, spec.Validate())
+		got, err := spec.choose(ceEngine, offered)
+		require.NoError(t, err)
+		assert.Equal(t, c.want, got)
+	}
+	for _, version := range []string{"latest", "28", "28.10"} {
+		spec := testSpec()
+		spec.Config.Version = version
+		assert.Error(t, spec.Validate(), version)
+	}
+}
+
+func TestRepository(t *testing.T) {
+	for seen, want := range map[string]string{
+		"os-id debian\nos-codename bookworm":                        "debian bookworm",
+		"os-id linuxmint\nos-like ubuntu debian\nos-codename noble": "ubuntu noble",
+		"os-id rhel\nos-like fedora\nos-version 9.4":                "rhel 9",
+		"os-id almalinux\nos-like rhel centos\nos-version 8.10":     "centos 8",
+		"os-id fedora\nos-version 41":                               "fedora 41",
+	} {
+		url, release := testSpec().repository(host.ParseSystem(host.ParseLines(seen)))
+		assert.Equal(t, "https://download.docker.com/linux/"+want, url+" "+release)
+	}
+}

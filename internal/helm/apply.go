@@ -141,7 +141,7 @@ func (r *Release) deploy(ctx context.Context, s State) error {
 	}
 	for _, live := range s.objects.Live() {
 		// An object has one owner, and the add-on that it comes from must not prune it.
-		if !belongsTo(live, r.Namespace, r.Name) {
+		if !BelongsTo(live, r.Namespace, r.Name) {
 			if err := r.Cluster.DropAnnotations(ctx, live, kube.OwnerAnnotation); err != nil {
 				return err
 			}
@@ -217,7 +217,7 @@ func (r *Release) deleteLeftHooks(ctx context.Context, attempt *release.Release)
 		live, err := r.Cluster.Get(ctx, kube.RefOf(hook))
 		if live != nil && !kube.RefOf(live).HoldsData() {
 			if err = r.Cluster.Delete(ctx, live); err == nil {
-				err = awaitGone(ctx, r.Cluster, r.timeout(), kube.RefOf(live))
+				err = r.Cluster.AwaitGone(ctx, r.timeout(), kube.RefOf(live))
 			}
 		}
 		if err != nil {

@@ -85,7 +85,7 @@ func (c *client) deletable(resources helmkube.ResourceList) (helmkube.ResourceLi
 		if err != nil {
 			return nil, err
 		}
-		if live != nil && belongsTo(live, c.namespace, c.name) && !isKept(live, c.deleteData) {
+		if live != nil && BelongsTo(live, c.namespace, c.name) && !isKept(live, c.deleteData) {
 			deletable = append(deletable, info)
 		}
 	}
@@ -149,19 +149,9 @@ func (c *client) requireEnded(hook kube.Ref) error {
 // WaitForDelete waits for deleted hooks to go.
 func (c *client) WaitForDelete(resources helmkube.ResourceList, timeout time.Duration) error {
 	for _, info := range resources {
-		if err := awaitGone(c.ctx, c.cluster, timeout, refOf(info)); err != nil {
+		if err := c.cluster.AwaitGone(c.ctx, timeout, refOf(info)); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func awaitGone(ctx context.Context, cluster *kube.Cluster, patience time.Duration, ref kube.Ref) error {
-	return kube.Retry(ctx, patience, func() error {
-		live, err := cluster.Get(ctx, ref)
-		if live != nil {
-			return fail.Transient(fmt.Errorf("waiting for %s to go", ref))
-		}
-		return err
-	})
 }

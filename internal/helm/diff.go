@@ -108,7 +108,7 @@ func (r *Release) adoptions(s State) ([]step.Change, error) {
 	var names []string
 	stored := byID(s.stored.objects)
 	for _, live := range s.objects.Live() {
-		if ref := kube.RefOf(live); !belongsTo(live, r.Namespace, r.Name) && stored[ref.ID()] == nil {
+		if ref := kube.RefOf(live); !BelongsTo(live, r.Namespace, r.Name) && stored[ref.ID()] == nil {
 			changes = append(changes, step.Change{Action: step.Update, Subject: ref.String(), Detail: "take over into " + r.subject()})
 			names = append(names, ref.String())
 		}

@@ -65,7 +65,8 @@ func (c contents) all() []*unstructured.Unstructured {
 	return slices.Concat(c.crds, c.objects, c.hooks)
 }
 
-func belongsTo(live *unstructured.Unstructured, namespace, name string) bool {
+// BelongsTo reports whether a live object is marked as part of a release.
+func BelongsTo(live *unstructured.Unstructured, namespace, name string) bool {
 	annotations := live.GetAnnotations()
 	return annotations[NameAnnotation] == name && annotations[NamespaceAnnotation] == namespace
 }

@@ -18,9 +18,6 @@ var (
 	valuePath = regexp.MustCompile(`(toYaml|toJson|toToml|with|range[^.}]*|merge\w*|deepCopy)?\s*\(?\$?\.Values((?:\.\w+)+)(\s*\|\s*to[A-Z])?`)
 )
 
-// ReadValues reads the text of a values file.
-func ReadValues(text string) (map[string]any, error) { return chartutil.ReadValues([]byte(text)) }
-
 // ValidateName checks a release's name.
 func ValidateName(name string) error { return chartutil.ValidateReleaseName(name) }
 

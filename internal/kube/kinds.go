@@ -131,6 +131,29 @@ func kindsOf(lists ...*metav1.APIResourceList) []metav1.APIResource {
 	return kinds
 }
 
+// GetAnyVersion is Get for a Ref that was stored long ago, whose API version may be served no longer.
+func (c *Cluster) GetAnyVersion(ctx context.Context, ref Ref) (*unstructured.Unstructured, error) {
+	if live, err := c.Get(ctx, ref); live != nil || err != nil || ref.groupKind().Group == "" {
+		return live, err
+	}
+	client, err := c.discovery(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var group metav1.APIGroup
+	err = client.RESTClient().Get().AbsPath("/apis", ref.groupKind().Group).Do(ctx).Into(&group)
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	for _, version := range group.Versions {
+		ref.APIVersion = version.GroupVersion
+		if live, err := c.Get(ctx, ref); live != nil || err != nil {
+			return live, err
+		}
+	}
+	return nil, failure("reading", ref, err)
+}
+
 // Place gives each namespaced object that has none the given namespace, and takes it from the
 // others. A kind that is not served yet is judged by its CRD among the objects.
 func (c *Cluster) Place(ctx context.Context, objects []*unstructured.Unstructured, namespace string) error {

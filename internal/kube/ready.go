@@ -169,6 +169,17 @@ func (c *Cluster) AwaitReady(ctx context.Context, patience time.Duration, ref Re
 	})
 }
 
+// AwaitGone waits for a deleted object to go, in the middle of an Apply.
+func (c *Cluster) AwaitGone(ctx context.Context, patience time.Duration, ref Ref) error {
+	return Retry(ctx, patience, func() error {
+		live, err := c.Get(ctx, ref)
+		if live != nil {
+			return fail.Transient(fmt.Errorf("waiting for %s to go (finalizers: %v)", ref, live.GetFinalizers()))
+		}
+		return err
+	})
+}
+
 func text(obj *unstructured.Unstructured, path ...string) string {
 	value, _, _ := unstructured.NestedString(obj.Object, path...)
 	return value

@@ -1,0 +1,116 @@
+package addon
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+)
+
+// The values of `prune`.
+const (
+	pruneObjects = "objects"
+	pruneAll     = "all"
+	pruneNone    = "none"
+)
+
+// Ownership holds the keys of the kinds that own objects.
+type Ownership struct {
+	TakeOver bool   `yaml:"take_over" doc:"Manage objects or a release that exist already and belong to someone else."`
+	Prune    string `yaml:"prune" doc:"What is deleted when it leaves the file: objects (default; no CRDs, volumes, claims or namespaces), all, or none."`
+}
+
+func (o Ownership) validate() error {
+	if !slices.Contains([]string{"", pruneObjects, pruneAll, pruneNone}, o.Prune) {
+		return fail.Hint(fmt.Errorf("prune cannot be %q", o.Prune), "Write objects, all or none.")
+	}
+	return nil
+}
+
+// A claim is what an add-on has in a cluster, or wants to have.
+type claim struct {
+	Prune   string     `json:"prune,omitempty"`
+	Objects []kube.Ref `json:"objects,omitempty"`
+	// Releases have no API version and the kind "release".
+	Releases []kube.Ref `json:"releases,omitempty"`
+	Patched  []kube.Ref `json:"patched,omitempty"`
+}
+
+// Claims knows what each add-on in one cluster's configuration wants, so that an object that moves
+// from one to another is neither refused nor pruned. It is filled while the steps are built, and
+// only read when they run. The zero value is ready for use.
+type Claims struct {
+	byID map[string]func(context.Context) (claim, error)
+	// releases gives the id that installs each release.
+	releases map[kube.Ref]string
+}
+
+func (c *Claims) enter(id string, wanted func(context.Context) (claim, error)) {
+	if c.byID == nil {
+		c.byID = map[string]func(context.Context) (claim, error){}
+	}
+	c.byID[id] = wanted
+}
+
+func (c *Claims) reserve(id string, release kube.Ref) error {
+	if other, taken := c.releases[release]; taken && other != id {
+		return fail.Hint(fmt.Errorf("the add-ons %s and %s both install %s", other, id, release), "Give one of them another name or namespace.")
+	}
+	if c.releases == nil {
+		c.releases = map[kube.Ref]string{}
+	}
+	c.releases[release] = id
+	return nil
+}
+
+// of returns an empty claim for an id that is not in the configuration, or owns nothing.
+func (c *Claims) of(ctx context.Context, id string) (claim, error) {
+	if c.byID[id] == nil {
+		return claim{}, nil
+	}
+	wanted, err := c.byID[id](ctx)
+	if err != nil {
+		return claim{}, fmt.Errorf("add-on %s: %w", id, err)
+	}
+	return wanted, nil
+}
+
+// all adds up the claims of every add-on.
+func (c *Claims) all(ctx context.Context) (claim, error) {
+	var sum claim
+	for id := range c.byID {
+		wanted, err := c.of(ctx, id)
+		if err != nil {
+			return claim{}, err
+		}
+		sum = sum.plus(wanted)
+	}
+	return sum, nil
+}
+
+// plus returns both claims in one. The newer gives the policy and the API versions.
+func (c claim) plus(newer claim) claim {
+	old := c.minus(newer)
+	return claim{newer.Prune, append(old.Objects, newer.Objects...), append(old.Releases, newer.Releases...), append(old.Patched, newer.Patched...)}
+}
+
+func (c claim) minus(other claim) claim {
+	return claim{c.Prune, without(c.Objects, other.Objects), without(c.Releases, other.Releases), without(c.Patched, other.Patched)}
+}
+
+func (c claim) empty() bool { return len(c.Objects)+len(c.Releases)+len(c.Patched) == 0 }
+
+func without(refs, others []kube.Ref) []kube.Ref {
+	gone := idsOf(others)
+	return slices.DeleteFunc(slices.Clone(refs), func(ref kube.Ref) bool { return gone[ref.ID()] })
+}
+
+func idsOf(refs []kube.Ref) map[string]bool {
+	ids := make(map[string]bool, len(refs))
+	for _, ref := range refs {
+		ids[ref.ID()] = true
+	}
+	return ids
+}

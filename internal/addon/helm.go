@@ -1,0 +1,193 @@
+package addon
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/helm"
+	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+// maxValuesBytes is more than fits into a release.
+const maxValuesBytes = 4 << 20
+
+// HelmSpec is `use: helm`: one release.
+type HelmSpec struct {
+	// Chart is undecoded because only the other keys tell whether it is a name or a path.
+	Chart          config.Settings `yaml:"chart" doc:"A name in repository, an oci:// address, or the path of a folder or archive."`
+	Repository     string          `yaml:"repository" doc:"The https:// or oci:// address of the repository."`
+	Version        string          `yaml:"version" doc:"The chart's version, or a range. Default: the newest."`
+	Name           string          `yaml:"name" doc:"The release's name. Default: the add-on's id."`
+	Namespace      string          `yaml:"namespace" doc:"The release's namespace, which is created. Default: default."`
+	Values         config.Settings `yaml:"values" doc:"The chart's values. They win over values_files."`
+	ValuesFiles    []config.Path   `yaml:"values_files" doc:"Files of values. A later one wins."`
+	KnownValues    []string        `yaml:"known_values" doc:"Dotted paths of values that are to get no warning."`
+	Username       string          `yaml:"username" doc:"The account at the repository or registry."`
+	Password       config.Secret   `yaml:"password" doc:"Its password."`
+	PasswordBase64 config.Secret   `yaml:"password_base64" doc:"Its password in base64, as Google's keys come."`
+	PlainHTTP      bool            `yaml:"plain_http" doc:"Reach an OCI registry without TLS."`
+	Wait           *bool           `yaml:"wait" doc:"Wait until workloads are rolled out and Jobs are complete. Default: true."`
+	Ownership      `yaml:",inline"`
+	Common         `yaml:",inline"`
+}
+
+// Validate checks the keys, and reads the values files and a local chart.
+func (s *HelmSpec) Validate() error {
+	_, err := s.release("")
+	return err
+}
+
+// Step returns the release's step.
+func (s *HelmSpec) Step(env Env) (step.Step, error) {
+	release, err := s.release(env.ID)
+	if err != nil {
+		return step.Step{}, err
+	}
+	// The configuration owns the release, not the add-on, so that a new id keeps it.
+	release.Cluster, release.Downloads, release.Owner = env.Cluster, env.Downloads, env.ClusterName
+	kind := ownedRelease{release, s.Prune}
+	if err := env.Claims.reserve(env.ID, kind.ref()); err != nil {
+		return step.Step{}, err
+	}
+	owns := func(live *unstructured.Unstructured) bool {
+		return helm.BelongsTo(live, release.Namespace, release.Name)
+	}
+	return newStep(withRecord[helm.State](kind, env), s.Common, env, owns), nil
+}
+
+func (s *HelmSpec) release(id string) (*helm.Release, error) {
+	chart, chartErr := s.chart()
+	values, valuesErr := s.values()
+	release := &helm.Release{
+		Name: cmp.Or(s.Name, id), Namespace: cmp.Or(s.Namespace, metav1.NamespaceDefault), Chart: chart,
+		Values: values, KnownValues: s.KnownValues, Wait: s.Wait == nil || *s.Wait, Timeout: s.Patience(),
+		TakeOver: s.TakeOver, DeleteData: s.Prune == pruneAll,
+	}
+	var nameErr error
+	if release.Name != "" && helm.ValidateName(release.Name) != nil {
+		nameErr = fail.Hint(fmt.Errorf("%q is not the name of a release", release.Name), "Set name to at most 53 lower-case letters, digits and dashes.")
+	}
+	return release, errors.Join(chartErr, valuesErr, nameErr, validateNamespace(s.Namespace), s.Ownership.validate(), s.Common.validate())
+}
+
+func (s *HelmSpec) chart() (helm.Chart, error) {
+	chart := helm.Chart{Repository: s.Repository, Version: strings.TrimSpace(s.Version), Username: s.Username, PlainHTTP: s.PlainHTTP}
+	err := s.Chart.Decode(&chart.Name)
+	if err == nil {
+		chart.Password, err = s.password()
+	}
+	switch isAddress := strings.Contains(chart.Name, "://"); {
+	case err != nil:
+		return chart, err
+	case chart.Name == "":
+		return chart, fail.Hint(errors.New("helm needs a chart"), "Give a name and its repository, an oci:// address, or a path.")
+	case isAddress && (s.Repository != "" || !strings.HasPrefix(chart.Name, "oci://")):
+		return chart, fail.Hint(errors.New("chart can be an address only as oci://host/path/name, without repository"),
+			"Put the chart's name under chart and the repository's address under repository.")
+	case isAddress:
+		if err := splitAddress(&chart); err != nil {
+			return chart, err
+		}
+	case s.Repository == "":
+		var local config.Path
+		if err := s.Chart.Decode(&local); err != nil {
+			return chart, err
+		}
+		chart.Name, chart.Path = "", string(local)
+	case strings.Contains(chart.Name, "/"):
+		return chart, fail.Hint(fmt.Errorf("chart %q has a repository, so it must be a plain name", chart.Name), "Write %s.", path.Base(chart.Name))
+	}
+	return chart, chart.Validate()
+}
+
+// splitAddress takes oci://host/path/name[:version] apart.
+func splitAddress(chart *helm.Chart) error {
+	repository, last := path.Split(strings.TrimRight(chart.Name, "/"))
+	name, tag, _ := strings.Cut(last, ":")
+	if strings.Contains(name, "@") || tag != "" && chart.Version != "" && tag != chart.Version {
+		return fail.Hint(errors.New("the chart's address holds a digest or a second version"), "End the address with the chart's name, and give version apart.")
+	}
+	chart.Repository, chart.Name, chart.Version = strings.TrimSuffix(repository, "/"), name, cmp.Or(chart.Version, tag)
+	return nil
+}
+
+func (s *HelmSpec) password() (config.Secret, error) {
+	if s.PasswordBase64.IsZero() {
+		return s.Password, nil
+	}
+	decoded, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(s.PasswordBase64.Reveal()), ""))
+	if err != nil || !s.Password.IsZero() {
+		return config.Secret{}, fail.Hint(errors.New("password_base64 is not base64, or stands beside password"), "Give one of the two.")
+	}
+	return config.NewSecret(string(decoded)), nil
+}
+
+func (s *HelmSpec) values() (map[string]any, error) {
+	merged := map[string]any{}
+	for _, file := range s.ValuesFiles {
+		values, err := readValues(string(file))
+		if err != nil {
+			return nil, err
+		}
+		mergeValues(merged, values)
+	}
+	inline, err := s.Values.Values()
+	mergeValues(merged, inline)
+	return merged, err
+}
+
+func readValues(file string) (map[string]any, error) {
+	text, err := readTextFile(file, maxValuesBytes)
+	if err != nil {
+		return nil, err
+	}
+	merged := map[string]any{}
+	for _, document := range kube.Documents(file, text) {
+		data, err := document.Data(true)
+		if err != nil {
+			return nil, err
+		}
+		values, ok := data.(map[string]any)
+		if !ok && data != nil {
+			return nil, document.Errorf("Write `key: value` lines.", "a values file must hold a map")
+		}
+		mergeValues(merged, values)
+	}
+	return merged, nil
+}
+
+// mergeValues merges as `helm -f a -f b` does: maps key by key, and anything else replaces.
+func mergeValues(into, over map[string]any) {
+	for key, value := range over {
+		inner, isMap := value.(map[string]any)
+		if base, ok := into[key].(map[string]any); ok && isMap {
+			mergeValues(base, inner)
+		} else {
+			into[key] = value
+		}
+	}
+}
+
+type ownedRelease struct {
+	*helm.Release
+	prune string
+}
+
+func (r ownedRelease) ref() kube.Ref {
+	return kube.Ref{Kind: "release", Namespace: r.Namespace, Name: r.Name}
+}
+
+func (r ownedRelease) claim(context.Context) (claim, error) {
+	return claim{Prune: r.prune, Releases: []kube.Ref{r.ref()}}, nil
+}

@@ -1,0 +1,174 @@
+package addon
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+)
+
+// An operation is one line of a JSON patch (RFC 6902).
+type operation struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	From  string `json:"from,omitempty"`
+	Value any    `json:"value"`
+}
+
+// operations is a JSON patch that can be applied on every run: what is done already is left out.
+type operations []operation
+
+func parseOperations(data []byte) (operations, error) {
+	const hint = "Write each like {op: add, path: /spec/tolerations/-, value: ...}."
+	var all operations
+	decoder := json.NewDecoder(strings.NewReader(string(data)))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&all); err != nil {
+		return nil, fail.Hint(fmt.Errorf("patch is not a list of operations: %w", err), hint)
+	}
+	tested := false
+	for i, o := range all {
+		needsFrom := o.Op == "move" || o.Op == "copy"
+		switch {
+		case !slices.Contains([]string{"add", "remove", "replace", "move", "copy", "test"}, o.Op):
+			return nil, fail.Hint(fmt.Errorf("operation %d: op cannot be %q", i+1, o.Op), hint)
+		case !strings.HasPrefix(o.Path, "/"), needsFrom && !strings.HasPrefix(o.From, "/"):
+			return nil, fail.Hint(fmt.Errorf("operation %d: a path must start with /", i+1), hint)
+		case o.Value == nil && (o.Op == "add" || o.Op == "replace"):
+			return nil, fail.Hint(fmt.Errorf("operation %d has no value", i+1), hint)
+		case !tested && (o.Op == "remove" && isPosition(o.Path) || o.Op == "move" && isPosition(o.From)):
+			return nil, fail.Hint(fmt.Errorf("operation %d takes an item out by its position, so every run would take another", i+1),
+				"Put a test of that item before it, or use a strategic patch.")
+		}
+		tested = tested || o.Op == "test"
+	}
+	return all, nil
+}
+
+func isPosition(pointer string) bool {
+	_, last := splitPointer(pointer)
+	_, err := strconv.Atoi(last)
+	return err == nil || last == "-"
+}
+
+func splitPointer(pointer string) (parent, last string) {
+	i := strings.LastIndex(pointer, "/")
+	return pointer[:i], strings.NewReplacer("~1", "/", "~0", "~").Replace(pointer[i+1:])
+}
+
+// patch applies the operations to a copy of live, and returns the difference as a merge patch that
+// holds only for this version of the object. A failed test means that there is nothing to do.
+func (all operations) patch(_, live *unstructured.Unstructured) (kube.Patch, error) {
+	before, err := json.Marshal(live)
+	if err != nil {
+		return kube.Patch{}, err
+	}
+	after := before
+	for i, o := range all {
+		var document any
+		if err := json.Unmarshal(after, &document); err != nil {
+			return kube.Patch{}, err
+		}
+		if o.Op == "test" && !reflect.DeepEqual(at(document, o.Path), o.Value) {
+			return kube.Patch{}, nil
+		}
+		if after, err = apply(after, o.remaining(document)); err != nil {
+			return kube.Patch{}, fail.Hint(fmt.Errorf("operation %d: %w", i+1, err), "Compare the path with `kubectl get -o json`.")
+		}
+	}
+	// The difference then includes the resourceVersion, which the server checks.
+	if before, err = apply(before, operations{{Op: "remove", Path: "/metadata/resourceVersion"}}); err != nil {
+		return kube.Patch{}, err
+	}
+	data, err := jsonpatch.CreateMergePatch(before, after)
+	return kube.Patch{Type: types.MergePatchType, Data: data}, err
+}
+
+func apply(document []byte, all operations) ([]byte, error) {
+	if len(all) == 0 {
+		return document, nil
+	}
+	data, err := json.Marshal(all)
+	if err != nil {
+		return nil, err
+	}
+	patch, err := jsonpatch.DecodePatch(data)
+	if err != nil {
+		return nil, err
+	}
+	return patch.Apply(document)
+}
+
+// remaining returns what is left of an operation to do on document.
+func (o operation) remaining(document any) operations {
+	parent, last := splitPointer(o.Path)
+	list, intoList := at(document, parent).([]any)
+	switch {
+	case o.Op == "test", o.Op == "remove" && at(document, o.Path) == nil, o.Op == "move" && at(document, o.From) == nil:
+		return nil
+	case o.Op == "copy" && at(document, o.From) != nil:
+		return operation{Op: "add", Path: o.Path, Value: at(document, o.From)}.remaining(document)
+	case o.Op != "add":
+		return operations{o}
+	case intoList && slices.ContainsFunc(list, func(item any) bool { return includes(item, o.Value) }):
+		return nil
+	case at(document, parent) == nil && (last == "-" || last == "0"):
+		// The API leaves out an empty list or map, so the first item has to bring it along.
+		return operation{Op: "add", Path: parent, Value: []any{o.Value}}.remaining(document)
+	case at(document, parent) == nil && !isPosition(parent) && !isPosition(o.Path):
+		return operation{Op: "add", Path: parent, Value: map[string]any{last: o.Value}}.remaining(document)
+	}
+	return operations{o}
+}
+
+// at returns the value at a JSON pointer, or nil.
+func at(document any, pointer string) any {
+	if pointer == "" {
+		return document
+	}
+	parent, last := splitPointer(pointer)
+	switch container := at(document, parent).(type) {
+	case map[string]any:
+		return container[last]
+	case []any:
+		if i, err := strconv.Atoi(last); err == nil && i >= 0 && i < len(container) {
+			return container[i]
+		}
+	}
+	return nil
+}
+
+// includes reports whether stored is value as the server keeps it: with defaults, and without empty fields.
+func includes(stored, value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		fields, _ := stored.(map[string]any)
+		for key, inner := range value {
+			if !includes(fields[key], inner) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		items, _ := stored.([]any)
+		return slices.EqualFunc(items, value, includes)
+	}
+	return stored == value || stored == nil && reflect.ValueOf(value).IsZero() || sameQuantity(stored, value)
+}
+
+// sameQuantity knows that the server rewrites 0.5 as "500m".
+func sameQuantity(stored, value any) bool {
+	a, errA := resource.ParseQuantity(fmt.Sprint(stored))
+	b, errB := resource.ParseQuantity(fmt.Sprint(value))
+	return errA == nil && errB == nil && a.Cmp(b) == 0 && a.String() == stored
+}

@@ -1,0 +1,118 @@
+package addon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/download"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+// ManifestSpec is `use: manifest`: objects from one of a path, a URL or the file itself.
+type ManifestSpec struct {
+	Path     config.Path       `yaml:"path" doc:"A YAML or JSON file, or a folder of them."`
+	URL      string            `yaml:"url" doc:"The address of a YAML or JSON file."`
+	SHA256   string            `yaml:"sha256" doc:"The checksum of the file at url."`
+	Objects  []config.Settings `yaml:"objects" doc:"The objects themselves."`
+	Expand   bool              `yaml:"expand" doc:"Fill in ${name} with the configuration's values."`
+	Applying `yaml:",inline"`
+}
+
+// Validate checks the keys and parses the local objects, without expanding them.
+func (s *ManifestSpec) Validate() error {
+	if err := s.validateKeys(); err != nil || s.URL != "" {
+		return err
+	}
+	_, err := s.readLocal(&reader{})
+	return err
+}
+
+func (s *ManifestSpec) validateKeys() error {
+	sources := 0
+	for _, given := range []bool{s.Path != "", s.URL != "", len(s.Objects) > 0} {
+		if given {
+			sources++
+		}
+	}
+	address, err := url.Parse(s.URL)
+	switch {
+	case sources != 1:
+		return fail.Hint(errors.New("a manifest needs exactly one of path, url and objects"), "Give one, and make further add-ons for the others.")
+	case s.URL != "" && (err != nil || address.Host == "" || address.Scheme != "https" && address.Scheme != "http"):
+		return fail.Hint(errors.New("url is not an http or https address"), "For a file on this machine use path.")
+	case s.SHA256 != "" && s.URL == "":
+		return fail.Hint(errors.New("sha256 is for a url"), "Remove it.")
+	case s.SHA256 != "" && !download.IsSHA256(s.checksum()):
+		return fail.Hint(errors.New("sha256 is not a SHA-256"), "Give the 64 hexadecimal digits that sha256sum prints.")
+	case address.Scheme == "http" && s.SHA256 == "":
+		return fail.Hint(errors.New("url has no TLS and no sha256, so anyone on the way could change the objects"), "Use https, or add sha256.")
+	}
+	return s.validate()
+}
+
+func (s *ManifestSpec) checksum() string {
+	return strings.TrimPrefix(strings.ToLower(strings.TrimSpace(s.SHA256)), "sha256:")
+}
+
+// Step reads local objects at once, and a URL when it is first needed.
+func (s *ManifestSpec) Step(env Env) (step.Step, error) {
+	if err := s.validateKeys(); err != nil {
+		return step.Step{}, err
+	}
+	if s.URL != "" {
+		return s.step(env, func(ctx context.Context) ([]*unstructured.Unstructured, error) { return s.download(ctx, env) }), nil
+	}
+	objects, err := s.readLocal(s.reader(env))
+	if err != nil {
+		return step.Step{}, err
+	}
+	return s.step(env, fixed(objects)), nil
+}
+
+func fixed(objects []*unstructured.Unstructured) source {
+	return func(context.Context) ([]*unstructured.Unstructured, error) { return objects, nil }
+}
+
+func (s *ManifestSpec) reader(env Env) *reader {
+	if s.Expand {
+		return &reader{lookup: env.Lookup}
+	}
+	return &reader{}
+}
+
+func (s *ManifestSpec) readLocal(r *reader) ([]*unstructured.Unstructured, error) {
+	if s.Path != "" {
+		if err := r.readPath(string(s.Path)); err != nil {
+			return nil, err
+		}
+		return r.result(string(s.Path))
+	}
+	for _, inline := range s.Objects {
+		if err := r.readInline(inline); err != nil {
+			return nil, err
+		}
+	}
+	return r.result("objects")
+}
+
+func (s *ManifestSpec) download(ctx context.Context, env Env) ([]*unstructured.Unstructured, error) {
+	data, err := env.Downloads.Bytes(ctx, download.Request{URL: s.URL, SHA256: s.checksum(), Limit: maxManifestBytes})
+	if err != nil {
+		return nil, err
+	}
+	name, r := download.Redact(s.URL), s.reader(env)
+	if start := strings.ToLower(strings.TrimSpace(string(data[:min(len(data), 200)]))); strings.HasPrefix(start, "<!doctype") || strings.HasPrefix(start, "<html") {
+		return nil, fail.Hint(fmt.Errorf("%s is a web page", name), "Give the address of the raw file.")
+	}
+	if err := r.read(name, strings.NewReader(string(data))); err != nil {
+		return nil, err
+	}
+	return r.result(name)
+}

@@ -1,0 +1,144 @@
+package addon
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+// PatchSpec is `use: patch`: a change to an object that someone else owns.
+type PatchSpec struct {
+	Target   kube.Ref        `yaml:"target" doc:"The object to change."`
+	Type     string          `yaml:"type" doc:"json, merge or strategic. Default: json for a list, else strategic."`
+	Patch    config.Settings `yaml:"patch" doc:"The patch, as YAML or as the text that kubectl patch takes."`
+	Optional bool            `yaml:"optional" doc:"Do nothing if the target does not exist."`
+	Common   `yaml:",inline"`
+}
+
+// Validate checks the keys and the form of the patch.
+func (s *PatchSpec) Validate() error {
+	_, err := s.patcher()
+	return errors.Join(validateRef("target", &s.Target), err, s.validate())
+}
+
+// Step returns the patch's step.
+func (s *PatchSpec) Step(env Env) (step.Step, error) {
+	if err := s.Validate(); err != nil {
+		return step.Step{}, err
+	}
+	patcher, err := s.patcher()
+	return newStep(withRecord[kube.Comparisons](patch{s, env, patcher}, env), s.Common, env, nil), err
+}
+
+func (s *PatchSpec) body() (any, error) {
+	var body any
+	if err := s.Patch.Decode(&body); err != nil {
+		return nil, err
+	}
+	if text, ok := body.(string); ok {
+		return kube.Document{File: "patch", Line: 1, Text: text}.Data(true)
+	}
+	return body, nil
+}
+
+func (s *PatchSpec) patcher() (kube.Patcher, error) {
+	body, err := s.body()
+	if err != nil {
+		return nil, err
+	}
+	data, err := json.Marshal(body)
+	if err != nil {
+		return nil, err
+	}
+	list, _ := body.([]any)
+	fields, _ := body.(map[string]any)
+	format, known := map[string]types.PatchType{"merge": types.MergePatchType, "strategic": types.StrategicMergePatchType}[cmp.Or(s.Type, "strategic")]
+	switch {
+	case !known && s.Type != "json":
+		return nil, fail.Hint(fmt.Errorf("type cannot be %q", s.Type), "Write json, merge or strategic.")
+	case len(list) > 0 && cmp.Or(s.Type, "json") == "json":
+		operations, err := parseOperations(data)
+		return operations.patch, err
+	case len(fields) > 0 && known:
+		return func(_, _ *unstructured.Unstructured) (kube.Patch, error) {
+			return kube.Patch{Type: format, Data: data}, nil
+		}, nil
+	}
+	return nil, fail.Hint(errors.New("patch is missing or does not fit its type"), "Give a list of operations for json, and a map for merge or strategic.")
+}
+
+type patch struct {
+	*PatchSpec
+	env     Env
+	patcher kube.Patcher
+}
+
+// claim names the target as the cluster does, and nothing while there is no target.
+func (p patch) claim(ctx context.Context) (claim, error) {
+	live, err := p.env.Cluster.Get(ctx, p.Target)
+	if live == nil {
+		return claim{}, err
+	}
+	return claim{Patched: []kube.Ref{kube.RefOf(live)}}, nil
+}
+
+func (p patch) options() metav1.PatchOptions {
+	return metav1.PatchOptions{FieldManager: kube.PatchManager(p.env.owner()), FieldValidation: metav1.FieldValidationStrict}
+}
+
+// Observe returns no comparison for an optional target that is absent.
+func (p patch) Observe(ctx context.Context) (kube.Comparisons, error) {
+	live, err := p.env.Cluster.Get(ctx, p.Target)
+	if err != nil || live == nil && p.Optional {
+		return nil, err
+	}
+	if live == nil {
+		return nil, fail.Hint(fmt.Errorf("%s does not exist", p.Target),
+			"Check target, name the add-on that creates it under needs, or set optional: true.")
+	}
+	found, err := p.env.Cluster.Compare(ctx, []*unstructured.Unstructured{live}, p.patcher, p.options())
+	if err = cmp.Or(err, found.Err()); err != nil {
+		return nil, p.explainRefusal(live, err)
+	}
+	if found[0].Live == nil {
+		return nil, fail.Transient(fmt.Errorf("%s has just been deleted", p.Target))
+	}
+	return found, nil
+}
+
+func (p patch) explainRefusal(live *unstructured.Unstructured, err error) error {
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	switch {
+	case answered && status.Status().Code == http.StatusUnsupportedMediaType:
+		return fail.Hint(fmt.Errorf("%s is a custom resource, which takes no strategic patch", p.Target), "Set type: merge.")
+	case answered && !fail.IsTransient(err) && live.GetKind() == "Secret":
+		// The API's answer quotes the patch.
+		return fail.Hint(fmt.Errorf("the API refuses the patch for %s (%s)", p.Target, status.Status().Reason), "Check its fields; values under data are base64.")
+	}
+	return err
+}
+
+func (p patch) Diff(found kube.Comparisons) (step.Diff, error) {
+	return step.Diff{Changes: found.Changes()}, nil
+}
+
+func (p patch) Apply(ctx context.Context, found kube.Comparisons) error {
+	_, err := p.env.Cluster.Patch(ctx, kube.RefOf(found[0].Live), found[0].Patch, p.options())
+	return p.explainRefusal(found[0].Live, err)
+}
+
+// Explain has nothing to add, since a patch waits for nothing.
+func (patch) Explain(context.Context) string { return "" }

@@ -114,9 +114,15 @@ func TestChoose(t *testing.T) {
 	} {
 		spec := testSpec()
 		spec.Config.Version, spec.IgnoreVersion = c.version, c.ignore
+		require.NoError(t, spec.Validate())
 		got, err := spec.choose(ceEngine, offered)
 		require.NoError(t, err)
 		assert.Equal(t, c.want, got)
+	}
+	for _, version := range []string{"latest", "28", "28.10"} {
+		spec := testSpec()
+		spec.Config.Version = version
+		assert.Error(t, spec.Validate(), version)
 	}
 }
 

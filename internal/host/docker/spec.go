@@ -27,6 +27,18 @@ type Spec struct {
 	IgnoreVersion bool
 }
 
+// Validate refuses what no node could satisfy. It needs no connection.
+func (s Spec) Validate() error {
+	_, err := s.Config.Daemon.Values()
+	if s.Config.Version == "" {
+		return err
+	}
+	if len(parseVersion(s.Config.Version)) < 2 {
+		return errors.Join(err, fail.Hint(fmt.Errorf("docker.version %q is not a version", s.Config.Version), "Give one such as 28.1 or 28.1.1."))
+	}
+	return errors.Join(err, s.refuseVersion(s.Config.Version))
+}
+
 // Refusal returns every reason why the step would refuse a node, or nil.
 func (s Spec) Refusal(found Installation) error {
 	_, packageErr := s.planPackages(found)

@@ -93,14 +93,14 @@ func (b browser) requireLogin(t *testing.T, password string) (token string) {
 // onFirstNode runs a script as the login user, who has kubectl, helm and a kubeconfig.
 func onFirstNode(t *testing.T, l *lab.Lab, script string) string {
 	t.Helper()
-	return strings.TrimSpace(l.Nodes[0].MustRun(t, "su - "+lab.User+" -c 'sh -e' <<'END'\n"+script+"\nEND\n"))
+	return strings.TrimSpace(l.Nodes[0].MustRun(t, "su - "+lab.User+" -s /bin/sh -c 'sh -e' <<'END'\n"+script+"\nEND\n"))
 }
 
 // files lists what a run could write on the machines, with sizes and times.
 func files(t *testing.T, l *lab.Lab) (all string) {
 	for _, m := range l.Machines() {
 		all += m.MustRun(t, `find /etc /home /opt /root /tmp /usr/local /var/tmp /var/lib/dpkg /var/lib/apt /var/cache/apt /run/bootstrap* \
-			-printf '%p %s %T@\n' 2>/dev/null | grep -v -e '^/opt/rke/' -e '/\.kube/cache' -e '^/tmp ' -e systemd-private | sort`)
+			-printf '%p %s %T@\n' 2>/dev/null | grep -v -e '^/opt/rke/' -e sudo_as_admin -e '^/home/admin '  -e '/\.kube/cache' -e '^/tmp ' -e systemd-private | sort`)
 	}
 	return all
 }

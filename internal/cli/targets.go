@@ -52,8 +52,12 @@ func (a *app) open(wait patience) (*fleet, error) {
 		a.out.Progress("warning: %s\n", warning)
 	}
 	f, around := &fleet{config: cfg}, a.surroundings(cfg, wait)
+	answers := &sharedAnswers{ask: a.out.AskSecret, given: map[string]string{}}
 	var errs []error
 	for _, cluster := range cfg.Clusters {
+		if a.out.CanAsk() {
+			around.SSH.AskSecret = answers.asker()
+		}
 		if target, err := playbook.Open(cluster, around); err != nil {
 			errs = append(errs, &report.ClusterError{Cluster: cluster.Name, Err: err})
 		} else {
@@ -67,9 +71,6 @@ func (a *app) surroundings(cfg *config.Config, wait patience) playbook.Surroundi
 	login := ssh.Options{Passphrase: a.getenv("BOOTSTRAP_SSH_PASSPHRASE"), SudoPassword: a.getenv("BOOTSTRAP_SUDO_PASSWORD")}
 	a.out.Hide(login.Passphrase)
 	a.out.Hide(login.SudoPassword)
-	if a.out.CanAsk() {
-		login.AskSecret = a.out.AskSecret
-	}
 	if !wait {
 		login.BootWait = time.Nanosecond
 	}

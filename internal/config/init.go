@@ -114,7 +114,7 @@ func (w fileWriter) scalar(name string, n *tree.Node) *yaml.Node {
 		out.Value = "file::" + w.path(file, n.At.Source.Dir)
 	case name == "key_path" || name == "config_file" || name == varWorkingDir:
 		out.Value = w.path(strings.TrimSpace(n.Text), n.At.Source.Dir)
-	case n.Bare && strings.Trim(n.Text, "0123456789") == "":
+	case n.Bare && (strings.Trim(n.Text, "0123456789") == "" || n.Text == "true"):
 		out.Tag = ""
 	}
 	return out

@@ -85,7 +85,14 @@ func (o *overlay) newRelicSettings() *tree.Node {
 	add("namespace", o.given["newrelic_namespace"])
 	if i := slices.IndexFunc(registryVariables(), o.given.changed); i >= 0 {
 		at, value := o.given[registryVariables()[i]].At, o.given.orDefault
-		add("chart", tree.Text(at, "oci://"+path.Join(strings.TrimPrefix(value(varRegistryHost), "oci://"), value(varRegistryPath), value(varChartName))))
+		add("repository", tree.Text(at, "oci://"+path.Join(strings.TrimPrefix(value(varRegistryHost), "oci://"), value(varRegistryPath))))
+		add("chart", tree.Text(at, value(varChartName)))
+		if strings.HasPrefix(value(varChartVersion), "1.") {
+			// Charts that old know the bundle's parts only by these names.
+			for _, part := range []string{"ksm", "kubeEvents", "logging", "prometheus"} {
+				add("values", tree.Nest(&tree.Node{At: at, Kind: tree.Scalar, Bare: true, Text: "true"}, part, "enabled"))
+			}
+		}
 		add("version", tree.Text(at, value(varChartVersion)))
 		if password := o.registryPassword(); password != nil {
 			add("username", tree.Text(at, value(varRegistryUser)))

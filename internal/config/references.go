@@ -46,3 +46,6 @@ func (s Settings) Keys() []string {
 
 // Get returns the value under a key, which is zero if the key is absent.
 func (s Settings) Get(key string) Settings { return Settings{s.root.Get(key)} }
+
+// Under returns Settings with one key, whose value is s.
+func (s Settings) Under(key string) Settings { return Settings{tree.Nest(s.root, key)} }

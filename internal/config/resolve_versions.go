@@ -120,7 +120,9 @@ func (r *resolver) resolveDocker() {
 	// Not semantic versions: 19.03 keeps its zero.
 	parts := versionForm.FindStringSubmatch(docker.Version)
 	accepted := DockerVersions(r.c.KubernetesVersion)
-	if parts == nil || !slices.Contains(accepted, parts[1]) || strings.Trim(parts[2], ".0123456789") != "" {
+	var anyVersion bool
+	r.Add(r.c.RKE.Get("ignore_docker_version").Decode(&anyVersion))
+	if parts == nil || !anyVersion && !slices.Contains(accepted, parts[1]) || strings.Trim(parts[2], ".0123456789") != "" {
 		r.reject(&docker.Version, "Use one of "+strings.Join(accepted, ", ")+", with or without a patch number.",
 			"RKE does not accept Docker %q with Kubernetes %s", docker.Version, r.c.KubernetesVersion)
 		return

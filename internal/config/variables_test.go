@@ -31,9 +31,11 @@ func TestEveryRanchhandVariableIsHonoured(t *testing.T) {
 		[]string{c.KubernetesVersion, c.Tools.RKE.Version, c.Tools.Kubectl.Version, c.Tools.Helm.Version, c.CertManager.Version, c.Rancher.Version})
 	require.True(t, c.Rancher.Values.IsZero(), "a tag that agrees with the chart is not pinned")
 	require.Equal(t, []string{"newrelic", "newrelic"}, []string{c.Addons[0].ID, c.Addons[0].Use})
+	on := map[string]any{"enabled": true}
 	require.Equal(t, map[string]any{
 		"license_key": "0123456789NRAL", "namespace": "observability", "version": "1.11.3-0.1.0",
-		"chart": "oci://registry.example.com/acme/charts/bundle", "username": "_json_key", "password": `{"key": "secret"}`,
+		"repository": "oci://registry.example.com/acme/charts", "chart": "bundle", "username": "_json_key", "password": `{"key": "secret"}`,
+		"values": map[string]any{"ksm": on, "kubeEvents": on, "logging": on, "prometheus": on},
 	}, values(t, c.Addons[0].With))
 	require.ElementsMatch(t, []string{`a,b\c'd"$e{f}123`, "0123456789NRAL", "eyJrZXkiOiAic2VjcmV0In0=", `{"key": "secret"}`}, loaded.Secrets())
 }

@@ -2,7 +2,16 @@ package playbook
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/addon"
+	"github.com/bootstrap-k8s/bootstrap/internal/certmanager"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -11,7 +20,88 @@ const (
 	fileKind   = "file"
 )
 
-func addonKinds() map[string]kind { return map[string]kind{} }
+// stepKinds are the kinds that add-ons are made of, the user's and the built-in ones alike.
+func stepKinds() map[string]kind {
+	kinds := map[string]kind{scriptKind: (*builder).script, fileKind: (*builder).file}
+	for name := range addon.Specs() {
+		kinds[name] = (*builder).inCluster
+	}
+	return kinds
+}
 
-func (b *builder) builtIn(context.Context, entry) ([]step.Task, error) { return nil, nil }
-func (b *builder) prune(context.Context, entry) ([]step.Task, error)   { return nil, nil }
+// AddonKinds names the step kinds that an add-on can use.
+func AddonKinds() []string { return slices.Sorted(maps.Keys(stepKinds())) }
+
+// addonKinds are what `use` can name in a cluster's add-ons.
+func addonKinds() map[string]kind {
+	kinds := stepKinds()
+	for _, name := range BuiltInNames() {
+		kinds[name] = (*builder).builtIn
+	}
+	kinds[certManagerStep] = (*builder).certManagerAddon
+	return kinds
+}
+
+// certManagerAddon is the built-in, with the values that depend on its version.
+func (b *builder) certManagerAddon(ctx context.Context, e entry) ([]step.Task, error) {
+	version := b.CertManager.Version
+	if err := e.With.Get("version").Decode(&version); err != nil {
+		return nil, err
+	}
+	values, err := layered(certmanager.ValuesFor(version), b.CertManager.Values)
+	if err != nil {
+		return nil, err
+	}
+	e.With = values.Under("values").Merge(e.With)
+	return b.builtIn(ctx, e)
+}
+
+// ownerID is what the cluster's records call the objects of a task.
+func ownerID(name step.Key) string { return path.Join(name.Step, name.Part) }
+
+func (b *builder) inCluster(_ context.Context, e entry) ([]step.Task, error) {
+	spec := addon.Specs()[e.Use]
+	if err := e.With.Decode(spec); err != nil {
+		return nil, err
+	}
+	id := ownerID(e.name)
+	b.owners = append(b.owners, id)
+	made, err := spec.Step(addon.Env{Cluster: b.API, Downloads: b.Downloads, ClusterName: b.Name, ID: id, Lookup: b.lookup, Claims: b.claims})
+	return []step.Task{{Key: e.name, Step: made, Patience: spec.Patience()}}, e.placed(err)
+}
+
+func (b *builder) script(_ context.Context, e entry) ([]step.Task, error) {
+	var spec host.ScriptSpec
+	err := b.decodeForNodes(e, &spec)
+	return e.onNodes(func(node host.Node) step.Step { return step.New(host.Script{Node: node, Spec: spec}) }), err
+}
+
+func (b *builder) file(_ context.Context, e entry) ([]step.Task, error) {
+	var spec host.FileSpec
+	err := b.decodeForNodes(e, &spec)
+	return e.onNodes(func(node host.Node) step.Step { return step.New(spec.File(node)) }), err
+}
+
+func (b *builder) decodeForNodes(e entry, spec interface{ Validate() error }) error {
+	if b.Engine == nil {
+		return e.placed(fail.Hint(fmt.Errorf("a %s goes on nodes, and bootstrap reaches none of an existing cluster's", e.Use),
+			"Use a DaemonSet, or limit the add-on with `on: [rke]`."))
+	}
+	if err := e.With.Decode(spec); err != nil {
+		return err
+	}
+	return e.placed(spec.Validate())
+}
+
+// placed says, for each problem in err, which add-on has it and where that is written.
+func (e entry) placed(err error) error {
+	problems := fail.Split(err)
+	for i, problem := range problems {
+		problems[i] = fmt.Errorf("%s: add-on %s: %w", e.Position, e.name.Step, problem)
+	}
+	return errors.Join(problems...)
+}
+
+func (b *builder) prune(_ context.Context, e entry) ([]step.Task, error) {
+	return e.one(step.New(addon.Prune{Cluster: b.API, ClusterName: b.Name, Wanted: b.owners, Claims: b.claims})), nil
+}

@@ -2,9 +2,11 @@ package playbook
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
@@ -64,7 +66,12 @@ func (b *builder) tasks(ctx context.Context, line config.Entry, kinds map[string
 const referencePrefix = "cluster."
 
 func (b *builder) lookup(name string) (any, bool, error) {
-	value, found := b.Lookup(name[len(referencePrefix):])
+	path, isReference := strings.CutPrefix(name, referencePrefix)
+	if !isReference {
+		return nil, false, fail.Hint(errors.New("a reference to the configuration starts with "+referencePrefix),
+			"Write it like ${cluster.name}, or write $${ for a literal ${.")
+	}
+	value, found := b.Lookup(path)
 	return value, found, nil
 }
 

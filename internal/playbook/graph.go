@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/addon"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/rke"
@@ -28,6 +28,7 @@ type builder struct {
 	warnings []string
 	// owners are the add-ons that own objects, so that the ones taken out of the file can be told from them.
 	owners []string
+	claims *addon.Claims
 }
 
 // A stage is an entry and the tasks that it became. It has none when it does not apply to this cluster.
@@ -38,7 +39,7 @@ type stage struct {
 
 // Graph checks everything that can be checked offline, and returns the steps up to and including until, or all.
 func (t *Target) Graph(ctx context.Context, until string) (graph *step.Graph, warnings []string, err error) {
-	b := &builder{Target: t}
+	b := &builder{Target: t, claims: &addon.Claims{}}
 	if err := b.checkOffline(); err != nil {
 		return nil, nil, err
 	}
@@ -145,51 +146,4 @@ func cut(stages []stage, until string) ([]stage, error) {
 		})
 	}
 	return kept, nil
-}
-
-func link(stages []stage) (*step.Graph, error) {
-	tasks, err := linkTasks(stages)
-	if err != nil {
-		return nil, err
-	}
-	graph, err := step.NewGraph(tasks)
-	return graph, fail.Hint(err, "Take one of these out of its needs.")
-}
-
-// linkTasks turns needs into edges. A task on a node waits for the needed stage's task on that node alone,
-// if there is one, so that a slow node holds up no other.
-func linkTasks(stages []stage) ([]step.Task, error) {
-	byID := map[string][]step.Task{}
-	for _, s := range stages {
-		byID[s.ID] = append(byID[s.ID], s.tasks...)
-	}
-	var tasks []step.Task
-	var errs []error
-	for _, s := range stages {
-		for _, need := range s.Needs {
-			if _, known := byID[need]; !known {
-				errs = append(errs, fail.Hint(fmt.Errorf("%s: %s needs %q, and no step has that id", s.Position, s.ID, need),
-					"The nearest id is %s.", config.Nearest(need, slices.Sorted(maps.Keys(byID)))))
-			}
-		}
-		for _, task := range s.tasks {
-			task.Needs = slices.Clone(task.Needs)
-			for _, need := range s.Needs {
-				task.Needs = append(task.Needs, edges(task.Key, byID[need])...)
-			}
-			tasks = append(tasks, task)
-		}
-	}
-	return tasks, errors.Join(errs...)
-}
-
-func edges(from step.Key, needed []step.Task) []step.Key {
-	keys := make([]step.Key, len(needed))
-	for i, task := range needed {
-		keys[i] = task.Key
-	}
-	if from.Node == "" || !slices.ContainsFunc(keys, func(k step.Key) bool { return k.Node == from.Node }) {
-		return keys
-	}
-	return slices.DeleteFunc(keys, func(k step.Key) bool { return k.Node != "" && k.Node != from.Node })
 }

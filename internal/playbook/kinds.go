@@ -3,7 +3,6 @@ package playbook
 import (
 	"context"
 	"encoding/json"
-	"slices"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/certmanager"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
@@ -67,9 +66,13 @@ func (b *builder) prepare(_ context.Context, e entry) ([]step.Task, error) {
 
 func (b *builder) docker(_ context.Context, e entry) ([]step.Task, error) {
 	spec, proxy := b.dockerSpec(b.engine), b.nodeProxy()
-	return e.onNodes(func(node host.Node) step.Step {
+	tasks := e.onNodes(func(node host.Node) step.Step {
 		return step.New(docker.Step{Node: node, Spec: spec, Proxy: proxy, Download: b.Downloads})
-	}), nil
+	})
+	for i := range tasks {
+		tasks[i].Roll = e.ID // installs run together; restarts and upgrades one node at a time
+	}
+	return tasks, nil
 }
 
 func (b *builder) tools(_ context.Context, e entry) ([]step.Task, error) {
@@ -122,8 +125,7 @@ func (b *builder) certManager(ctx context.Context, e entry) ([]step.Task, error)
 		return inOrder(e.one(step.New(release)), renewal), err
 	case b.servesTLS() && b.Certificate.Generated():
 		// An existing cluster may have a cert-manager already, which the built-in add-on leaves alone.
-		e.Use = certManagerStep
-		release, err := b.builtIn(ctx, e)
+		release, err := b.certManagerAddon(ctx, e)
 		return inOrder(release, renewal), err
 	}
 	return nil, nil
@@ -184,17 +186,4 @@ func (b *builder) admin(_ context.Context, e entry) ([]step.Task, error) {
 		admin.Balancer = b.Downloads.HTTP
 	}
 	return e.one(step.New(admin)), err
-}
-
-// inOrder makes each group of tasks wait for the one before.
-func inOrder(groups ...[]step.Task) (all []step.Task) {
-	var before []step.Key
-	for _, group := range groups {
-		for _, task := range group {
-			task.Needs = slices.Concat(task.Needs, before)
-			all = append(all, task)
-		}
-		before = edges(step.Key{}, group)
-	}
-	return all
 }

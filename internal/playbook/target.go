@@ -20,6 +20,9 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 )
 
+// defaultBootWait covers a VM that Terraform has just reported as created.
+const defaultBootWait = 2 * time.Minute
+
 // A Target is one cluster with everything that reaches it. Steps get the parts that they need, never the whole.
 type Target struct {
 	*config.Cluster
@@ -83,7 +86,7 @@ func (t *Target) Close() { t.pool.Close() }
 func (t *Target) openSSH(options ssh.Options) error {
 	settings := t.SSH
 	options.ConfigFile, options.KnownHostsFile = string(settings.ConfigFile), t.State.Path(state.KnownHosts)
-	options.Timeout, options.BootWait = time.Duration(settings.Timeout), cmp.Or(options.BootWait, time.Duration(settings.BootWait))
+	options.Timeout, options.BootWait = time.Duration(settings.Timeout), cmp.Or(options.BootWait, time.Duration(settings.BootWait), defaultBootWait)
 	t.pool = ssh.NewPool(options)
 
 	var jumps []ssh.Endpoint

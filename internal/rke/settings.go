@@ -55,10 +55,7 @@ func (e *Engine) settings(ctx context.Context, nodes []v3.RKEConfigNode, sans []
 	if err != nil {
 		return nil, err
 	}
-	if parsed.Version, err = rkeVersion(e.Cluster.KubernetesVersion); err != nil {
-		return nil, err
-	}
-	parsed.Nodes = nodes
+	parsed.Version, parsed.Nodes = e.Cluster.RKEKubernetesVersion, nodes
 	parsed.Authentication.SANs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(parsed.Authentication.SANs, sans))))
 	complete, err := cluster.InitClusterObject(ctx, parsed, cluster.ExternalFlags{}, "")
 	if err != nil {
@@ -153,18 +150,4 @@ func yamlFields(t reflect.Type) map[string]reflect.Type {
 		}
 	}
 	return fields
-}
-
-// rkeVersion turns v1.32.6 into RKE's newest build of it, such as v1.32.6-rancher1-1.
-func rkeVersion(version string) (string, error) {
-	newest := ""
-	for known := range metadata.K8sVersionToRKESystemImages {
-		if strings.HasPrefix(known, version+"-rancher") && known > newest {
-			newest = known
-		}
-	}
-	if newest == "" {
-		return "", fail.Hint(fmt.Errorf("RKE has no build of Kubernetes %s", version), "Give only the minor version, such as 1.32, to get its newest.")
-	}
-	return newest, nil
 }

@@ -52,10 +52,12 @@ func (e *Engine) withSession(ctx context.Context, stored *cluster.FullState, mem
 	s := &session{Engine: e, dialers: links.options(),
 		flags: cluster.GetExternalFlags(false, false, disablePortCheck, false, "", filepath.Join(scratch, "cluster.yml"))}
 	if stored == nil {
-		// With no file at all, RKE searches every node for a cluster from before 2019.
-		stored = &cluster.FullState{}
+		// An empty file means a new cluster. With no file at all, RKE would search every node for one from before 2019.
+		err = os.WriteFile(s.statePath(), nil, 0o600)
+	} else {
+		err = stored.WriteStateFile(ctx, s.statePath())
 	}
-	if err := stored.WriteStateFile(ctx, s.statePath()); err != nil {
+	if err != nil {
 		return err
 	}
 
@@ -119,7 +121,7 @@ func (k *Kubernetes) up(ctx context.Context, o *Observation) error {
 		return s.keep(ctx)
 	})
 	if err != nil && !errors.Is(err, context.Canceled) && fail.HintOf(err) == "" {
-		return fail.Hint(fmt.Errorf("RKE: %w", err), "The cluster's keys are saved. Fix the cause and run `bootstrap up` again.")
+		return fail.Hint(fmt.Errorf("RKE: %w", err), "Nothing was undone. Fix the cause and run `bootstrap up` again.")
 	}
 	return err
 }

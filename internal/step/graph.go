@@ -31,6 +31,9 @@ type Task struct {
 	Key   Key
 	Step  Step
 	Needs []Key
+	// Roll names tasks that must not disrupt together, such as Docker on each node. One that has a change to
+	// confirm waits for all earlier ones, and is not made if one of them has failed. None may need a later one.
+	Roll string
 	// Patience is how long the runner waits for readiness after an apply. Zero means DefaultPatience.
 	Patience time.Duration
 }

@@ -23,25 +23,36 @@ type Confirm func(ctx context.Context, key Key, changes []Change) error
 // Apply brings every task to its desired state. A task starts as soon as its needs are met.
 // A failure blocks the tasks that need it, and the other branches finish.
 func Apply(ctx context.Context, g *Graph, confirm Confirm) Results {
-	return g.run(ctx, func(ctx context.Context, task Task, _ *Key) Result {
-		return converge(ctx, task, confirm)
+	return g.run(ctx, func(ctx context.Context, task Task, run *taskRun) Result {
+		return converge(ctx, task, func(ctx context.Context, key Key, changes []Change) error {
+			if err := run.awaitTurn(ctx); err != nil {
+				return err
+			}
+			return confirm(ctx, key, changes)
+		})
 	})
 }
 
-// A visit handles one task. pending is a prerequisite that is not in its desired state, if there is one.
-type visit func(ctx context.Context, task Task, pending *Key) Result
+// A visit handles one task whose needs have ended.
+type visit func(ctx context.Context, task Task, run *taskRun) Result
 
 type taskRun struct {
 	done   chan struct{}
 	result Result
 	// pending is this task or one before it, when a plan found work there.
 	pending *Key
+	// ahead are the earlier tasks of the same roll.
+	ahead []*taskRun
 }
 
 func (g *Graph) run(ctx context.Context, visit visit) Results {
 	runs := make([]*taskRun, len(g.tasks))
-	for i := range runs {
-		runs[i] = &taskRun{done: make(chan struct{})}
+	rolls := map[string][]*taskRun{}
+	for i, task := range g.tasks {
+		runs[i] = &taskRun{done: make(chan struct{}), ahead: rolls[task.Roll]}
+		if task.Roll != "" {
+			rolls[task.Roll] = append(rolls[task.Roll], runs[i])
+		}
 	}
 	for i, task := range g.tasks {
 		needs := make([]*taskRun, len(task.Needs))
@@ -65,7 +76,7 @@ func (r *taskRun) run(ctx context.Context, task Task, needs []*taskRun, visit vi
 	} else {
 		start := time.Now()
 		emit(ctx, Event{Type: EventStarted})
-		r.result = guarded(ctx, task, r.pending, visit)
+		r.result = guarded(ctx, task, r, visit)
 		r.result.Elapsed = time.Since(start)
 	}
 	r.result.Key = task.Key
@@ -91,22 +102,33 @@ func (r *taskRun) await(needs []*taskRun) (blocker Key, blocked bool) {
 	return Key{}, false
 }
 
+func (r *taskRun) awaitTurn(ctx context.Context) error {
+	for _, earlier := range r.ahead {
+		Status(ctx, "waiting for its turn")
+		<-earlier.done
+		if outcome := earlier.result.Outcome; outcome == Failed || outcome == Blocked {
+			return fail.Hint(fmt.Errorf("left as it is, because %s did not finish", earlier.result.Key), "Fix that first, and run `bootstrap up` again.")
+		}
+	}
+	return nil
+}
+
 // guarded turns a panic in a step or its library into that task's failure, so that locks are released
 // and other branches finish.
-func guarded(ctx context.Context, task Task, pending *Key, visit visit) (result Result) {
+func guarded(ctx context.Context, task Task, run *taskRun, visit visit) (result Result) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			Logf(ctx, "panic: %v\n%s", cause, debug.Stack())
 			result = failed(fail.Hint(fmt.Errorf("internal error: %v", cause), "This is a bug in bootstrap. Report it with the log."))
 		}
 	}()
-	return visit(ctx, task, pending)
+	return visit(ctx, task, run)
 }
 
 // plan observes a task even when a prerequisite is pending: a stopped Docker on one node must not hide
 // a deleted Deployment.
-func plan(ctx context.Context, task Task, pending *Key) Result {
-	pause := newPause()
+func plan(ctx context.Context, task Task, run *taskRun) Result {
+	pause, pending := newPause(), run.pending
 	for attempt := 1; ; attempt++ {
 		seen, err := observe(ctx, task.Step)
 		switch {

@@ -245,3 +245,20 @@ func TestAnInterruptStartsNothingMoreAndEventsNameTheirTask(t *testing.T) {
 	require.Zero(t, second.applies.Load())
 	require.Equal(t, []string{"a started ", "a applying ", "a status half way", "a finished ", "b finished "}, events)
 }
+
+func TestARollDisruptsOneAtATimeAndStopsAtAFailure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slow := &lamp{confirm: "restarts", readyAt: time.Now().Add(time.Minute)}
+		broken := &lamp{confirm: "restarts", apply: func(context.Context) error { return errors.New("broken") }}
+		var tasks []step.Task
+		for i, l := range []*lamp{slow, {}, {confirm: "restarts"}, broken, {}, {confirm: "restarts"}} {
+			tasks = append(tasks, task(fmt.Sprint(i), l))
+			tasks[i].Roll = "lamps"
+		}
+		results := step.Apply(t.Context(), graph(t, tasks...), agree)
+		require.Equal(t, []step.Outcome{step.Changed, step.Changed, step.Changed, step.Failed, step.Changed, step.Failed}, outcomes(results))
+		require.Zero(t, results[1].Elapsed, "a harmless change does not wait")
+		require.GreaterOrEqual(t, results[2].Elapsed, time.Minute)
+		require.EqualError(t, results[5].Err, "left as it is, because 3 did not finish")
+	})
+}

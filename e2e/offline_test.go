@@ -1,0 +1,133 @@
+package e2e
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// These addresses are reserved for documentation, and no test here connects to anything.
+const twoNodes = "198.51.100.5,198.51.100.6"
+
+func TestValidatePrintsTheResolvedInput(t *testing.T) {
+	u := newUser(t, nil).with("RANCHER_PASSWORD=hunter2-hunter2")
+	u.write(t, "ssh_config", "Host 198.51.100.6\n  User ubuntu\n  Port 2222\n")
+	got := u.feed(t, `{"node_ips": {"value": ["198.51.100.5", "198.51.100.6"]}}`, 0,
+		"validate", "--json", "--terraform-output", "-", "--ssh-config", "ssh_config", "--cert-dnsnames", "r.example.test")
+	require.JSONEq(t, `{"clusters": [{"name": "rancher-cluster", "environment": "", "provider": "rke", "location": "", "kubernetes_version": "v1.32.6",
+		"nodes": [
+			{"name": "198.51.100.5", "address": "198.51.100.5", "port": 22, "user": "admin", "roles": ["etcd", "controlplane", "worker"]},
+			{"name": "198.51.100.6", "address": "198.51.100.6", "port": 2222, "user": "ubuntu", "roles": ["etcd", "controlplane", "worker"]}],
+		"certificate": {"dns_names": ["r.example.test"], "ip_addresses": []}}]}`, got.stdout)
+	require.NoDirExists(t, filepath.Join(u.dir, ".bootstrap"))
+}
+
+func TestInitWritesAFileThatMeansTheSameAndOverwritesNothing(t *testing.T) {
+	u := newUser(t, nil).with("RANCHER_PASSWORD=hunter2-hunter2")
+	u.write(t, "old.tfvars", "node_ips = [\"198.51.100.5\"]\ncert_dnsnames = [\"r.example.test\"]\nadmin_password = \"hunter2-hunter2\"\n")
+	want := u.run(t, 0, "validate", "--json", "--var-file", "old.tfvars").stdout
+	u.run(t, 0, "init", "--var-file", "old.tfvars")
+	require.NotContains(t, u.read(t, "bootstrap.yaml"), "hunter2")
+	require.Equal(t, want, u.run(t, 0, "validate", "--json").stdout)
+	require.Contains(t, u.run(t, 1, "init", "--node-ips", twoNodes).stderr, "exists already")
+}
+
+// Each of these must be refused by `up` itself before it connects or writes.
+func TestBadInputIsRefusedBeforeAnythingHappens(t *testing.T) {
+	const waitFor = "use: wait, with: {target: {kind: Pod, name: p}}"
+	for cluster, want := range map[string]string{
+		"rancher: {admin_password: " + strings.Repeat("x", 73) + "}":                           "73 bytes",
+		"rancher: {version: 2.10.3}, kubernetes_version: 1.32":                                 "2.11.3",
+		"rke: {netwrok: {plugin: calico}}":                                                     "The nearest valid key is network",
+		"rke: {services: {kube-api: {audit_logs: {}}}}":                                        "rke.services.kube-api.audit_logs",
+		"rke: {network: {plugin: nonesuch}}":                                                   "RKE refuses these settings",
+		"rke: {addons: x}":                                                                     "rke.addons cannot be set",
+		"certificate: {cert_file: absent.pem, key_file: absent.key}":                           "absent.pem",
+		"addons: [{id: a, needs: [b], " + waitFor + "}, {id: b, needs: [a], " + waitFor + "}]": "a needs b needs a",
+		"addons: [{id: a, needs: [rancer], " + waitFor + "}]":                                  "The nearest id is rancher",
+		"addons: [{id: a, " + waitFor + "}, {id: a, " + waitFor + "}]":                         "already used",
+		"addons: [{id: docker, " + waitFor + "}]":                                              "one of bootstrap's own steps",
+		"addons: [{id: a, on: [worker], " + waitFor + "}]":                                     "works on the cluster",
+		"addons: [metric-server]":                                                              "The nearest is metrics-server",
+		"addons: [{use: newrelic, with: {licence_key: k}}]":                                    "The nearest is license_key",
+		`addons: [{use: newrelic, with: {license_key: "env::UNSET"}}]`:                         "UNSET",
+		"addons: [{use: tidb-operator, with: {platform: gke}}]":                                "needs admin_user",
+		"addons: [{use: tidb-operator, with: {platform: eks}}]":                                `no platform "eks"`,
+		"addons: [{id: s, use: script, with: {run: x}}]":                                       "add-on s: ",
+		"addons: [{id: s, use: script, on: [nobody], with: {run: x, check: y}}]":               `"nobody" is no node`,
+		`addons: [{id: f, use: file, with: {path: /f, content: "${cluster.nmae}"}}]`:           "cluster.nmae",
+	} {
+		t.Run(want, func(t *testing.T) {
+			t.Parallel()
+			u := newUser(t, nil)
+			// Port 9 of loopback, so that a wrongly accepted input still sends nothing away.
+			u.write(t, "bootstrap.yaml", `{version: 1, clusters: {c: {nodes: ["127.0.0.1:9"], ssh: {boot_wait: 1}, `+cluster+"}}}")
+			require.Contains(t, u.run(t, 1, "up").stderr, want)
+			require.NoDirExists(t, filepath.Join(u.dir, ".bootstrap"))
+		})
+	}
+}
+
+func TestMistakesOnTheCommandLine(t *testing.T) {
+	u := newUser(t, nil)
+	for want, args := range map[string][]string{
+		"Did you mean this?":                {"pln"},
+		"unknown flag: --node-ip":           {"validate", "--node-ip", twoNodes},
+		"no nodes are given":                {"validate"},
+		"The steps are checks, prepare":     {"plan", "--node-ips", "127.0.0.1:9", "--until", "dokcer"},
+		"The nodes are 198.51.100.5":        {"ssh", "--node-ips", twoNodes, "elsewhere"},
+		"there is no certificate authority": {"output", "--node-ips", twoNodes, "ca"},
+		`invalid argument "password"`:       {"output", "--node-ips", twoNodes, "password"},
+		"there is no cluster yet":           {"status", "--node-ips", "127.0.0.1:9"},
+	} {
+		got := u.run(t, 1, args...)
+		require.Contains(t, got.stderr, want)
+	}
+	var last struct{ Type, Message, Hint string }
+	require.NoError(t, json.Unmarshal([]byte(u.run(t, 1, "up", "--json").stdout), &last))
+	require.Equal(t, "error", last.Type)
+	require.Contains(t, last.Hint, "--node-ips")
+}
+
+func TestEveryCommandHasAnExampleAndIsInTheManual(t *testing.T) {
+	u := newUser(t, nil)
+	manual, err := os.ReadFile("../docs/commands.md")
+	require.NoError(t, err)
+	commands := regexp.MustCompile(`(?m)^  ([a-z]+)  +[A-Z]`).FindAllStringSubmatch(u.run(t, 0, "--help").stdout, -1)
+	require.Greater(t, len(commands), 12)
+	for _, match := range commands {
+		if name := match[1]; name != "help" && name != "completion" {
+			require.Contains(t, u.run(t, 0, name, "--help").stdout, "Examples:", name)
+			require.Contains(t, string(manual), "`"+name, name)
+		}
+	}
+	require.Contains(t, u.run(t, 0, "version").stdout, "RKE v1.8.6")
+	require.True(t, json.Valid([]byte(u.run(t, 0, "schema").stdout)))
+	require.Regexp(t, `(?s)cert-manager.*metrics-server.*newrelic.*tidb-operator`, u.run(t, 0, "addons").stdout)
+	require.Contains(t, u.run(t, 0, "addons", "newrelic").stdout, "skip_without: license_key")
+}
+
+func TestEveryExampleIsValid(t *testing.T) {
+	examples, err := filepath.Glob("../examples/*.yaml")
+	require.NoError(t, err)
+	require.NotEmpty(t, examples)
+	for _, example := range examples {
+		t.Run(filepath.Base(example), func(t *testing.T) {
+			t.Parallel()
+			text, err := os.ReadFile(example)
+			require.NoError(t, err)
+			u := newUser(t, nil)
+			for _, reference := range regexp.MustCompile(`env::(\w+)`).FindAllStringSubmatch(string(text), -1) {
+				u = u.with(reference[1] + "=ZXhhbXBsZS1zZWNyZXQ=")
+			}
+			path, err := filepath.Abs(example)
+			require.NoError(t, err)
+			require.Empty(t, u.run(t, 0, "validate", "-f", path).stderr)
+		})
+	}
+}

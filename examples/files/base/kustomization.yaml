@@ -1,0 +1,2 @@
+configMapGenerator:
+  - {name: settings, literals: [LOG_LEVEL=debug]}

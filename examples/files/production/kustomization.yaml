@@ -1,0 +1,4 @@
+namespace: web
+resources: [../base]
+configMapGenerator:
+  - {name: settings, behavior: merge, literals: [LOG_LEVEL=warn]}

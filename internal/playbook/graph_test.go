@@ -1,0 +1,83 @@
+package playbook
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/download"
+)
+
+// graphOf returns each task with its needs, by name.
+func graphOf(t *testing.T, clusterYAML, until string) map[string]string {
+	t.Helper()
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(dir+"/bootstrap.yaml", []byte("{version: 1, clusters: {c: {ssh: {config_file: /dev/null}, "+clusterYAML+"}}}"), 0o600))
+	cfg, err := config.Load(&config.Input{}, config.Environment{Dir: dir, LookupEnv: func(string) (string, bool) { return "", false }})
+	require.NoError(t, err)
+	target, err := Open(cfg.Clusters[0], Surroundings{WorkingDir: dir, Downloads: &download.Client{}})
+	require.NoError(t, err)
+	graph, _, err := target.Graph(t.Context(), until)
+	require.NoError(t, err)
+	tasks := map[string]string{}
+	for _, task := range graph.Tasks() {
+		var needs []string
+		for _, need := range task.Needs {
+			needs = append(needs, need.String())
+		}
+		tasks[task.Key.String()] = strings.Join(needs, ", ")
+	}
+	return tasks
+}
+
+const twoNodes = "nodes: [{address: 198.51.100.1, name: a}, {address: 198.51.100.2, name: b, roles: [worker]}]"
+
+func TestTheMainJobUntilKubernetes(t *testing.T) {
+	require.Equal(t, map[string]string{
+		"checks": "", "certificate": "checks",
+		"prepare on a": "checks", "docker on a": "prepare on a", "tools on a": "prepare on a",
+		"prepare on b": "checks", "docker on b": "prepare on b", "tools on b": "prepare on b",
+		"kubernetes":                   "docker on a, docker on b, certificate",
+		"kubernetes (kubeconfig)":      "kubernetes, docker on a, docker on b, certificate",
+		"kubernetes (kubeconfig) on a": "kubernetes, docker on a, certificate",
+	}, graphOf(t, twoNodes+", rancher: {}", "kubernetes"))
+}
+
+func TestAClusterGetsOnlyTheStepsItHasUseFor(t *testing.T) {
+	require.Equal(t, map[string]string{"kubernetes": "", "prune": "kubernetes"}, graphOf(t, "kube_config: {path: k}", ""))
+	withoutRancher := graphOf(t, twoNodes+", addons: [cert-manager]", "")
+	require.Equal(t, "cert-manager, ingress", withoutRancher["cert-manager (renewal)"])
+	require.NotContains(t, withoutRancher, "rancher")
+	require.NotContains(t, withoutRancher, "cert-manager (chart)")
+	existing := graphOf(t, "kube_config: {path: k}, rancher: {hostname: r.example.test, ingress_class: nginx}", "")
+	require.Contains(t, existing["cert-manager (renewal)"], "cert-manager (chart)")
+	require.Contains(t, existing["ingress"], "ingress (root)")
+}
+
+func TestAddonsOnNodesWaitForTheirOwnNode(t *testing.T) {
+	script := func(id, more string) string {
+		return fmt.Sprintf("{id: %s, use: script, %s with: {run: x, check: x}}", id, more)
+	}
+	addons := twoNodes + ", addons: [" + strings.Join([]string{script("second", "needs: [first],"), script("first", ""),
+		script("control", "on: [controlplane],"), script("after", "on: [b], needs: [control],"), script("elsewhere", "on: [existing],")}, ", ") + "]"
+	tasks := graphOf(t, addons, "")
+	require.True(t, strings.HasPrefix(tasks["second on b"], "first on b, kubernetes"), tasks["second on b"])
+	require.True(t, strings.HasPrefix(tasks["after on b"], "control on a, kubernetes"), "a need on other nodes still holds")
+	for _, absent := range []string{"control on b", "after on a", "elsewhere on a"} {
+		require.NotContains(t, tasks, absent)
+	}
+	tasks = graphOf(t, addons, "second")
+	require.Contains(t, tasks, "first on a", "it is listed later, and needed")
+	require.NotContains(t, tasks, "control on a")
+	require.NotContains(t, tasks, "prune")
+}
+
+func TestAnAddonWaitsThroughOneThatIsSkipped(t *testing.T) {
+	const wait = "use: wait, with: {target: {kind: Pod, name: p}}"
+	tasks := graphOf(t, "kube_config: {path: k}, addons: [{id: first, "+wait+"}, {use: newrelic, needs: [first]}, {id: last, needs: [newrelic], "+wait+"}]", "")
+	require.Contains(t, tasks["last"], "first")
+}

@@ -160,7 +160,7 @@ func (o ownedObjects) Apply(ctx context.Context, s objectsState) error {
 		if err := o.Cluster.DropAnnotations(ctx, found.live, helm.NameAnnotation, helm.NamespaceAnnotation); err != nil {
 			return err
 		}
-		if err := o.Cluster.DropManager(ctx, kube.RefOf(found.live), kube.ApplyManager(ownerOn(found.live))); err != nil {
+		if err := o.Cluster.HandOver(ctx, kube.RefOf(found.live), kube.ApplyManager(ownerOn(found.live)), kube.ApplyManager(o.Owner)); err != nil {
 			return err
 		}
 	}

@@ -3,7 +3,6 @@ package addon
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -166,7 +165,7 @@ func (r *Removal) recordChange(why string) step.Change {
 		staying = append(staying, "the patched values of "+ref.String())
 	}
 	if len(staying) > 0 {
-		change.Detail = fmt.Sprintf("leaves in the cluster: %s", strings.Join(staying, ", "))
+		change.Detail = "leaves in the cluster: " + strings.Join(staying, ", ")
 	}
 	return change
 }
@@ -231,7 +230,7 @@ func (p Prune) delete(ctx context.Context, objects []*unstructured.Unstructured,
 func (p Prune) forget(ctx context.Context, r Removal) error {
 	for _, ref := range r.dropped.Patched {
 		// From now on the object's owner may set these fields back.
-		if err := p.Cluster.DropManager(ctx, ref, kube.PatchManager(ownerOf(p.ClusterName, r.record.ID))); err != nil {
+		if err := p.Cluster.HandOver(ctx, ref, kube.PatchManager(ownerOf(p.ClusterName, r.record.ID)), ""); err != nil {
 			return err
 		}
 	}

@@ -44,6 +44,14 @@ func (r *Release) prepare(ctx context.Context, s State) error {
 			return err
 		}
 	}
+	for _, live := range s.objects.Live() {
+		// An object has one owner, and the add-on that it comes from must not prune it.
+		if !BelongsTo(live, r.Namespace, r.Name) {
+			if err := r.Cluster.DropAnnotations(ctx, live, kube.OwnerAnnotation); err != nil {
+				return err
+			}
+		}
+	}
 	if err := r.Cluster.AwaitKinds(ctx, s.absentCRDs); err != nil || r.Before == nil {
 		return err
 	}
@@ -139,14 +147,6 @@ func (r *Release) deploy(ctx context.Context, s State) error {
 	if err := r.clearAttempts(ctx, helm, s.past); err != nil {
 		return err
 	}
-	for _, live := range s.objects.Live() {
-		// An object has one owner, and the add-on that it comes from must not prune it.
-		if !BelongsTo(live, r.Namespace, r.Name) {
-			if err := r.Cluster.DropAnnotations(ctx, live, kube.OwnerAnnotation); err != nil {
-				return err
-			}
-		}
-	}
 	if err = kube.Classify(r.run(ctx, helm, s)); err == nil {
 		return nil
 	}
@@ -185,44 +185,4 @@ func (r *Release) run(ctx context.Context, helm *action.Configuration, s State) 
 // hasHook tells when Helm itself has to wait: a hook that runs afterwards expects a ready release.
 func (p *proposal) hasHook(event release.HookEvent) bool {
 	return slices.ContainsFunc(p.Hooks, func(hook *release.Hook) bool { return slices.Contains(hook.Events, event) })
-}
-
-// clearAttempts removes what dead attempts have left in Helm's way: their hooks and their pending status.
-func (r *Release) clearAttempts(ctx context.Context, helm *action.Configuration, past history) error {
-	_, attempts := past.split()
-	for _, attempt := range attempts {
-		if err := r.deleteLeftHooks(ctx, attempt); err != nil {
-			return err
-		}
-	}
-	last := past.last()
-	if last == nil || !isUnfinished(last) {
-		return nil
-	}
-	last.SetStatus(release.StatusFailed, "Interrupted while "+last.Info.Status.String())
-	return kube.Classify(helm.Releases.Update(last))
-}
-
-// deleteLeftHooks deletes the hooks that were started and that Helm would not replace by itself.
-func (r *Release) deleteLeftHooks(ctx context.Context, attempt *release.Release) error {
-	started := *attempt
-	started.Hooks = slices.DeleteFunc(slices.Clone(attempt.Hooks), func(hook *release.Hook) bool {
-		return hook.LastRun.StartedAt.IsZero() || len(hook.DeletePolicies) == 0 || slices.Contains(hook.DeletePolicies, release.HookBeforeHookCreation)
-	})
-	left, err := contentsOf(ctx, r.Cluster, &started)
-	if err != nil {
-		return err
-	}
-	for _, hook := range left.hooks {
-		live, err := r.Cluster.Get(ctx, kube.RefOf(hook))
-		if live != nil && !kube.RefOf(live).HoldsData() {
-			if err = r.Cluster.Delete(ctx, live); err == nil {
-				err = r.Cluster.AwaitGone(ctx, r.timeout(), kube.RefOf(live))
-			}
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -25,6 +25,13 @@ func (r *Release) Diff(s State) (diff step.Diff, err error) {
 	case foreign:
 		diff.Add(step.Update, r.subject(), "take over as it is")
 	}
+	if _, err := r.adoptions(s); err != nil {
+		return diff, err
+	}
+	return r.diffRepair(diff, s)
+}
+
+func (r *Release) diffRepair(diff step.Diff, s State) (_ step.Diff, err error) {
 	for _, crd := range s.absentCRDs {
 		diff.Add(step.Create, kube.RefOf(crd).String(), "missing from %s", r.subject())
 	}
@@ -108,7 +115,10 @@ func (r *Release) adoptions(s State) ([]step.Change, error) {
 	var names []string
 	stored := byID(s.stored.objects)
 	for _, live := range s.objects.Live() {
-		if ref := kube.RefOf(live); !BelongsTo(live, r.Namespace, r.Name) && stored[ref.ID()] == nil {
+		// An object of the release that has merely lost its marks is drift.
+		ref, marks := kube.RefOf(live), live.GetAnnotations()
+		claimed := marks[NameAnnotation] != "" || marks[kube.OwnerAnnotation] != ""
+		if !BelongsTo(live, r.Namespace, r.Name) && (claimed || stored[ref.ID()] == nil) {
 			changes = append(changes, step.Change{Action: step.Update, Subject: ref.String(), Detail: "take over into " + r.subject()})
 			names = append(names, ref.String())
 		}

@@ -106,22 +106,29 @@ func hasKeys(item any, keys map[string]any) bool {
 	return true
 }
 
-// DropManager makes a field manager let go of an object's fields. Their values stay.
-func (c *Cluster) DropManager(ctx context.Context, ref Ref, manager string) error {
+// HandOver gives the fields of one manager to another, whose next apply removes those it does not set.
+// If the other is "" or has fields already, they go to nobody and their values stay.
+func (c *Cluster) HandOver(ctx context.Context, ref Ref, from, to string) error {
 	live, err := c.Get(ctx, ref)
 	if live == nil {
 		return err
 	}
-	all := live.GetManagedFields()
-	others := slices.DeleteFunc(slices.Clone(all), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == manager })
-	if len(others) == len(all) {
+	entries := live.GetManagedFields()
+	position := func(manager string) int {
+		return slices.IndexFunc(entries, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == manager })
+	}
+	switch i := position(from); {
+	case i < 0:
 		return nil
-	}
-	if len(others) == 0 {
+	case to != "" && position(to) < 0:
+		entries[i].Manager = to
+	case len(entries) == 1:
 		// The API reads an empty list as "no change", and one empty entry as "none".
-		others = append(others, metav1.ManagedFieldsEntry{})
+		entries[i] = metav1.ManagedFieldsEntry{}
+	default:
+		entries = slices.Delete(entries, i, i+1)
 	}
-	return c.patchMetadata(ctx, live, "managedFields", others)
+	return c.patchMetadata(ctx, live, "managedFields", entries)
 }
 
 // DropAnnotations removes annotations from an object that was seen as live.

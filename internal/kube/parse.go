@@ -1,7 +1,7 @@
 package kube
 
 import (
-	"bytes"
+	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -34,12 +34,12 @@ func Documents(file, text string) []Document {
 	start, number := 0, 0
 	end := func() {
 		if start > 0 {
-			documents = append(documents, Document{file, start, body.String()})
+			documents = append(documents, splitJSON(Document{file, start, body.String()})...)
 		}
 		start = 0
 		body.Reset()
 	}
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)) {
 		number++
 		// Files joined by cat keep their byte-order marks.
 		if line = strings.TrimPrefix(line, "\ufeff"); documentMarker.MatchString(line) {
@@ -57,6 +57,26 @@ func Documents(file, text string) []Document {
 	return documents
 }
 
+// splitJSON takes apart values that follow each other without a marker, as jq prints them. The YAML
+// parser would read the first and drop the rest unnoticed.
+func splitJSON(d Document) []Document {
+	var documents []Document
+	for strings.HasPrefix(strings.TrimSpace(d.Text), "{") {
+		decoder := stdjson.NewDecoder(strings.NewReader(d.Text))
+		if decoder.Decode(new(stdjson.RawMessage)) != nil {
+			break
+		}
+		rest := strings.TrimLeft(d.Text[decoder.InputOffset():], " \t\n")
+		if !strings.HasPrefix(rest, "{") {
+			break
+		}
+		value := d.Text[:len(d.Text)-len(rest)]
+		documents = append(documents, Document{d.File, d.Line, value})
+		d.Line, d.Text = d.Line+strings.Count(value, "\n"), rest
+	}
+	return append(documents, d)
+}
+
 // Errorf returns an error at the document's first line.
 func (d Document) Errorf(hint, format string, args ...any) error {
 	return fail.Hint(fmt.Errorf("%s:%d: %w", d.File, d.Line, fmt.Errorf(format, args...)), "%s", hint)
@@ -66,7 +86,7 @@ func (d Document) Errorf(hint, format string, args ...any) error {
 func (d Document) Data(strict bool) (any, error) {
 	var data any
 	// JSON may hold tabs and escapes that YAML does not allow.
-	if raw := []byte(d.Text); bytes.HasPrefix(bytes.TrimSpace(raw), []byte("{")) && json.Unmarshal(raw, &data) == nil {
+	if json.Unmarshal([]byte(d.Text), &data) == nil {
 		return data, nil
 	}
 	convert := yaml.YAMLToJSON

@@ -160,7 +160,7 @@ func TestAddonsOnAnExistingCluster(t *testing.T) {
 		requireNoSecret(t, []string{"0123456789012345", "registry-secret"}, map[string]string{"the output": u.said.String(), "the logs": u.logs(t, ".bootstrap/monitored")})
 	})
 
-	t.Run("tidb-operator on GKE, then on ACK, then removed", func(t *testing.T) {
+	t.Run("tidb-operator on GKE and on ACK", func(t *testing.T) {
 		u := newUser(t, nil)
 		u.writeAddons(t, api, "tidb", tidb("platform: gke, admin_user: ops@example.test, values: {timezone: CET}"))
 		u.run(t, 0, "up")
@@ -177,7 +177,7 @@ func TestAddonsOnAnExistingCluster(t *testing.T) {
 		u.run(t, 0, "up", "--verbose")
 		require.Contains(t, valuesOf(t, "tidb-admin", "tidb-operator"), "aliyuncs.com/google_containers/kube-scheduler")
 		require.NotContains(t, api.Kubectl(t, "-n", "kube-system", "get", "daemonset", "-o", "yaml")+u.said.String(), "ack-secret-value")
-		api.Apply(t, `{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: flexvolume, namespace: kube-system},
+		api.Apply(t, "---\n"+`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: flexvolume, namespace: kube-system},
   spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {tolerations: [{key: k}], containers: [{name: c, image: i}]}}}}`)
 		u.run(t, 0, "up")
 		require.JSONEq(t, `[{"operator": "Exists"}]`, api.Kubectl(t, "-n", "kube-system", "get", "daemonset", "flexvolume", "-o", "jsonpath={.spec.template.spec.tolerations}"))
@@ -186,7 +186,7 @@ func TestAddonsOnAnExistingCluster(t *testing.T) {
 	t.Run("metrics-server goes only where there is none", func(t *testing.T) {
 		u := newUser(t, nil)
 		u.writeAddons(t, api, "metrics", fmt.Sprintf("{use: metrics-server, with: {repository: %q}}", site), fmt.Sprintf("{use: cert-manager, with: {repository: %q}}", site))
-		api.Apply(t, `{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1beta1.metrics.k8s.io},
+		api.Apply(t, "---\n"+`{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1beta1.metrics.k8s.io},
   spec: {group: metrics.k8s.io, version: v1beta1, groupPriorityMinimum: 100, versionPriority: 100}}`)
 		u.run(t, 0, "up")
 		require.Empty(t, api.Kubectl(t, "get", "namespace", "metrics-server", "--ignore-not-found"))

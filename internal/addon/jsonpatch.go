@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -120,7 +119,7 @@ func (o operation) remaining(document any) operations {
 		return operation{Op: "add", Path: o.Path, Value: at(document, o.From)}.remaining(document)
 	case o.Op != "add":
 		return operations{o}
-	case intoList && slices.ContainsFunc(list, func(item any) bool { return includes(item, o.Value) }):
+	case intoList && slices.ContainsFunc(list, func(item any) bool { return kube.Includes(item, o.Value) }):
 		return nil
 	case at(document, parent) == nil && (last == "-" || last == "0"):
 		// The API leaves out an empty list or map, so the first item has to bring it along.
@@ -146,29 +145,4 @@ func at(document any, pointer string) any {
 		}
 	}
 	return nil
-}
-
-// includes reports whether stored is value as the server keeps it: with defaults, and without empty fields.
-func includes(stored, value any) bool {
-	switch value := value.(type) {
-	case map[string]any:
-		fields, _ := stored.(map[string]any)
-		for key, inner := range value {
-			if !includes(fields[key], inner) {
-				return false
-			}
-		}
-		return true
-	case []any:
-		items, _ := stored.([]any)
-		return slices.EqualFunc(items, value, includes)
-	}
-	return stored == value || stored == nil && reflect.ValueOf(value).IsZero() || sameQuantity(stored, value)
-}
-
-// sameQuantity knows that the server rewrites 0.5 as "500m".
-func sameQuantity(stored, value any) bool {
-	a, errA := resource.ParseQuantity(fmt.Sprint(stored))
-	b, errB := resource.ParseQuantity(fmt.Sprint(value))
-	return errA == nil && errB == nil && a.Cmp(b) == 0 && a.String() == stored
 }

@@ -111,6 +111,13 @@ func (s suite) crdAndResourceChange(t *testing.T) {
 	second := fmt.Sprintf(widget, "colour: red") + crd("grow.test", "size: {type: integer}, colour: {type: string}")
 	require.NoError(t, steptest.Apply(t, step.New(s.objects(t, "grow", second))).Err)
 	require.Contains(t, s.Kubectl(t, "get", "--raw", "/apis/grow.test/v1/namespaces/grow/widgets/w"), `"colour":"red"`)
+
+	// Neither an addition from outside nor a removal from the definition hides behind the shortcut for CRDs.
+	s.Kubectl(t, "patch", "crd", "widgets.grow.test", "--type=json", "-p",
+		`[{"op":"add","path":"/spec/versions/0/schema/openAPIV3Schema/properties/extra","value":{"type":"string"}}]`)
+	require.Equal(t, step.Changed, steptest.Apply(t, step.New(s.objects(t, "grow", second))).Outcome)
+	third := fmt.Sprintf(widget, "colour: red") + crd("grow.test", "colour: {type: string}")
+	require.Equal(t, step.Changed, steptest.Apply(t, step.New(s.objects(t, "grow", third))).Outcome)
 }
 
 func (s suite) unknownKind(t *testing.T) {

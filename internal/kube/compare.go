@@ -134,6 +134,10 @@ func RestorePatch(wanted, live *unstructured.Unstructured) (Patch, error) {
 	wanted = asStored(wanted, live)
 	delete(wanted.Object, "status")
 	dropBlanks(wanted.Object, false)
+	// The dry run of a large schema takes the server seconds.
+	if RefOf(wanted).is(crdKind) && Includes(live.Object, wanted.Object) {
+		return Patch{}, nil
+	}
 	target, err := json.Marshal(wanted)
 	if err != nil {
 		return Patch{}, err

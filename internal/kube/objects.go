@@ -14,6 +14,9 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
+// definitionAnnotation holds a digest of the definition from which a CRD was applied.
+const definitionAnnotation = Domain + "definition"
+
 // Objects is the step kind that keeps a set of objects in place by server-side apply. It takes the
 // fields that it sets from whoever holds them, and deletes nothing.
 type Objects struct {
@@ -84,7 +87,7 @@ func (o Objects) Observe(ctx context.Context) (Comparisons, error) {
 	if err != nil {
 		return nil, err
 	}
-	comparisons, err := o.Cluster.Compare(ctx, wanted, o.patch, o.options())
+	comparisons, err := o.Cluster.Compare(ctx, wanted, o.patchUnlessIntact, o.options())
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +98,28 @@ func (o Objects) options() metav1.PatchOptions {
 	return metav1.PatchOptions{FieldManager: ApplyManager(o.Owner), Force: new(true), FieldValidation: metav1.FieldValidationStrict}
 }
 
+// patchUnlessIntact spares a CRD the dry run, which takes the server seconds for a large schema, if
+// it was applied from the same definition and nobody has set or removed a field since.
+func (o Objects) patchUnlessIntact(wanted, live *unstructured.Unstructured) (Patch, error) {
+	if !RefOf(wanted).is(crdKind) {
+		return o.patch(wanted, live)
+	}
+	edited := slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Subresource == "" && entry.Manager != ApplyManager(o.Owner)
+	})
+	if !edited && Includes(live.Object, o.marked(wanted, live).Object) {
+		return Patch{}, nil
+	}
+	return o.patch(wanted, live)
+}
+
 func (o Objects) patch(wanted, live *unstructured.Unstructured) (Patch, error) {
+	data, err := json.Marshal(o.marked(wanted, live))
+	return Patch{types.ApplyPatchType, data}, err
+}
+
+// marked returns a copy of wanted as it is sent.
+func (o Objects) marked(wanted, live *unstructured.Unstructured) *unstructured.Unstructured {
 	wanted = asStored(wanted, live)
 	// What `kubectl get -o yaml` adds to an object would be refused, or tie it to one moment.
 	wanted.Object = content(wanted)
@@ -103,8 +127,11 @@ func (o Objects) patch(wanted, live *unstructured.Unstructured) (Patch, error) {
 	if live == nil || !RefOf(live).IsNamespace() || live.GetAnnotations()[OwnerAnnotation] == o.Owner {
 		Mark(wanted, "annotations", OwnerAnnotation, o.Owner)
 	}
-	data, err := json.Marshal(wanted)
-	return Patch{types.ApplyPatchType, data}, err
+	if RefOf(wanted).is(crdKind) {
+		data, _ := json.Marshal(wanted) // it was read from JSON
+		Mark(wanted, "annotations", definitionAnnotation, Digest(string(data)))
+	}
+	return wanted
 }
 
 // Mark sets one of an object's "labels" or "annotations". The library's setters would drop all the

@@ -16,10 +16,12 @@ func TestInternet(t *testing.T) {
 	l := lab.Start(t, lab.Options{Nodes: 2})
 	t.Run("tools match their published checksums", func(t *testing.T) {
 		kubectl := "https://dl.k8s.io/release/v1.32.6/bin/linux/" + runtime.GOARCH + "/kubectl"
+		previous := "https://dl.k8s.io/release/v1.31.10/bin/linux/" + runtime.GOARCH + "/kubectl"
 		helm := "helm-v3.19.0-linux-" + runtime.GOARCH + ".tar.gz"
 		rke, release := "rke_linux-"+runtime.GOARCH, "https://github.com/rancher/rke/releases/download/v1.8.6/"
 		for _, tool := range []struct{ url, sums, shape string }{
 			{kubectl, kubectl + ".sha256", "%x"},
+			{previous, previous + ".sha256", "%x"},
 			{"https://get.helm.sh/" + helm, "https://get.helm.sh/" + helm + ".sha256sum", "%x  " + helm + "\n"},
 			{release + rke, release + "sha256sum.txt", "%x " + rke + "\n"},
 		} {

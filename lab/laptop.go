@@ -15,7 +15,7 @@ import (
 )
 
 // Laptop prepares a program to run on the laptop, which shares the host's files. It trusts the
-// lab's CA and has kubectl, helm and rke on PATH. The started process is the program itself.
+// lab's CA and has kubectl, helm, rke and tofu on PATH. The started process is the program itself.
 // To add variables, append to cmd.Env.
 func (l *Lab) Laptop(ctx context.Context, name string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "ip", append([]string{"netns", "exec", l.namespace("laptop"), name}, args...)...)
@@ -24,7 +24,7 @@ func (l *Lab) Laptop(ctx context.Context, name string, args ...string) *exec.Cmd
 		name, _, _ := strings.Cut(strings.ToLower(variable), "=")
 		return strings.HasSuffix(name, "_proxy")
 	})
-	path := l.cache.Path("kubernetes", "bin") + ":" + l.cache.Path("rke", "bin") + ":" + os.Getenv("PATH")
+	path := strings.Join([]string{l.cache.Path("kubernetes", "bin"), l.cache.Path("rke", "bin"), l.cache.Path("tofu", "bin"), os.Getenv("PATH")}, ":")
 	cmd.Env = append(cmd.Env, "SSL_CERT_FILE="+l.CAPath, "CURL_CA_BUNDLE="+l.CAPath, "PATH="+path)
 	return cmd
 }

@@ -22,8 +22,9 @@ import (
 const manifestType = "application/vnd.oci.image.manifest.v1+json"
 
 // registry makes up an image for any tag of a known repository. A part offers one by linking
-// repositories/NAME to its single layer, blobs/SHA256. The image's IMAGE variable holds the name
-// and tag it was pulled by, which is how one program plays many images.
+// repositories/NAME to its single layer, blobs/SHA256. A link named NAME:v1.31 takes precedence for
+// the tags of that minor version. The image's IMAGE variable holds the name and tag it was pulled by,
+// which is how one program plays many images.
 type registry struct {
 	cache     cache.Dir
 	documents sync.Map // manifests and configurations handed out, by digest
@@ -95,7 +96,7 @@ func (g *registry) serveContent(w http.ResponseWriter, r *http.Request, digest s
 }
 
 func (g *registry) compose(repository, tag string) (descriptor, error) {
-	layer, err := g.layer(repository)
+	layer, err := g.layer(repository, tag)
 	if err != nil {
 		return descriptor{}, err
 	}
@@ -104,8 +105,12 @@ func (g *registry) compose(repository, tag string) (descriptor, error) {
 	return image, errors.Join(configErr, err)
 }
 
-func (g *registry) layer(repository string) (descriptor, error) {
-	links, _ := filepath.Glob(g.cache.Path("*", "repositories", repository))
+func (g *registry) layer(repository, tag string) (descriptor, error) {
+	minor := regexp.MustCompile(`^v\d+\.\d+`).FindString(tag)
+	links, _ := filepath.Glob(g.cache.Path("*", "repositories", repository+":"+minor))
+	if len(links) == 0 {
+		links, _ = filepath.Glob(g.cache.Path("*", "repositories", repository))
+	}
 	if len(links) == 0 {
 		return descriptor{}, os.ErrNotExist
 	}

@@ -18,6 +18,8 @@ rancher() {
 	echo "kubeVersion: < $2.0-0" >>"$WORK/rancher/Chart.yaml"
 	helm package "$WORK/rancher" --version "$1" --app-version "v$1" --destination $stable
 }
+rancher 2.9.3 1.31
+rancher 2.10.2 1.32
 rancher 2.10.3 1.32
 rancher 2.11.2 1.33
 rancher 2.11.3 1.33

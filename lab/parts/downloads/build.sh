@@ -9,6 +9,11 @@ mkdir -p "${kubectl%/*}"
 sed 's/v1\.32\.3/v1.32.6/g' "$KUBERNETES/bin/kubectl" >"$kubectl"
 sum "$kubectl" >"$kubectl.sha256"
 
+kubectl=www/dl.k8s.io/release/v1.31.10/bin/linux/$ARCH/kubectl
+perl "$SOURCE/lengthen-version.pl" v1.31.4 v1.31.10 <"$KUBERNETES/previous/kubectl" | install -D /dev/stdin "$kubectl"
+"$kubectl" version --client | grep -qx 'Client Version: v1.31.10'
+sum "$kubectl" >"$kubectl.sha256"
+
 helm=www/get.helm.sh/helm-v3.19.0-linux-$ARCH.tar.gz
 mkdir -p "${helm%/*}"
 install -D "$KUBERNETES/bin/helm" "$WORK/linux-$ARCH/helm"

@@ -1,6 +1,7 @@
 #!/bin/sh
-# The images that RKE runs with Docker: real Kubernetes and etcd, and stand-ins for rke-tools and pause.
+# The images that RKE runs with Docker: real Kubernetes and etcd, and a stand-in for pause.
 # network/: a root with iptables and the CNI plugins, for the workloads to build on.
+# tools/: a root with bash, socat and etcdctl, for rke-tools to build on.
 set -eu
 donor=$WORK/donor
 cp -al "$DEBIAN/root" "$donor"
@@ -44,6 +45,8 @@ with_iptables
 take /bin/mount /bin/umount /bin/find /bin/du /usr/sbin/conntrack $(chroot "$donor" sh -c 'ls /lib/*/libpthread.so.0 /lib/*/libresolv.so.2 /lib/*/libdl.so.2')
 install "$KUBERNETES"/bin/kube* "$root/usr/local/bin/"
 publish rancher/hyperkube
+install "$KUBERNETES"/previous/kube* "$root/usr/local/bin/"
+publish rancher/hyperkube:v1.31
 
 start etcd
 with_bash
@@ -54,9 +57,8 @@ publish rancher/mirrored-coreos-etcd
 start tools
 with_bash
 take /usr/bin/socat /usr/bin/etcdctl
-install -D -t "$root/opt/rke-tools" "$SOURCE/tools/entrypoint.sh" "$SOURCE/tools/rke-etcd-backup"
-install "$SOURCE/tools/cert-deployer" "$SOURCE/tools/nginx-proxy" "$SOURCE/tools/nc" "$root/bin/"
-publish rancher/rke-tools
+ln -s /usr/bin/etcdctl "$root/usr/local/bin/"
+mv "$root" tools
 
 start network
 with_iptables

@@ -58,12 +58,14 @@ func (p *Pool) route(t Target) ([]hop, error) {
 	route := []hop{node}
 	// Only the first hop is dialled from here, so only its proxy settings count.
 	for jumps := t.Jumps; ; jumps = nil {
+		user := node.User
 		if len(jumps) == 0 {
+			user = sshconfig.LocalUser() // a ProxyJump line means what it means to ssh
 			if jumps, err = configuredJumps(route[0]); err != nil {
 				return nil, err
 			}
 		}
-		before, err := p.resolveJumps(jumps, node)
+		before, err := p.resolveJumps(jumps, node, user)
 		if err != nil {
 			return nil, err
 		}
@@ -78,10 +80,10 @@ func (p *Pool) route(t Target) ([]hop, error) {
 	}
 }
 
-func (p *Pool) resolveJumps(jumps []Endpoint, node hop) ([]hop, error) {
+func (p *Pool) resolveJumps(jumps []Endpoint, node hop, defaultUser string) ([]hop, error) {
 	var hops []hop
 	for _, e := range jumps {
-		h, err := p.resolve(e, node.User)
+		h, err := p.resolve(e, defaultUser)
 		if err != nil {
 			return nil, err
 		}

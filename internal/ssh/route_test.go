@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
+	"github.com/bootstrap-k8s/bootstrap/internal/ssh/sshconfig"
 	"github.com/bootstrap-k8s/bootstrap/lab"
 )
 
@@ -34,6 +35,7 @@ func TestRoutes(t *testing.T) {
 		require.Equal(t, len(hops) > 1, host.Proxied())
 		return strings.Join(hops, " "), nil
 	}
+	local := sshconfig.LocalUser()
 	given := ssh.Target{Endpoint: ssh.Endpoint{Host: "n", User: "given", Port: 1}, Jumps: []ssh.Endpoint{{Host: "j"}}}
 	for _, c := range []struct {
 		config string
@@ -43,8 +45,9 @@ func TestRoutes(t *testing.T) {
 		{"", named("n"), "default@n:22"},
 		{"Host n\nUser u\nPort 2\nHostName real", named("n"), "u@real:2"},
 		{"Host n\nUser u\nPort 2\nProxyJump other", given, "given@j:22 given@n:1"},
-		{"Host n\nProxyJump a,ssh://x@b:3\nHost a\nUser ua\nProxyJump c\nHost b\nProxyJump unused", named("n"), "default@c:22 ua@a:22 x@b:3 default@n:22"},
-		{"Host *\nProxyJump j", named("n"), "default@j:22 default@n:22"},
+		{"Host n\nProxyJump a,ssh://x@b:3\nHost a\nUser ua\nProxyJump c\nHost b\nProxyJump unused", named("n"), local + "@c:22 ua@a:22 x@b:3 default@n:22"},
+		{"Host *\nProxyJump j", named("n"), local + "@j:22 default@n:22"},
+		{"Host n\nUser u\nProxyJump j", named("n"), local + "@j:22 u@n:22"},
 		{"Host n\nProxyJump none\nHost *\nProxyJump j", named("n"), "default@n:22"},
 	} {
 		got, err := route(c.config, c.target)

@@ -29,7 +29,7 @@ func home(t *testing.T) string {
 func lookUp(t *testing.T, text, host string) (Settings, error) {
 	config, err := Load(write(t, ExpandHome("~/.ssh/config"), text))
 	require.NoError(t, err)
-	return config.Lookup(t.Context(), Query{Host: host, DefaultUser: localUser()})
+	return config.Lookup(t.Context(), Query{Host: host, DefaultUser: LocalUser()})
 }
 
 const everyday = `# work

@@ -51,7 +51,7 @@ func (l *lookup) holds(ctx context.Context, criterion, value string) (bool, erro
 	case "user":
 		return Matches(patterns, l.tokens().User), nil
 	case "localuser":
-		return Matches(patterns, localUser()), nil
+		return Matches(patterns, LocalUser()), nil
 	case "tagged":
 		return Matches(patterns, l.peek("tag")), nil
 	case "localnetwork":

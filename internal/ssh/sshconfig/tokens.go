@@ -8,6 +8,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
 )
@@ -78,7 +79,7 @@ func (t tokens) value(name string) (string, error) {
 	case "%d":
 		return ExpandHome("~"), nil
 	case "%u":
-		return localUser(), nil
+		return LocalUser(), nil
 	case "%i":
 		return strconv.Itoa(os.Getuid()), nil
 	case "%l":
@@ -113,10 +114,14 @@ func ExpandHome(path string) string {
 	return path
 }
 
-func localUser() string {
+// LocalUser is the name under which ssh logs in when it is given none.
+func LocalUser() string {
 	u, err := user.Current()
 	if err != nil {
 		return os.Getenv("USER")
+	}
+	if _, name, qualified := strings.Cut(u.Username, `\`); qualified && runtime.GOOS == "windows" {
+		return name
 	}
 	return u.Username
 }

@@ -58,3 +58,21 @@ func TestNoProxy(t *testing.T) {
 	assert.Equal(t, []string{".corp", ".svc", "10.0.0.7", "10.0.0.8", "10.42.0.0/16", "127.0.0.0/8", "127.0.0.1", "203.0.113.7", "a", "localhost"}, got)
 	assert.Equal(t, got, NoProxy(config.Proxy{NoProxy: got}, []Node{b, a}), "nothing piles up, and order does not count")
 }
+
+func TestTheClusterAddressDoesNotMoveWhenTheNodeGainsAddresses(t *testing.T) {
+	const (
+		fresh     = "resolved 192.168.1.5\nown 192.168.1.5 eth0\n"
+		installed = "resolved 172.17.0.1\nown 172.17.0.1 docker0\nresolved 10.42.0.0\nown 10.42.0.0 flannel.1\n"
+		floating  = "resolved 192.168.1.100\nown 192.168.1.100 eth0\n"
+	)
+	for _, seen := range []string{
+		fresh + "arrived 192.168.1.5",
+		fresh + installed + floating + "arrived 192.168.1.5",
+		fresh + installed + "arrived fd00::5",
+		"resolved 127.0.1.1\narrived 192.168.1.5",
+	} {
+		got, err := usableAddress(Node{}, "node", candidates(ParseLines(seen)))
+		require.NoError(t, err)
+		assert.Equal(t, "192.168.1.5", got, seen)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	_ "embed"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -53,15 +54,30 @@ func ClusterAddress(ctx context.Context, node Node) (string, error) {
 	return usableAddress(node, name, candidates(seen))
 }
 
-// candidates orders a name's addresses, the node's own first. Sorting makes the choice the same on every run.
+var virtualDevice = regexp.MustCompile(`^(docker0|cni\d|flannel|cali|tunl|vxlan|weave|kube-|nodelocaldns|cilium)`)
+
+// IsVirtualDevice reports whether an interface is one that Docker, kube-proxy or a network plugin makes.
+func IsVirtualDevice(name string) bool { return virtualDevice.MatchString(name) }
+
+// candidates orders a name's addresses: the one at which SSH arrived, the node's other ones, the rest.
+// systemd answers for a machine's own name with every address it has, so the list grows with Docker and
+// the pod network. The choice must not move with it.
 func candidates(seen Lines) []string {
-	resolved := slices.Sorted(slices.Values(seen["resolved"]))
-	own := slices.DeleteFunc(slices.Clone(resolved), func(address string) bool { return !slices.Contains(seen["own"], address) })
-	// Debian maps a machine's own name to 127.0.1.1. The address at which SSH arrived then stands for the name.
-	if slices.ContainsFunc(resolved, func(address string) bool { return strings.HasPrefix(address, "127.") }) {
-		own = append(own, seen.Get("arrived"))
+	devices, arrived := seen.Pairs("own"), seen.Get("arrived")
+	var first, own, others []string
+	for _, address := range slices.Sorted(slices.Values(seen["resolved"])) {
+		switch {
+		case IsVirtualDevice(devices.Get(address)):
+		// Debian maps a machine's own name to 127.0.1.1. The address at which SSH arrived then stands for the name.
+		case address == arrived, strings.HasPrefix(address, "127."):
+			first = append(first, arrived)
+		case devices.Has(address):
+			own = append(own, address)
+		default:
+			others = append(others, address)
+		}
 	}
-	return append(own, resolved...)
+	return slices.Concat(first, own, others)
 }
 
 func usableAddress(node Node, name string, candidates []string) (string, error) {

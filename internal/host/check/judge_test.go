@@ -119,3 +119,9 @@ func TestSamplingIsLinearAndLeavesNoNodeOut(t *testing.T) {
 		}
 	})
 }
+
+func TestALoopbackClusterAddressIsRefused(t *testing.T) {
+	v := &verdict{node: "n"}
+	judgeNetwork(v, &facts{address: "127.0.0.1", seen: host.ParseLines("address lo 127.0.0.1/8")})
+	expect(t, Report{Findings: v.findings}, "n address error: 127.0.0.1")
+}

@@ -52,6 +52,10 @@ func judgeNetwork(v *verdict, f *facts) {
 		v.add("address", Warning, "If it is a public or NAT address, set internal_address to the node's private one, so that cluster traffic stays inside.",
 			"the cluster address %s is on none of the node's interfaces", f.address)
 	}
+	if address, err := netip.ParseAddr(f.address); err == nil && !address.IsGlobalUnicast() { // as with a forwarded SSH port
+		v.add("address", Error, "Set internal_address to the IPv4 address of one of the node's interfaces.",
+			"the cluster address %s is one that pods and other nodes cannot use", f.address)
+	}
 	if firewall := f.seen.Get("firewall"); firewall != "" {
 		v.add("firewall", Warning, fmt.Sprintf("Allow the ports in docs/hosts.md, including UDP %d, which is not tested. bootstrap never changes a firewall.", portOverlay),
 			"%s filters incoming traffic", firewall)

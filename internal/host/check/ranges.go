@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/host/docker"
 )
 
@@ -16,9 +16,6 @@ const (
 	bridgeDevice  = "docker0"
 	defaultBridge = "172.17.0.0/16"
 )
-
-// virtualDevice matches the interfaces that Docker, kube-proxy and the network plugins make.
-var virtualDevice = regexp.MustCompile(`^(docker0|cni\d|flannel|cali|tunl|vxlan|weave|kube-|nodelocaldns|cilium)`)
 
 // A reservedRange is a range that the cluster takes for itself.
 type reservedRange struct {
@@ -104,7 +101,7 @@ func (f *facts) neighbours() []neighbour {
 	add("the address %s that SSH comes from", f.sshClient, false)
 	add("the node's address %s", f.address, false)
 	for _, a := range f.interfaceAddresses() {
-		if !virtualDevice.MatchString(a.device) {
+		if !host.IsVirtualDevice(a.device) {
 			add("the node's address %s", a.prefix.Addr().String(), false)
 		}
 	}
@@ -113,7 +110,7 @@ func (f *facts) neighbours() []neighbour {
 	}
 	for _, line := range f.seen["route"] {
 		words := strings.Fields(line)
-		if len(words) > 0 && !virtualDevice.MatchString(wordAfter(words, "dev")) {
+		if len(words) > 0 && !host.IsVirtualDevice(wordAfter(words, "dev")) {
 			add("the gateway %s", wordAfter(words, "via"), false)
 			add("the route to %s", words[0], true)
 		}

@@ -73,6 +73,21 @@ func testCloudInit(t *testing.T, m hosttest.Machine) {
 	}}
 	require.NoError(t, said.Apply(t.Context(), t, step.New(host.Prepare{Node: m.Node})).Err)
 	assert.Contains(t, said.String(), "cloud-init ended with an error")
+
+	diff := func() step.Diff {
+		prepare := host.Prepare{Node: m.Node}
+		seen, err := prepare.Observe(t.Context())
+		require.NoError(t, err)
+		diff, err := prepare.Diff(seen)
+		require.NoError(t, err)
+		return diff
+	}
+	m.Fake(t, "systemctl", "echo starting")
+	assert.NotEmpty(t, diff().Waiting, "an error during the boot is not the end")
+	m.Change(t, `mkdir -p /run/cloud-init; echo '{"v1": {"errors": []}}' >/run/cloud-init/result.json`, "rm -r /run/cloud-init")
+	assert.Equal(t, step.Diff{}, diff())
+	m.MustRun(t, `echo '{"v1": {"errors": ["runcmd"]}}' >/run/cloud-init/result.json`)
+	assert.Len(t, diff().Warnings, 1)
 }
 
 func testFile(t *testing.T, m hosttest.Machine) {

@@ -109,12 +109,13 @@ func (s Step) pinPackages(ctx context.Context, p packagePlan, found Installation
 }
 
 func (p packagePlan) arguments(found Installation, version string) string {
-	pin := map[host.Family]string{host.Debian: "=", host.RedHat: "-"}[found.system.Family] + version
-	arguments := p.engine + pin
+	at := map[host.Family]string{host.Debian: "=", host.RedHat: "-"}[found.system.Family]
+	arguments := p.engine + at + version
 	if p.engine != ceEngine {
 		return arguments
 	}
-	arguments += " " + ceClient + pin
+	// Removing or pinning docker-ce leaves a newer client behind, which apt refuses to downgrade.
+	arguments += " " + ceClient + at + slices.MaxFunc([]string{version, found.packages.Get(ceClient)}, compareVersions)
 	// Naming containerd upgrades it, which a mere repair must not do.
 	if p.upgrade || !found.packages.Has(ceRuntime) || slices.Contains(found.unfinished, ceRuntime) {
 		arguments += " " + ceRuntime

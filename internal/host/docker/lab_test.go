@@ -141,7 +141,9 @@ func withProxy(t *testing.T, r *rig) {
 
 func withDnf(t *testing.T, r *rig) {
 	r.BecomeRedHat(t)
-	r.Spec.Config.Version = "27.5"
+	// The first version is one that RKE does not list.
+	r.Spec.Config.Version, r.Spec.Accepted, r.Spec.IgnoreVersion = "27.5", []string{"28.1.x"}, true
+	require.NoError(t, r.Spec.Validate())
 	t.Run("a held lock names its holder", func(t *testing.T) {
 		r.Change(t, "mkdir -p /var/cache/dnf; printf 1 >/var/cache/dnf/metadata_lock.pid", "rm /var/cache/dnf/metadata_lock.pid")
 		r.requireLockedBy(t, "dnf is locked by systemd (pid 1)")
@@ -155,6 +157,10 @@ func withDnf(t *testing.T, r *rig) {
 	r.converge(t)
 	assert.Equal(t, "28.1.1+standin", r.serverVersion(t))
 	assert.Equal(t, "28.1.1\n28.1.1\n", r.MustRun(t, "dnf -qy upgrade >/dev/null; rpm -q --qf '%{VERSION}\\n' docker-ce docker-ce-cli"), "the hold works")
+
+	t.Run("dnf still works when Docker's repository does not", func(t *testing.T) {
+		r.MustRun(t, "sed -i 's,/stable$,/gone,' /etc/yum.repos.d/bootstrap-docker.repo; dnf --setopt skip_if_unavailable=False --refresh repoquery docker-ce")
+	})
 }
 
 func withOtherSources(t *testing.T, r *rig) {
@@ -196,6 +202,10 @@ const holdDpkgLock = `set -e
 	until [ -e /run/entered ]; do sleep 0.05; done`
 
 func withBusyApt(t *testing.T, r *rig) {
+	t.Run("a lock that is taken after our look at it", func(t *testing.T) {
+		r.Fake(t, "apt-get", "echo 'E: Could not get lock /var/lib/apt/lists/lock. It is held by process 1 (systemd)' >&2; exit 100")
+		r.requireLockedBy(t, "apt is locked by systemd (pid 1)")
+	})
 	r.MustRun(t, holdDpkgLock)
 	holder := "apt is locked by dpkg (pid " + strings.TrimSpace(r.MustRun(t, "systemctl show slow --property MainPID --value")) + ")"
 	r.requireLockedBy(t, holder)

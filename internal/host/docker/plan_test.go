@@ -91,6 +91,8 @@ func TestRefusals(t *testing.T) {
 		{seen: debian + "dockerd 29.1.3", ignore: true, want: "dropped its API version"},
 		{seen: rocky, source: config.DockerDistro, want: "Rocky has no Docker package"},
 		{seen: "os-id amzn\nos-like fedora", want: "no Docker CE repository"},
+		{seen: debian + "package containerd 1.7.28-0ubuntu1\npackage runc 1.3.3-0ubuntu1", want: "beside containerd and runc"},
+		{seen: rocky + "os-version 8.10\npackage runc 1.1.12-6.el8\npackage podman 4.9.4-23.el8", want: "beside podman"},
 		{seen: debian + "daemon-json e30s", want: "is not a JSON object"}, // {},
 		{seen: debian + "daemon-json W10=", want: "is not a JSON object"}, // []
 	} {
@@ -136,5 +138,24 @@ func TestRepository(t *testing.T) {
 	} {
 		url, release := testSpec().repository(host.ParseSystem(host.ParseLines(seen)))
 		assert.Equal(t, "https://download.docker.com/linux/"+want, url+" "+release)
+	}
+}
+
+func TestOtherRuntimesThatDoNoHarm(t *testing.T) {
+	for seen, source := range map[string]string{
+		"os-id rocky\nos-like rhel\nos-version 9.6\npackage runc 1.2.4-2.el9\npackage podman 5.4.0-1.el9": config.DockerCE,
+		"os-id debian\npackage podman 4.3.1":                          config.DockerCE,
+		"os-id debian\npackage containerd 1.6.20\npackage runc 1.1.5": config.DockerDistro,
+	} {
+		spec := testSpec()
+		spec.Config.Source = source
+		assert.NoError(t, spec.Refusal(ParseInstallation(host.ParseLines(seen))), seen)
+	}
+}
+
+func TestTheClientIsNeverDowngraded(t *testing.T) {
+	for installed, want := range map[string]string{"": "5:28.1.1-1", "5:27.5.1-1": "5:28.1.1-1", "5:29.1.3-1": "5:29.1.3-1"} {
+		found := ParseInstallation(host.ParseLines("os-id debian\npackage docker-ce-cli " + installed))
+		assert.Equal(t, "docker-ce=5:28.1.1-1 docker-ce-cli="+want+" containerd.io", packagePlan{engine: ceEngine}.arguments(found, "5:28.1.1-1"))
 	}
 }

@@ -87,6 +87,11 @@ func (s Spec) planPackages(found Installation) (packagePlan, error) {
 			return plan, err
 		}
 	}
+	if engine == ceEngine && !found.packages.Has(ceRuntime) {
+		if err := refuseRivals(found); err != nil {
+			return plan, err
+		}
+	}
 	plan.install = plan.install || plan.upgrade
 	plan.hold = plan.install || slices.ContainsFunc(plan.managed(), func(name string) bool { return !slices.Contains(found.held, name) })
 	return plan, nil
@@ -148,6 +153,24 @@ func refuseImpostor(impostor string) error {
 		return fail.Hint(errors.New("the Docker snap is installed, and cannot mount the directories that RKE needs"), "Run `snap remove docker` on the node.")
 	}
 	return nil
+}
+
+// refuseRivals names the packages that containerd.io would displace. Something else may run on them, so
+// removing them is left to the user.
+func refuseRivals(found Installation) error {
+	var rivals []string
+	manager := "apt-get"
+	switch major, _, _ := strings.Cut(found.system.Version, "."); {
+	case found.system.Family == host.Debian:
+		rivals = []string{"containerd", "runc"}
+	case major == "8" && found.packages.Has("runc"): // dnf replaces runc by itself, unless these need it
+		rivals, manager = []string{"podman", "buildah"}, "dnf"
+	}
+	if rivals = slices.DeleteFunc(rivals, func(name string) bool { return !found.packages.Has(name) }); len(rivals) == 0 {
+		return nil
+	}
+	return fail.Hint(fmt.Errorf("the package %s of Docker CE cannot be installed beside %s", ceRuntime, strings.Join(rivals, " and ")),
+		"If nothing on the node needs them, run `%s remove %s` there.", manager, strings.Join(rivals, " "))
 }
 
 // repository returns the URL and the release of Docker CE's repository for a system.

@@ -13,12 +13,14 @@ run_dnf() { manage dnf --assumeyes --setopt exit_on_lock=True "$@"; }
 # rpm leaves nothing that a new transaction does not cope with.
 finish_interrupted() { :; }
 
+# Without skip_if_unavailable, every use of dnf fails where this repository needs a proxy or is down.
 add_repository() {
 	write /etc/pki/rpm-gpg/bootstrap-docker.asc 644 "$signing_key"
 	write /etc/yum.repos.d/bootstrap-docker.repo "$repository_mode" "[bootstrap-docker]
 name=Docker CE
 baseurl=$repository/$release/\$basearch/stable
 enabled=1
+skip_if_unavailable=1
 gpgcheck=1
 gpgkey=file:///etc/pki/rpm-gpg/bootstrap-docker.asc
 "
@@ -26,7 +28,7 @@ gpgkey=file:///etc/pki/rpm-gpg/bootstrap-docker.asc
 
 list_versions() {
 	status 'reading the package lists'
-	run_dnf --quiet --refresh --disableplugin versionlock repoquery --queryformat 'version %{version}-%{release}\n' "$engine"
+	run_dnf --refresh --disableplugin versionlock repoquery --queryformat 'version %{version}-%{release}\n' "$engine"
 }
 
 install_packages() {

@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # Prints what there is of Docker. It never talks to the socket, which would start a stopped daemon.
 encode() { [ ! -f "$2" ] || echo "$1 $(base64 -w 0 <"$2")"; }
-packages='docker-ce docker-ce-cli containerd.io docker.io moby-engine docker'
+packages='docker-ce docker-ce-cli containerd.io docker.io moby-engine docker containerd runc podman buildah'
 
 # shellcheck disable=SC2086,SC2016 # a list of words, and dpkg's own variables
 if [ -s /var/lib/dpkg/status ] && command -v dpkg-query >/dev/null; then

@@ -33,7 +33,7 @@ clusters:
       - id: copy
         use: script
         needs: [note]
-        with: {check: cmp /etc/note "${HOME}/note", run: cp /etc/note "${HOME}/note"}
+        with: {check: 'cmp /etc/note "${HOME}/note"', run: 'cp /etc/note "${HOME}/note"'}
 `
 
 // One node without a jump host, reached as awkwardly as real ones are: an alias in ssh_config, a key with

@@ -44,6 +44,8 @@ ingress:
   extra_args:
     default-ssl-certificate: ingress-nginx/ingress-default-cert
 
-# RKE crashes on `drain: true` unless node_drain_input is given too.
+# bootstrap turns drain on for an upgrade, and RKE crashes on that without node_drain_input.
 upgrade_strategy:
-  node_drain_input: {ignore_daemonsets: true, grace_period: -1, timeout: 120}
+  max_unavailable_controlplane: "1"
+  max_unavailable_worker: "1"
+  node_drain_input: {ignore_daemonsets: true, delete_local_data: true, grace_period: -1, timeout: 300}

@@ -99,12 +99,15 @@ func sign(template, parent *x509.Certificate, parentKey crypto.Signer) (*x509.Ce
 
 // Marshal writes the root, the intermediate and their keys as one text, so that they are saved together or not at all.
 func (a *Authority) Marshal() ([]byte, error) {
-	root, err := pair(a.rootKey, a.Root)
-	if err != nil {
-		return nil, err
+	var rootKey []byte
+	if a.rootKey != nil {
+		var err error
+		if rootKey, err = encodeKey(a.rootKey); err != nil {
+			return nil, err
+		}
 	}
 	issuer, err := pair(a.issuerKey, a.Intermediate)
-	return slices.Concat(root.Chain, root.Key, issuer.Chain, issuer.Key), err
+	return slices.Concat(Encode(a.Root), rootKey, issuer.Chain, issuer.Key), err
 }
 
 // ParseAuthority reads what Marshal wrote.
@@ -117,13 +120,21 @@ func ParseAuthority(text []byte) (*Authority, error) {
 		return nil, errors.New("it does not hold a root followed by its intermediate")
 	}
 	a := &Authority{Root: certs[0], Intermediate: certs[1]}
-	if a.rootKey, err = keyOf(a.Root, text); err != nil {
-		return nil, err
-	}
+	a.rootKey, _ = keyOf(a.Root, text) // one that was pulled from the cluster has none, and issues without it
 	if a.issuerKey, err = keyOf(a.Intermediate, text); err != nil {
 		return nil, err
 	}
 	return a, nil
+}
+
+// AuthorityOf turns what Issuer gave back into an Authority, without the root's key.
+func AuthorityOf(issuer Pair) (*Authority, error) {
+	chain, err := Parse(issuer.Chain)
+	if err != nil {
+		return nil, err
+	}
+	slices.Reverse(chain)
+	return ParseAuthority(slices.Concat(Encode(chain...), issuer.Key))
 }
 
 // keyOf finds the key of cert among the blocks of text.

@@ -30,6 +30,8 @@ type Environment struct {
 	Stdin     io.Reader
 	// Dir is the current folder.
 	Dir string
+	// Pins returns the versions stored for a cluster. It may be nil.
+	Pins func(workingDir, cluster string) (Pins, error)
 }
 
 // Register adds the flags that every command shares.

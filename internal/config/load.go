@@ -26,11 +26,12 @@ func Load(in *Input, env Environment) (*Config, error) {
 
 type loader struct {
 	*decoder
-	in       *Input
-	env      Environment
-	vault    *vault
-	given    given
-	warnings []string
+	in         *Input
+	env        Environment
+	vault      *vault
+	given      given
+	warnings   []string
+	workingDir string
 	// trees holds each cluster with the variables laid over it, for Init.
 	trees []*tree.Node
 	// unreadable is set when an input cannot be used at all. Checking the rest would then only add false problems.
@@ -88,9 +89,10 @@ func (l *loader) load(root *tree.Node) (*Config, error) {
 		l.into(&doc.WorkingDir, dir, varWorkingDir)
 	}
 	l.resolveProxy(&doc.LaptopProxy)
-	clusters := l.loadClusters(root)
 	dir, err := resolvePath(cmp.Or(string(doc.WorkingDir), "."), root.At.Source.Dir)
 	l.Add(fail.Hint(err, "Name a folder with --working-dir."))
+	l.workingDir = string(dir)
+	clusters := l.loadClusters(root)
 	if err := l.Err(); err != nil {
 		return nil, err
 	}

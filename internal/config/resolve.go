@@ -40,6 +40,7 @@ func (r *resolver) resolve(position int) {
 		r.refuseKeys("nodes", "docker", "tools", "rke")
 		r.resolveKubeConfig()
 	}
+	r.applyPins()
 	r.resolveVersions()
 	r.resolveRancher()
 	r.resolveCertificate()

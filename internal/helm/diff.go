@@ -101,7 +101,7 @@ func (r *Release) upgradeDetail(base *release.Release, next *proposal) string {
 	switch {
 	case title(base.Chart) != title(next.Chart):
 		return title(base.Chart) + " to " + title(next.Chart)
-	case !hasValues(base, next.Config):
+	case !r.hasValues(base, next.Config):
 		return "new values for " + title(next.Chart)
 	case !r.hasChart(base, next.Chart):
 		return "the files of " + title(next.Chart) + " have changed"

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"helm.sh/helm/v3/pkg/release"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
@@ -19,6 +20,21 @@ type Summary struct {
 	Version   string `json:"version"`
 	Revision  int    `json:"revision"`
 	Status    string `json:"status"`
+	// Values are the ones that were set. They may hold secrets.
+	Values map[string]any `json:"-"`
+}
+
+func summaryOf(r *release.Release) Summary {
+	return Summary{r.Name, r.Namespace, r.Chart.Name(), r.Chart.Metadata.Version, r.Version, r.Info.Status.String(), r.Config}
+}
+
+// Deployed returns the revision of a release that was last deployed, or the zero Summary.
+func Deployed(ctx context.Context, cluster *kube.Cluster, namespace, name string) (Summary, error) {
+	past, err := readHistory(ctx, cluster, namespace, name)
+	if base, _ := past.split(); base != nil {
+		return summaryOf(base), nil
+	}
+	return Summary{}, err
 }
 
 // List returns every release in the cluster, whoever installed it, by namespace and name.
@@ -33,7 +49,7 @@ func List(ctx context.Context, cluster *kube.Cluster) ([]Summary, error) {
 	}
 	all := make([]Summary, len(revisions))
 	for i, r := range revisions {
-		all[i] = Summary{r.Name, r.Namespace, r.Chart.Name(), r.Chart.Metadata.Version, r.Version, r.Info.Status.String()}
+		all[i] = summaryOf(r)
 	}
 	slices.SortFunc(all, func(a, b Summary) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(b.Revision, a.Revision))

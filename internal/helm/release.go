@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -36,6 +37,8 @@ type Release struct {
 	Values map[string]any
 	// KnownValues are dotted paths that the chart reads although it does not declare them.
 	KnownValues []string
+	// IdleValues are top-level values that may be in the deployed revision without being a reason for a new one. They go with the next.
+	IdleValues []string
 	// Wait makes readiness part of the desired state.
 	Wait bool
 	// Timeout bounds each wait inside an install or upgrade, such as for a hook. Zero means step.DefaultPatience.
@@ -136,7 +139,7 @@ func (s *State) newMask(values map[string]any) *kube.Mask {
 func (r *Release) propose(ctx context.Context, past history, values map[string]any, mask *kube.Mask) (*proposal, error) {
 	last := past.last()
 	deployed := last != nil && last.Info.Status == release.StatusDeployed
-	if deployed && r.Chart.Path == "" && last.Chart.Name() == r.Chart.Name && r.Chart.pins(last.Chart.Metadata.Version) && hasValues(last, values) {
+	if deployed && r.Chart.Path == "" && last.Chart.Name() == r.Chart.Name && r.Chart.pins(last.Chart.Metadata.Version) && r.hasValues(last, values) {
 		return nil, nil
 	}
 	loaded, err := r.load(ctx)
@@ -144,7 +147,7 @@ func (r *Release) propose(ctx context.Context, past history, values map[string]a
 		return nil, err
 	}
 	matches := func(revision *release.Release) bool {
-		return revision != nil && r.hasChart(revision, loaded) && hasValues(revision, values)
+		return revision != nil && r.hasChart(revision, loaded) && r.hasValues(revision, values)
 	}
 	if deployed && matches(last) {
 		return nil, nil
@@ -165,8 +168,10 @@ func (r *Release) hasChart(revision *release.Release, loaded *chart.Chart) bool 
 	return title(revision.Chart) == title(loaded)
 }
 
-func hasValues(revision *release.Release, values map[string]any) bool {
-	return len(revision.Config)+len(values) == 0 || reflect.DeepEqual(revision.Config, values)
+func (r *Release) hasValues(revision *release.Release, values map[string]any) bool {
+	stored := maps.Clone(revision.Config)
+	maps.DeleteFunc(stored, func(key string, _ any) bool { return values[key] == nil && slices.Contains(r.IdleValues, key) })
+	return len(stored)+len(values) == 0 || reflect.DeepEqual(stored, values)
 }
 
 func (r *Release) compare(ctx context.Context, s *State) (err error) {

@@ -43,6 +43,12 @@ func readSetting(ctx context.Context, api *kube.Cluster, name string) (value str
 	return cmp.Or(set, fallback), true, nil
 }
 
+// ServerURL returns the URL that Rancher's agents connect to, or "" if none is set.
+func ServerURL(ctx context.Context, api *kube.Cluster) (string, error) {
+	url, _, err := readSetting(ctx, api, settingServerURL)
+	return url, err
+}
+
 func writeSetting(ctx context.Context, api *kube.Cluster, name, value string) error {
 	client, err := settings(ctx, api)
 	if err != nil {

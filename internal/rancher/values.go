@@ -82,6 +82,10 @@ func since(version, first string) bool {
 	return err == nil && !v.LessThan(semver.MustParse(first))
 }
 
+// IdleValues are values of ranchhand's that have done their work, or never had any. The image tag must not
+// outlive an upgrade of the chart, or the old server would go on running.
+func IdleValues() []string { return []string{"bootstrapPassword", "rancherImageTag", "restrictAdmin"} }
+
 // UndeclaredValues are values that the chart's templates read, and that its values.yaml has only as comments.
 func UndeclaredValues() []string {
 	return []string{"hostname", "proxy", "rancherImageTag", "rancherImagePullPolicy", "extraEnv", "features", "noDefaultAdmin",

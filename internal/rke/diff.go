@@ -17,7 +17,7 @@ import (
 // Diff lists why RKE must run. A first build, a resume and a repair need no confirmation; a change to a built cluster does.
 func (k *Kubernetes) Diff(o *Observation) (step.Diff, error) {
 	diff := step.Diff{Waiting: o.waiting}
-	if err := k.refuse(o); err != nil {
+	if err := refuse(o); err != nil {
 		return diff, err
 	}
 	size := fmt.Sprintf("Kubernetes %s on %s", k.Cluster.KubernetesVersion, namesOf(o.machines))
@@ -39,10 +39,13 @@ func (k *Kubernetes) Diff(o *Observation) (step.Diff, error) {
 		// A change was begun and then taken out of the file. Some services may have it already.
 		diff.Changes = settingsChanges(begun, o.wanted)
 	}
+	if len(diff.Changes) == 0 && undeployed(o.stored) {
+		diff.Add(step.Update, "certificates", "put the ones that were issued on the nodes, and restart their services")
+	}
 	if len(diff.Changes) == 0 {
 		addRepairs(&diff, o)
 	}
-	return diff, nil
+	return diff, checkExpiry(&diff, o.stored)
 }
 
 func addRepairs(diff *step.Diff, o *Observation) {
@@ -75,10 +78,15 @@ func settingsChanges(from, to *v3.RancherKubernetesEngineConfig) []step.Change {
 		changes = append(changes, change)
 	}
 	fields := changedFields(from, to)
+	if from.Version != to.Version { // the images go with the version
+		fields = slices.DeleteFunc(fields, func(f step.Field) bool {
+			return f.Path == "kubernetesVersion" || strings.Contains(strings.ToLower(f.Path), "image")
+		})
+	}
 	switch {
 	case from.Version != to.Version:
 		changes = append(changes, step.Change{Action: step.Update, Subject: "Kubernetes", Detail: from.Version + " to " + to.Version,
-			Fields: fields, Confirm: "upgrades Kubernetes, one node at a time"})
+			Fields: fields, Confirm: "upgrades Kubernetes after a backup, draining one node at a time"})
 	case len(fields) > 0:
 		changes = append(changes, step.Change{Action: step.Update, Subject: "RKE settings", Fields: fields,
 			Confirm: "restarts the Kubernetes services that these settings reach"})
@@ -108,9 +116,10 @@ func changedFields(from, to *v3.RancherKubernetesEngineConfig) []step.Field {
 }
 
 func flatten(settings *v3.RancherKubernetesEngineConfig) map[string]string {
-	withoutNodes := *settings
-	withoutNodes.Nodes = nil
-	text, _ := json.Marshal(withoutNodes) // it came from JSON or goes to it next
+	// What steers a run of RKE and reaches no service is no change to the cluster.
+	s := *settings
+	s.Nodes, s.SSHKeyPath, s.Addons, s.AddonJobTimeout, s.UpgradeStrategy, s.IgnoreDockerVersion = nil, "", "", 0, nil, nil
+	text, _ := json.Marshal(s) // it came from JSON or goes to it next
 	leaves := map[string]string{}
 	addLeaves(leaves, "", text)
 	return leaves

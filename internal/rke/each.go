@@ -16,3 +16,9 @@ func each[In, Out any](ctx context.Context, items []In, f func(context.Context, 
 	group.Wait()
 	return results, errors.Join(errs...)
 }
+
+// eachDo is each for work without a result.
+func eachDo[In any](ctx context.Context, items []In, f func(context.Context, In) error) error {
+	_, err := each(ctx, items, func(ctx context.Context, item In) (struct{}, error) { return struct{}{}, f(ctx, item) })
+	return err
+}

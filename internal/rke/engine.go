@@ -47,15 +47,14 @@ type Facts struct {
 	ClusterDomain        string
 	IgnoreDockerVersion  bool
 	// HasIngress is false when the user has turned RKE's ingress off. The ports are the ingress's, on each worker.
-	HasIngress          bool
-	HTTPPort, HTTPSPort int
+	HasIngress bool
+	// ServesOurCertificate is also false when the ingress has another default certificate, or none.
+	ServesOurCertificate bool
+	HTTPPort, HTTPSPort  int
 }
 
-// Check validates the settings and the stored state without a connection.
+// Check validates the settings without a connection.
 func (e *Engine) Check(ctx context.Context) (Facts, error) {
-	if _, err := e.load(ctx); err != nil {
-		return Facts{}, err
-	}
 	// The real cluster addresses may be known only to the nodes, and validation needs none of them.
 	nodes := make([]v3.RKEConfigNode, len(e.Nodes))
 	for i, node := range e.Nodes {
@@ -66,13 +65,14 @@ func (e *Engine) Check(ctx context.Context) (Facts, error) {
 		return Facts{}, err
 	}
 	return Facts{
-		PodCIDR:             settings.Services.KubeController.ClusterCIDR,
-		ServiceCIDR:         settings.Services.KubeAPI.ServiceClusterIPRange,
-		ClusterDomain:       settings.Services.Kubelet.ClusterDomain,
-		IgnoreDockerVersion: settings.IgnoreDockerVersion != nil && *settings.IgnoreDockerVersion,
-		HasIngress:          settings.Ingress.Provider != "none",
-		HTTPPort:            cmp.Or(settings.Ingress.HTTPPort, 80),
-		HTTPSPort:           cmp.Or(settings.Ingress.HTTPSPort, 443),
+		PodCIDR:              settings.Services.KubeController.ClusterCIDR,
+		ServiceCIDR:          settings.Services.KubeAPI.ServiceClusterIPRange,
+		ClusterDomain:        settings.Services.Kubelet.ClusterDomain,
+		IgnoreDockerVersion:  settings.IgnoreDockerVersion != nil && *settings.IgnoreDockerVersion,
+		ServesOurCertificate: servesOurCertificate(settings),
+		HasIngress:           settings.Ingress.Provider != "none",
+		HTTPPort:             cmp.Or(settings.Ingress.HTTPPort, 80),
+		HTTPSPort:            cmp.Or(settings.Ingress.HTTPSPort, 443),
 	}, nil
 }
 
@@ -91,13 +91,17 @@ func (e *Engine) RESTConfig(ctx context.Context) (*rest.Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	return e.restConfig(tls), nil
+}
+
+func (e *Engine) restConfig(tls rest.TLSClientConfig) *rest.Config {
 	return &rest.Config{
 		Host:            "https://" + localAPI,
 		TLSClientConfig: tls,
 		Dial:            func(ctx context.Context, _, _ string) (net.Conn, error) { return e.DialAPI(ctx) },
 		// The laptop's HTTPS_PROXY must not capture the tunnel.
 		Proxy: func(*http.Request) (*url.URL, error) { return nil, nil },
-	}, nil
+	}
 }
 
 func (e *Engine) credentials(ctx context.Context) (rest.TLSClientConfig, error) {
@@ -106,8 +110,7 @@ func (e *Engine) credentials(ctx context.Context) (rest.TLSClientConfig, error) 
 		return rest.TLSClientConfig{}, err
 	}
 	if stored == nil {
-		return rest.TLSClientConfig{}, fail.Hint(fmt.Errorf("there is no cluster yet: %s does not exist", e.State.Path(state.RKEState)),
-			"`bootstrap up` builds it. For a cluster that exists, give its --working-dir.")
+		return rest.TLSClientConfig{}, e.noCluster()
 	}
 	bundle := stored.DesiredState.CertificatesBundle
 	return rest.TLSClientConfig{

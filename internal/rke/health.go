@@ -91,18 +91,3 @@ func etcdHealth(ctx context.Context, node host.Node, stored *cluster.FullState) 
 	}
 	return nil
 }
-
-// Certificates returns the cluster's own certificates by name, from the stored state.
-func (e *Engine) Certificates(ctx context.Context) (map[string]*x509.Certificate, error) {
-	stored, err := e.load(ctx)
-	if stored == nil {
-		return nil, err
-	}
-	all := map[string]*x509.Certificate{}
-	for name, entry := range stored.DesiredState.CertificatesBundle {
-		if entry.CertificatePEM != "" {
-			all[name] = entry.Certificate
-		}
-	}
-	return all, nil
-}

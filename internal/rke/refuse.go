@@ -13,14 +13,17 @@ import (
 )
 
 // refuse stops what RKE would do without asking and the cluster might not survive.
-func (k *Kubernetes) refuse(o *Observation) error {
+func refuse(o *Observation) error {
+	if o.restoring {
+		return fail.Hint(errors.New("a restore has begun and not ended"), "Run `bootstrap restore` again.")
+	}
 	if !built(o.stored) && !o.halfBuilt() {
 		return nil
 	}
 	known := o.stored.DesiredState.RancherKubernetesEngineConfig
 	errs := slices.Concat(refuseNodeChanges(o, known), refuseFixedSettings(known, o.wanted))
 	if built(o.stored) {
-		errs = append(errs, k.refuseBlankEtcd(o), refuseVersionJump(o))
+		errs = append(errs, refuseBlankEtcd(o), refuseVersionJump(o), refuseUnsafeUpgrade(o))
 	}
 	return errors.Join(errs...)
 }
@@ -30,10 +33,10 @@ func refuseNodeChanges(o *Observation, known *v3.RancherKubernetesEngineConfig) 
 		switch i := indexOf(o.wanted.Nodes, node.InternalAddress); {
 		case i < 0:
 			errs = append(errs, fail.Hint(fmt.Errorf("node %s (%s) is in the cluster and not in the configuration", node.HostnameOverride, node.InternalAddress),
-				"Put it back in the list: leaving a node out never removes it."))
+				"Leaving a node out never removes it. Put it back, or run `bootstrap node remove %[1]s` or `bootstrap node replace %[1]s`.", node.HostnameOverride))
 		case !sameRoles(node.Role, o.wanted.Nodes[i].Role):
 			errs = append(errs, fail.Hint(fmt.Errorf("node %s has the roles %v, and they cannot be changed in place", node.HostnameOverride, node.Role),
-				"Put its roles back, and add another node with the roles that you need."))
+				"Put its roles back, or run `bootstrap node replace %s` to take it out and add it again.", node.HostnameOverride))
 		}
 	}
 	if o.halfBuilt() && len(o.wanted.Nodes) > len(known.Nodes) {
@@ -59,7 +62,7 @@ func refuseFixedSettings(from, to *v3.RancherKubernetesEngineConfig) (errs []err
 }
 
 // refuseBlankEtcd catches a rebuilt VM. RKE would start an empty member under the old one's name, or a whole empty cluster.
-func (k *Kubernetes) refuseBlankEtcd(o *Observation) error {
+func refuseBlankEtcd(o *Observation) error {
 	applied := o.stored.CurrentState.RancherKubernetesEngineConfig.Nodes
 	members := slices.DeleteFunc(slices.Clone(o.machines), func(m machine) bool {
 		return !m.has(config.RoleEtcd) || indexOf(applied, m.spec.InternalAddress) < 0
@@ -70,11 +73,29 @@ func (k *Kubernetes) refuseBlankEtcd(o *Observation) error {
 		return nil
 	case len(members):
 		return fail.Hint(fmt.Errorf("the cluster was built on %s, and none of them has etcd data now", namesOf(blank)),
-			"If these are new machines and you want a new, empty cluster, move %s away and run this again.", k.State.Root())
+			"Run `bootstrap restore` with a backup, or `bootstrap destroy` to start again with an empty cluster.")
 	default:
 		return fail.Hint(fmt.Errorf("etcd has no data on %s, as after a rebuild", namesOf(blank)),
-			"Restore that machine's disk. An empty member cannot rejoin under its old identity.")
+			"Run `bootstrap node replace %s`: an empty member cannot rejoin under its old identity.", blank[0].Name)
 	}
+}
+
+// refuseUnsafeUpgrade stops before RKE, which upgrades all unready nodes at once.
+func refuseUnsafeUpgrade(o *Observation) error {
+	if !o.beginsUpgrade() {
+		return nil
+	}
+	applied := o.stored.CurrentState.RancherKubernetesEngineConfig
+	const hint = "Put kubernetes_version back, run `bootstrap up` until it has nothing to do, and then upgrade."
+	switch {
+	case len(o.wanted.Nodes) > len(applied.Nodes):
+		return fail.Hint(errors.New("nodes cannot be added in the same run as an upgrade"), hint)
+	case o.waiting != "":
+		return fail.Hint(fmt.Errorf("an upgrade needs a healthy cluster, and this one is waiting for %s", o.waiting), hint)
+	case o.wanted.SystemImages.Kubernetes == applied.SystemImages.Kubernetes:
+		return fail.Hint(fmt.Errorf("the new version would keep the image %s", applied.SystemImages.Kubernetes), "Remove rke.system_images.")
+	}
+	return nil
 }
 
 // refuseVersionJump goes by the running containers, which an upgrade by hand may have moved past the stored state.

@@ -2,15 +2,19 @@ package rke
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/rsa"
 	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/rancher/rke/cluster"
 	"github.com/rancher/rke/cmd"
+	"github.com/rancher/rke/pki"
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/tools/clientcmd"
 	"pgregory.net/rapid"
@@ -51,7 +55,7 @@ func observation(t *testing.T, k *Kubernetes, stored *cluster.FullState) *Observ
 	members, err := k.members(t.Context(), stored)
 	require.NoError(t, err)
 	o := &Observation{stored: stored}
-	o.wanted, err = k.settings(t.Context(), specsOf(members), k.SANs)
+	o.wanted, err = k.wantedSettings(t.Context(), stored, members, k.SANs)
 	require.NoError(t, err)
 	for _, m := range members {
 		seen := machine{member: m, containers: map[string]container{}}
@@ -66,9 +70,17 @@ func observation(t *testing.T, k *Kubernetes, stored *cluster.FullState) *Observ
 	return o
 }
 
+var testKey = sync.OnceValue(func() *rsa.PrivateKey {
+	key, _ := rsa.GenerateKey(rand.Reader, 2048)
+	return key
+})
+
 func builtFrom(t *testing.T, clusterYAML string) *cluster.FullState {
 	t.Helper()
-	half := cluster.State{RancherKubernetesEngineConfig: observation(t, engine(t, clusterYAML), nil).wanted}
+	ca, key, err := pki.GenerateCACertAndKey(pki.CACertName, testKey())
+	require.NoError(t, err)
+	half := cluster.State{RancherKubernetesEngineConfig: observation(t, engine(t, clusterYAML), nil).wanted,
+		CertificatesBundle: bundle{pki.CACertName: pki.ToCertObject(pki.CACertName, "", "", ca, key, nil)}}
 	text, err := json.Marshal(cluster.FullState{DesiredState: half, CurrentState: half})
 	require.NoError(t, err)
 	stored, err := cluster.StringToFullState(t.Context(), string(text))
@@ -132,7 +144,7 @@ func TestDamageAndResumesNeedNoConfirmation(t *testing.T) {
 
 	const edited = three + ", rke: {services: {etcd: {retention: 72h}}}"
 	killed := builtFrom(t, three)
-	killed.DesiredState = builtFrom(t, edited).DesiredState
+	killed.DesiredState.RancherKubernetesEngineConfig = builtFrom(t, edited).DesiredState.RancherKubernetesEngineConfig
 	require.Regexp(t, `"72h" "24h"\}\] \[restarts`, diffText(k, observation(t, k, killed)), "taking the edit back is a change too")
 	k = engine(t, edited)
 	require.Regexp(t, `"24h" "72h"\}\] \[\]$`, diffText(k, observation(t, k, killed)))
@@ -151,7 +163,7 @@ func TestSettingsAvoidRKEsTraps(t *testing.T) {
 	k := engine(t, `nodes: [{address: "2001:db8::1", internal_address: 198.51.100.1, name: six}], rke: {upgrade_strategy: {drain: true}}`)
 	settings := observation(t, k, nil).wanted
 	require.Equal(t, "rancher/hyperkube:v1.32.6-rancher1", settings.SystemImages.Kubernetes, "the default image needs a subscription")
-	require.Equal(t, 120, settings.UpgradeStrategy.DrainInput.Timeout)
+	require.Equal(t, 300, settings.UpgradeStrategy.DrainInput.Timeout)
 	require.Equal(t, "six", settings.Nodes[0].Address)
 	require.Empty(t, settings.Addons)
 	require.Empty(t, settings.BastionHost.Address)
@@ -203,7 +215,7 @@ func TestStoredState(t *testing.T) {
 		for _, damaged := range [][]byte{whole[:1], whole[:len(whole)/2], whole[:len(whole)-1], []byte("{}"), []byte("null"), slices.Repeat([]byte{0}, 4096),
 			[]byte(strings.ReplaceAll(string(whole), "keyPEM", "other")), []byte(strings.ReplaceAll(string(whole), `"encryptionConfig"`, `"other"`))} {
 			require.NoError(t, k.State.Write(state.RKEState, damaged))
-			_, err := k.Check(t.Context())
+			_, err := k.CA(t.Context())
 			require.ErrorContains(t, err, "cluster.rkestate is damaged")
 		}
 	})

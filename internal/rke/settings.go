@@ -64,16 +64,29 @@ func (e *Engine) settings(ctx context.Context, nodes []v3.RKEConfigNode, sans []
 	return &complete.RancherKubernetesEngineConfig, nil
 }
 
-func (e *Engine) parseSettings() (*v3.RancherKubernetesEngineConfig, error) {
+// wantedSettings is settings for a cluster that may have a past.
+func (e *Engine) wantedSettings(ctx context.Context, stored *cluster.FullState, members []member, sans []string) (*v3.RancherKubernetesEngineConfig, error) {
+	wanted, err := e.settings(ctx, specsOf(members), sans)
+	if err == nil && stored != nil && stored.DesiredState.RancherKubernetesEngineConfig.Addons != "" {
+		wanted.Addons = harmlessAddons
+	}
+	return wanted, err
+}
+
+func defaultSettings() (config.Settings, error) {
 	text, err := playbooks.Files.ReadFile("rke.yaml")
 	if err != nil {
-		return nil, err
+		return config.Settings{}, err
 	}
-	defaults, err := config.SettingsOf(string(text))
+	return config.SettingsOf(string(text))
+}
+
+func (e *Engine) parseSettings() (*v3.RancherKubernetesEngineConfig, error) {
+	defaults, err := defaultSettings()
 	if err != nil {
 		return nil, err
 	}
-	values, err := defaults.Merge(e.Cluster.RKE).Values()
+	values, err := e.Cluster.RKE.Over(defaults)
 	if err != nil {
 		return nil, err
 	}
@@ -88,8 +101,8 @@ func (e *Engine) parseSettings() (*v3.RancherKubernetesEngineConfig, error) {
 	if err != nil {
 		return nil, e.badSettings(err)
 	}
-	if r := e.Cluster.Rancher; r != nil && parsed.Ingress.Provider != "nginx" {
-		return nil, e.badSettings(errors.New("ingress.provider must be nginx, which serves Rancher"))
+	if r := e.Cluster.Rancher; r != nil && !servesOurCertificate(parsed) {
+		return nil, e.badSettings(errors.New("for Rancher, ingress.provider and its default-ssl-certificate must stay as they are"))
 	} else if r != nil && r.TLSTermination == config.TLSAtBalancer {
 		// Without this nginx tells Rancher that the request came over HTTP, and Rancher redirects for ever.
 		options := map[string]string{"use-forwarded-headers": "true"}
@@ -97,6 +110,10 @@ func (e *Engine) parseSettings() (*v3.RancherKubernetesEngineConfig, error) {
 		parsed.Ingress.Options = options
 	}
 	return parsed, nil
+}
+
+func servesOurCertificate(settings *v3.RancherKubernetesEngineConfig) bool {
+	return settings.Ingress.Provider != "none" && settings.Ingress.ExtraArgs["default-ssl-certificate"] == IngressNamespace+"/"+IngressSecret
 }
 
 func (e *Engine) badSettings(err error) error {

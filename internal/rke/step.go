@@ -8,8 +8,10 @@ import (
 	"github.com/rancher/rke/cluster"
 	v3 "github.com/rancher/rke/types"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/state"
 )
 
 // Kubernetes is the step that builds the cluster. It is done when the nodes are Ready and DNS answers,
@@ -19,6 +21,8 @@ type Kubernetes struct {
 	API *kube.Cluster
 	// SANs are further names for the API's certificate.
 	SANs []string
+	// BackUp is called before an upgrade begins.
+	BackUp func(ctx context.Context) error
 }
 
 // Observation is the cluster as it is, beside the settings that it should have.
@@ -28,6 +32,8 @@ type Observation struct {
 	machines []machine
 	addons   []systemAddon
 	waiting  string
+	// restoring is set while a restore has begun and not ended.
+	restoring bool
 }
 
 // Observe reads the containers on every node and then, if the cluster has been built, the API.
@@ -41,6 +47,9 @@ func (k *Kubernetes) Observe(ctx context.Context) (*Observation, error) {
 		return nil, err
 	}
 	o := &Observation{stored: stored}
+	if _, o.restoring, err = k.State.Read(state.Restoring); err != nil {
+		return nil, err
+	}
 	if o.machines, err = each(ctx, members, inspect); err != nil {
 		return nil, err
 	}
@@ -49,14 +58,13 @@ func (k *Kubernetes) Observe(ctx context.Context) (*Observation, error) {
 		// RKE replaces no certificate on a first build, so new names wait for the round after it.
 		sans = stored.DesiredState.RancherKubernetesEngineConfig.Authentication.SANs
 	}
-	if o.wanted, err = k.settings(ctx, specsOf(members), sans); err != nil {
+	if o.wanted, err = k.wantedSettings(ctx, stored, members, sans); err != nil {
 		return nil, err
 	}
 	if built(stored) {
-		if err := k.observeAPI(ctx, o, members); fail.IsTransient(kube.Classify(err)) {
+		// An API that fails is part of what is observed: it may be what RKE is about to repair.
+		if err := k.observeAPI(ctx, o, members); err != nil {
 			o.waiting = "the API: " + err.Error()
-		} else if err != nil {
-			return nil, err
 		}
 	}
 	return o, nil
@@ -95,6 +103,15 @@ func (o *Observation) halfBuilt() bool {
 	return o.stored != nil && !built(o.stored) && slices.ContainsFunc(o.machines, func(m machine) bool { return m.etcdData })
 }
 
+func (o *Observation) upgrades() bool {
+	return built(o.stored) && o.stored.CurrentState.RancherKubernetesEngineConfig.Version != o.wanted.Version
+}
+
+// beginsUpgrade is false for an upgrade that was cut off and goes on.
+func (o *Observation) beginsUpgrade() bool {
+	return o.upgrades() && o.stored.DesiredState.RancherKubernetesEngineConfig.Version != o.wanted.Version
+}
+
 // Apply runs RKE.
 func (k *Kubernetes) Apply(ctx context.Context, o *Observation) error {
 	for _, addon := range o.addons {
@@ -103,6 +120,15 @@ func (k *Kubernetes) Apply(ctx context.Context, o *Observation) error {
 				return err
 			}
 		}
+	}
+	if o.beginsUpgrade() {
+		if err := k.BackUp(ctx); err != nil {
+			return err
+		}
+	}
+	// With one worker, drained pods would have nowhere to go.
+	if strategy := o.wanted.UpgradeStrategy; strategy.Drain == nil && o.upgrades() && len(k.WithRole(config.RoleWorker)) > 1 {
+		strategy.Drain = new(true)
 	}
 	return k.up(ctx, o)
 }

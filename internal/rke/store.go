@@ -9,6 +9,7 @@ import (
 	"github.com/rancher/rke/cluster"
 	"github.com/rancher/rke/pki"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 )
 
@@ -50,7 +51,31 @@ func parseState(ctx context.Context, data []byte) (*cluster.FullState, error) {
 	return stored, nil
 }
 
+// loadBuilt is load for operations on a cluster that must exist.
+func (e *Engine) loadBuilt(ctx context.Context) (*cluster.FullState, error) {
+	stored, err := e.load(ctx)
+	switch {
+	case err != nil || built(stored):
+		return stored, err
+	case stored == nil:
+		return nil, e.noCluster()
+	}
+	return nil, fail.Hint(errors.New("the cluster's first build has not finished"), "Run `bootstrap up`.")
+}
+
+func (e *Engine) noCluster() error {
+	return fail.Hint(fmt.Errorf("there is no cluster yet: %s does not exist", e.State.Path(state.RKEState)),
+		"`bootstrap up` builds it. For a cluster that exists, give its --working-dir or run `bootstrap state pull`.")
+}
+
 func (e *Engine) save(stored *cluster.FullState) error {
+	// RKE notes where it wrote a kubeconfig, and never reads the note. The directory must hold no path of this computer.
+	for _, b := range []bundle{stored.DesiredState.CertificatesBundle, stored.CurrentState.CertificatesBundle} {
+		if admin, ok := b[pki.KubeAdminCertName]; ok {
+			admin.ConfigPath = ""
+			b[pki.KubeAdminCertName] = admin
+		}
+	}
 	data, err := json.MarshalIndent(stored, "", "  ")
 	if err != nil {
 		return err

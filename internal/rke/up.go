@@ -122,15 +122,17 @@ func (k *Kubernetes) up(ctx context.Context, o *Observation) error {
 	})
 	if err != nil && !errors.Is(err, context.Canceled) && fail.HintOf(err) == "" {
 		return fail.Hint(fmt.Errorf("RKE: %w", err), "Nothing was undone. Fix the cause and run `bootstrap up` again.")
+	} else if err != nil {
+		return err
 	}
-	return err
+	return k.publish(ctx, k.API)
 }
 
 // clearCertificates removes what a run cut off before etcd may have left. RKE overwrites no file on a first build,
 // and the nodes or names may have changed since. The checks have shown that these files are ours.
 func clearCertificates(ctx context.Context, members []member) error {
-	_, err := each(ctx, members, func(ctx context.Context, m member) (ssh.Result, error) {
-		return m.SSH.Run(ctx, ssh.Command{Script: "rm -f /etc/kubernetes/ssl/kube-apiserver* /etc/kubernetes/ssl/kube-etcd-*", Root: true})
+	return eachDo(ctx, members, func(ctx context.Context, m member) error {
+		_, err := m.SSH.Run(ctx, ssh.Command{Script: "rm -f /etc/kubernetes/ssl/kube-apiserver* /etc/kubernetes/ssl/kube-etcd-*", Root: true})
+		return err
 	})
-	return err
 }

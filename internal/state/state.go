@@ -21,11 +21,15 @@ type File string
 
 // The files of a state directory.
 const (
-	Authority     File = "authority.pem"
-	AdminPassword File = "admin-password"
-	RKEState      File = "cluster.rkestate"
-	ClusterID     File = "cluster-id"
-	KnownHosts    File = "known_hosts"
+	Authority          File = "authority.pem"
+	AdminPassword      File = "admin-password"
+	RKEState           File = "cluster.rkestate"
+	ClusterID          File = "cluster-id"
+	KnownHosts         File = "known_hosts"
+	Versions           File = "versions.json"
+	Restoring          File = "restoring"
+	AdoptedCertificate File = "adopted-certificate.pem"
+	Backups            File = "backups"
 
 	formatFile File = "format.json"
 	lockFile   File = "lock"

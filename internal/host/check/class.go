@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	restoreFix = "If the cluster is yours, restore its state directory (.bootstrap/<cluster>) or name the folder that holds it with --working-dir. " + wipeFix
+	restoreFix = "If the cluster is yours, name the folder that holds its .bootstrap with --working-dir, or run `bootstrap state pull`. " + wipeFix
 	wipeFix    = "To give the node to a new cluster, rebuild it, or remove its containers, /etc/kubernetes and /var/lib/etcd."
 )
 

@@ -1,0 +1,97 @@
+package backup
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"filippo.io/age"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+)
+
+func manifestOf(snapshot, state []byte) Manifest {
+	return Manifest{Cluster: "c", Members: []Member{MemberOf("state/cluster.rkestate", state), MemberOf(Snapshot, snapshot)}}
+}
+
+func identity(t *testing.T) (file string, recipients []age.Recipient) {
+	key, err := age.GenerateX25519Identity()
+	require.NoError(t, err)
+	file = filepath.Join(t.TempDir(), "key")
+	require.NoError(t, os.WriteFile(file, []byte("# created\r\n"+key.String()+"\r\n"), 0o600))
+	recipients, err = ParseRecipients([]string{key.Recipient().String()})
+	require.NoError(t, err)
+	return file, recipients
+}
+
+// Whatever is written comes back. After any cut or flipped bit, either that still holds or the file is refused.
+func TestABackupIsWholeOrRefused(t *testing.T) {
+	key, recipients := identity(t)
+	path := filepath.Join(t.TempDir(), "backup")
+	rapid.Check(t, func(t *rapid.T) {
+		snapshot, state := rapid.SliceOf(rapid.Byte()).Draw(t, "snapshot"), rapid.SliceOfN(rapid.Byte(), 1, 99).Draw(t, "state")
+		require.NoError(t, os.RemoveAll(path))
+		require.NoError(t, Write(path, manifestOf(snapshot, state), recipients[:rapid.IntRange(0, 1).Draw(t, "encrypted")]))
+		whole, err := os.ReadFile(path)
+		require.NoError(t, err)
+		read := func(content []byte) error {
+			require.NoError(t, os.WriteFile(path, content, 0o600))
+			var got bytes.Buffer
+			backup, err := Read(path, key, &got)
+			if err == nil {
+				require.Equal(t, []string{string(snapshot), string(state), "c"}, []string{got.String(), string(backup.Files["state/cluster.rkestate"]), backup.Cluster})
+			}
+			return err
+		}
+		require.NoError(t, read(whole))
+		at := rapid.IntRange(0, len(whole)-1).Draw(t, "at")
+		require.Error(t, read(whole[:at]))
+		flipped := slices.Clone(whole)
+		flipped[at] ^= 1 << rapid.IntRange(0, 7).Draw(t, "bit")
+		_ = read(flipped) // gzip's header has bits that mean nothing
+	})
+}
+
+func TestRefusals(t *testing.T) {
+	key, recipients := identity(t)
+	stranger, _ := identity(t)
+	dir := t.TempDir()
+	sealed := filepath.Join(dir, "sealed")
+	require.NoError(t, Write(sealed, manifestOf([]byte("data"), []byte("state")), recipients))
+	_, err := Read(sealed, "", io.Discard)
+	require.ErrorContains(t, err, "it is encrypted")
+	_, err = Read(sealed, stranger, io.Discard)
+	require.ErrorContains(t, err, "was not encrypted for")
+	require.ErrorContains(t, Write(sealed, Manifest{}, nil), "exists already")
+	_, err = Read(sealed, key, io.Discard)
+	require.NoError(t, err)
+
+	changed := manifestOf([]byte("data"), []byte("state"))
+	changed.Members[1].Content = strings.NewReader("dat4")
+	require.ErrorContains(t, Write(filepath.Join(dir, "changed"), changed, nil), "etcd.db does not match its checksum")
+	left, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	require.Len(t, left, 1, "a failed backup leaves no file")
+
+	_, err = ParseRecipients([]string{"AGE-SECRET-KEY-1SECRET"})
+	require.EqualError(t, err, "recipient 1 is no age public key")
+}
+
+func TestANewerFormatIsRefused(t *testing.T) {
+	const manifest = `{"version": 2, "members": "of another shape"}`
+	var file bytes.Buffer
+	packed := gzip.NewWriter(&file)
+	files := tar.NewWriter(packed)
+	require.NoError(t, files.WriteHeader(&tar.Header{Name: manifestName, Size: int64(len(manifest))}))
+	_, err := files.Write([]byte(manifest))
+	require.NoError(t, err)
+	require.NoError(t, packed.Close())
+	_, err = unpack(&file, io.Discard)
+	require.EqualError(t, err, "it has format version 2, and this bootstrap reads up to 1")
+}

@@ -1,0 +1,128 @@
+package backup
+
+import (
+	"archive/tar"
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"filippo.io/age"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+)
+
+// The limits are far above real use: etcd stops at 8 GiB, and RKE's state for 1,000 nodes is a few MB.
+const (
+	maxSnapshot = 16 << 30
+	maxSmall    = 32 << 20
+	maxMembers  = 16
+)
+
+// A Backup is a file that has been verified.
+type Backup struct {
+	Manifest
+	// Files holds every member but the snapshot.
+	Files map[string][]byte
+}
+
+// Read verifies a whole backup. It streams the snapshot to the writer, and writes nothing else anywhere.
+// identityFile holds the age private key, and may be "" for a backup that is not encrypted.
+func Read(path, identityFile string, snapshot io.Writer) (*Backup, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fail.Hint(err, "Name a file that `bootstrap backup` wrote.")
+	}
+	defer func() { _ = file.Close() }()
+	plain, err := decrypt(bufio.NewReader(file), identityFile)
+	var backup *Backup
+	if err == nil {
+		backup, err = unpack(plain, snapshot)
+	}
+	if err != nil && fail.HintOf(err) == "" {
+		return nil, fail.Hint(fmt.Errorf("%s is damaged, or is no backup: %w", path, err), "Use another copy of it, or an older backup.")
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return backup, nil
+}
+
+func decrypt(in *bufio.Reader, identityFile string) (io.Reader, error) {
+	const magic, hint = "age-encryption.org/", "Give the age private key of one of its recipients with --identity FILE."
+	if start, _ := in.Peek(len(magic)); string(start) != magic {
+		return in, nil
+	}
+	if identityFile == "" {
+		return nil, fail.Hint(errors.New("it is encrypted"), hint)
+	}
+	keys, err := os.ReadFile(identityFile)
+	if err != nil {
+		return nil, fail.Hint(err, hint)
+	}
+	identities, err := age.ParseIdentities(bytes.NewReader(keys))
+	if err != nil {
+		return nil, fail.Hint(fmt.Errorf("%s holds no age private key", identityFile), hint)
+	}
+	plain, err := age.Decrypt(in, identities...)
+	if _, wrong := errors.AsType[*age.NoIdentityMatchError](err); wrong {
+		return nil, fail.Hint(fmt.Errorf("it was not encrypted for %s", identityFile), hint)
+	}
+	return plain, err
+}
+
+func unpack(in io.Reader, snapshot io.Writer) (*Backup, error) {
+	packed, err := gzip.NewReader(in)
+	if err != nil {
+		return nil, err
+	}
+	files := tar.NewReader(packed)
+	backup := &Backup{Files: map[string][]byte{}}
+	if backup.Manifest, err = readManifest(files); err != nil {
+		return nil, err
+	}
+	hasSnapshot := false
+	for _, member := range backup.Members {
+		var small bytes.Buffer
+		to, limit := io.Writer(&small), int64(maxSmall)
+		if member.Name == Snapshot {
+			to, limit, hasSnapshot = snapshot, maxSnapshot, true
+		}
+		if header, err := files.Next(); err != nil || header.Name != member.Name || header.Size != member.Size || member.Size > limit {
+			return nil, fmt.Errorf("%s is missing, or has the wrong size", member.Name)
+		}
+		if err := member.copy(to, files); err != nil {
+			return nil, err
+		}
+		if member.Name != Snapshot {
+			backup.Files[member.Name] = small.Bytes()
+		}
+	}
+	if !hasSnapshot {
+		return nil, errors.New("it holds no etcd snapshot")
+	}
+	// gzip's own checksum, which covers the manifest, comes at the very end.
+	if _, err := io.CopyN(io.Discard, packed, maxSmall); !errors.Is(err, io.EOF) {
+		return nil, errors.Join(errors.New("it does not end where it should"), err)
+	}
+	return backup, nil
+}
+
+func readManifest(files *tar.Reader) (manifest Manifest, err error) {
+	header, err := files.Next()
+	if err != nil || header.Name != manifestName || header.Size > maxSmall {
+		return manifest, errors.New("it does not start with " + manifestName)
+	}
+	err = json.NewDecoder(files).Decode(&manifest)
+	switch {
+	case manifest.Version > FormatVersion:
+		return manifest, fail.Hint(fmt.Errorf("it has format version %d, and this bootstrap reads up to %d", manifest.Version, FormatVersion),
+			"Use the newer bootstrap that wrote it.")
+	case err != nil || manifest.Version < 1 || len(manifest.Members) > maxMembers:
+		return manifest, errors.New(manifestName + " cannot be read")
+	}
+	return manifest, nil
+}

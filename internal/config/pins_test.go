@@ -1,0 +1,47 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+)
+
+func loadPinned(t *testing.T, cluster string, pins Pins) *Cluster {
+	t.Helper()
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, DefaultFile), []byte("{version: 1, working_dir: w, clusters: {c: {nodes: [a.test], "+cluster+"}}}"), 0o600))
+	cfg, err := Load(&Input{}, Environment{Dir: dir, LookupEnv: func(string) (string, bool) { return "", false },
+		Pins: func(workingDir, name string) (Pins, error) {
+			require.Equal(t, []string{filepath.Join(dir, "w"), "c"}, []string{workingDir, name})
+			return pins, nil
+		}})
+	require.NoError(t, err)
+	return cfg.Clusters[0]
+}
+
+func TestPinsBeatDefaultsAndTheFileBeatsPins(t *testing.T) {
+	older := Pins{Kubernetes: "v1.31.10-rancher1-1", Rancher: "2.10.3", CertManager: "v1.19.2", Helm: "v3.14.0", RKE: "v1.7.0"}
+	require.Equal(t, older, loadPinned(t, "rancher: {}", older).Pins())
+	require.Equal(t, "2.11.3", loadPinned(t, "rancher: {version: 2.11.3}", older).Pins().Rancher)
+}
+
+func TestUpgradePaths(t *testing.T) {
+	for _, c := range []struct{ cluster, rancher, certManager, hint string }{
+		{"rancher: {}", "", "", ""},
+		{"rancher: {}", "2.11.2", "v1.19.2", ""},
+		{"rancher: {}, kubernetes_version: 1.31", "2.10.3", "", ""},
+		{"rancher: {}", "2.10.3", "", "Upgrade Rancher first, with kubernetes_version still at 1.31. Then upgrade Kubernetes."},
+		{"rancher: {}, kubernetes_version: 1.31", "2.10.1", "", "Upgrade to 2.10.3 first."},
+		{"rancher: {}, kubernetes_version: 1.30", "2.9.3", "", "Upgrade to 2.10.3 first."},
+		{"rancher: {version: 2.11.2}", "2.11.3", "", "Set its version to 2.11.3. To go back, restore a backup."},
+		{"cert_manager: {version: v1.20.3}", "", "v1.18.0", "Upgrade to v1.19"},
+	} {
+		err := loadPinned(t, c.cluster, Pins{}).CheckUpgrade(c.rancher, c.certManager)
+		require.Equal(t, c.hint == "", err == nil, "%v: %v", c, err)
+		require.Contains(t, fail.HintOf(err), c.hint, c)
+	}
+}

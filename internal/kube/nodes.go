@@ -1,0 +1,59 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/kubectl/pkg/drain"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+const drainTime = 5 * time.Minute
+
+// Drain cordons a node and evicts its pods, honouring disruption budgets.
+func (c *Cluster) Drain(ctx context.Context, name string) error {
+	client, err := c.Clientset(ctx)
+	if err != nil {
+		return err
+	}
+	step.Status(ctx, "draining %s", name)
+	helper := &drain.Helper{Ctx: ctx, Client: client, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true,
+		GracePeriodSeconds: -1, Timeout: drainTime, Out: io.Discard, ErrOut: io.Discard}
+	if err = drain.RunCordonOrUncordon(helper, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}, true); err == nil {
+		err = drain.RunNodeDrain(helper, name)
+	}
+	if err != nil {
+		return fail.Hint(fmt.Errorf("draining %s: %w", name, err), "Move or delete those pods, and run this again. Until then the node stays cordoned.")
+	}
+	return nil
+}
+
+// ForgetNode deletes a Node whose machine is gone, and the pods that would otherwise linger on it for a minute.
+func (c *Cluster) ForgetNode(ctx context.Context, name string) error {
+	client, err := c.Clientset(ctx)
+	if err != nil {
+		return err
+	}
+	return Retry(ctx, drainTime, func() error {
+		if err := client.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+		pods, err := client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + name})
+		if err != nil {
+			return err
+		}
+		for _, pod := range pods.Items {
+			if err := client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0)); err != nil && !apierrors.IsNotFound(err) {
+				return err
+			}
+		}
+		return nil
+	})
+}

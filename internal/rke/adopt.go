@@ -1,0 +1,93 @@
+package rke
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"maps"
+	"strconv"
+
+	"github.com/rancher/rke/metadata"
+	"github.com/rancher/rke/pki"
+	"go.yaml.in/yaml/v2"
+	sigsyaml "sigs.k8s.io/yaml"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+)
+
+// harmlessAddons replaces the add-on text of an adopted cluster. RKE deletes every object of the old text when the
+// new one is empty, and ranchhand's holds the namespace that Rancher lives in.
+const harmlessAddons = `apiVersion: v1
+kind: ConfigMap
+metadata: {name: rke-user-addon-placeholder, namespace: kube-system}
+`
+
+// A Predecessor is what an RKE state file from elsewhere says about its cluster.
+type Predecessor struct {
+	CA    []byte
+	Nodes []config.Node
+}
+
+// ReadPredecessor reads the text of an RKE state. The nodes have their SSH users and ports.
+func ReadPredecessor(ctx context.Context, text []byte) (Predecessor, error) {
+	stored, err := parseState(ctx, text)
+	if err != nil {
+		return Predecessor{}, err
+	}
+	p := Predecessor{CA: bytes.TrimSpace([]byte(stored.DesiredState.CertificatesBundle[pki.CACertName].CertificatePEM)), Nodes: nodesOf(stored)}
+	for i, node := range stored.DesiredState.RancherKubernetesEngineConfig.Nodes {
+		p.Nodes[i].User = node.User
+		p.Nodes[i].Port, _ = strconv.Atoi(node.Port) // zero means the default
+	}
+	return p, nil
+}
+
+// AdoptedSettings returns our settings, and the ones that the stored cluster has, in the words of cluster.yml.
+// The second are those of the cluster.yml that built it, with the images that it runs where this RKE would pick others.
+func (e *Engine) AdoptedSettings(ctx context.Context, clusterYML []byte) (ours, theirs map[string]any, err error) {
+	stored, err := e.loadBuilt(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	applied := stored.CurrentState.RancherKubernetesEngineConfig
+	if len(applied.AddonsInclude) > 0 || applied.PrefixPath != "/" {
+		return nil, nil, fail.Hint(errors.New("the cluster uses addons_include or prefix_path, which bootstrap does not support"),
+			"For addons_include, delete the Job kube-system/rke-user-includes-addons-deploy-job, remove the key and run `rke up`: its objects then stay.")
+	}
+	if ours, err = valuesOf(defaultSettings()); err != nil {
+		return nil, nil, err
+	}
+	if theirs, err = valuesOf(config.SettingsOf(string(clusterYML))); err != nil {
+		return nil, nil, err
+	}
+	maps.DeleteFunc(theirs, func(key string, _ any) bool { return reservedKey(key) != "" })
+	for _, key := range []string{"addon_job_timeout", "upgrade_strategy", "ignore_docker_version"} { // these steer RKE, and reach no service
+		if theirs[key] == nil {
+			theirs[key] = ours[key]
+		}
+	}
+	if err := initialise(); err != nil {
+		return nil, nil, err
+	}
+	if images := applied.SystemImages; images != metadata.K8sVersionToRKESystemImages[applied.Version] {
+		text, err := yaml.Marshal(images)
+		if err != nil {
+			return nil, nil, err
+		}
+		var pinned map[string]any
+		if err := sigsyaml.Unmarshal(text, &pinned); err != nil {
+			return nil, nil, err
+		}
+		maps.DeleteFunc(pinned, func(_ string, image any) bool { return image == "" })
+		theirs["system_images"] = pinned
+	}
+	return ours, theirs, nil
+}
+
+func valuesOf(settings config.Settings, err error) (map[string]any, error) {
+	if err != nil {
+		return nil, err
+	}
+	return settings.Values()
+}

@@ -1,0 +1,110 @@
+package rke
+
+import (
+	"context"
+	"crypto/x509"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rancher/rke/cluster"
+	"github.com/rancher/rke/pki"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/certs"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+type bundle = map[string]pki.CertificatePKI
+
+// Certificates returns the cluster's own certificates by name, from the stored state.
+func (e *Engine) Certificates(ctx context.Context) (map[string]*x509.Certificate, error) {
+	stored, err := e.load(ctx)
+	if stored == nil {
+		return nil, err
+	}
+	return certificatesIn(stored.DesiredState.CertificatesBundle), nil
+}
+
+// certificatesIn leaves out the entry that holds the service account key, whose certificate is a copy that nothing reads.
+func certificatesIn(b bundle) map[string]*x509.Certificate {
+	all := map[string]*x509.Certificate{}
+	for name, entry := range b {
+		if entry.CertificatePEM != "" && name != pki.ServiceAccountTokenKeyName {
+			all[name] = entry.Certificate
+		}
+	}
+	return all
+}
+
+func earliest(b bundle) (name string, end time.Time) {
+	all := certificatesIn(b)
+	name = slices.MinFunc(slices.Sorted(maps.Keys(all)), func(a, b string) int { return all[a].NotAfter.Compare(all[b].NotAfter) })
+	return name, all[name].NotAfter
+}
+
+func expired(end time.Time) bool { return time.Now().After(end) }
+
+// checkExpiry warns 30 days ahead, and refuses a cluster whose certificates have run out.
+func checkExpiry(diff *step.Diff, stored *cluster.FullState) error {
+	name, end := earliest(stored.DesiredState.CertificatesBundle)
+	if expired(end) {
+		return fail.Hint(fmt.Errorf("the certificate %s expired on %s", name, end.Format(time.DateOnly)), "Run `bootstrap certs rotate`.")
+	}
+	if time.Until(end) < certs.ExpiryWarning {
+		diff.Warnings = append(diff.Warnings, fmt.Sprintf("the certificate %s expires on %s: run `bootstrap certs rotate`", name, end.Format(time.DateOnly)))
+	}
+	return nil
+}
+
+// undeployed reports whether certificates have been issued that no finished run of RKE has put on the nodes.
+func undeployed(stored *cluster.FullState) bool {
+	for name := range certificatesIn(stored.DesiredState.CertificatesBundle) {
+		if stored.DesiredState.CertificatesBundle[name].CertificatePEM != stored.CurrentState.CertificatesBundle[name].CertificatePEM {
+			return true
+		}
+	}
+	return false
+}
+
+// CheckCAs refuses a rotation that could not help.
+func (e *Engine) CheckCAs(ctx context.Context) error {
+	stored, err := e.loadBuilt(ctx)
+	if err != nil {
+		return err
+	}
+	for name, cert := range certificatesIn(stored.DesiredState.CertificatesBundle) {
+		if cert.IsCA && expired(cert.NotAfter) {
+			return fail.Hint(fmt.Errorf("the CA %s expired on %s, so nothing that it signs would be trusted", name, cert.NotAfter.Format(time.DateOnly)),
+				"bootstrap does not replace a CA. Build a new cluster, or use `rke cert rotate --rotate-ca` and then `bootstrap state pull`.")
+		}
+	}
+	return nil
+}
+
+// Renew issues every certificate again under the same CAs, in the state alone. The next run of RKE puts them on
+// the nodes and restarts the services, over SSH and before it needs the API. So `up` also finishes a rotation that was cut off.
+func (e *Engine) Renew(ctx context.Context) error {
+	stored, err := e.loadBuilt(ctx)
+	if err != nil {
+		return err
+	}
+	if err := reissue(ctx, stored, true); err != nil {
+		return err
+	}
+	return e.save(stored)
+}
+
+// reissue makes the certificates whose names have changed, or all of them.
+func reissue(ctx context.Context, stored *cluster.FullState, all bool) error {
+	if err := initialise(); err != nil {
+		return err
+	}
+	desired := stored.DesiredState
+	// A new service account key would end every pod's token.
+	kept := desired.CertificatesBundle[pki.ServiceAccountTokenKeyName]
+	err := pki.GenerateRKEServicesCerts(ctx, desired.CertificatesBundle, *desired.RancherKubernetesEngineConfig, "", "", all)
+	desired.CertificatesBundle[pki.ServiceAccountTokenKeyName] = kept
+	return err
+}

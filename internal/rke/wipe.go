@@ -1,0 +1,42 @@
+package rke
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"fmt"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
+)
+
+//go:embed wipe.sh
+var wipeScript string
+
+// NodeCA returns the Kubernetes CA that a node holds, or nothing.
+func NodeCA(ctx context.Context, node host.Node) ([]byte, error) {
+	result, err := node.SSH.Run(ctx, ssh.Command{Script: `f=/etc/kubernetes/ssl/kube-ca.pem; [ ! -e $f ] || cat $f`, Root: true})
+	return bytes.TrimSpace(result.Stdout), err
+}
+
+// Owns reports whether a node holds this cluster's CA. Nothing else is ever wiped.
+func (e *Engine) Owns(ctx context.Context, node host.Node) (bool, error) {
+	ours, err := e.CA(ctx)
+	if err != nil {
+		return false, err
+	}
+	found, err := NodeCA(ctx, node)
+	return len(found) > 0 && bytes.Equal(found, bytes.TrimSpace(ours)), err
+}
+
+// Wipe takes the cluster off a node of ours, with its snapshots, and leaves one on which `up` works again.
+func Wipe(ctx context.Context, node host.Node) error {
+	return wipe(ctx, node, map[string]string{"snapshots": "too"})
+}
+
+func wipe(ctx context.Context, node host.Node, env map[string]string) error {
+	if _, err := node.SSH.Run(ctx, ssh.Command{Script: wipeScript, Env: env, Root: true}); err != nil {
+		return fmt.Errorf("taking Kubernetes off %s: %w", node.Name, err)
+	}
+	return nil
+}

@@ -33,13 +33,14 @@ linters:
           files: ["**/internal/**", "**/cmd/bootstrap/**", "!**/lab/**", "!$test"]
           deny: [{pkg: github.com/bootstrap-k8s/bootstrap/lab, desc: the product knows nothing of the lab}]
         below-cli:
-          files: ["**/internal/**", "!**/internal/cli/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/{cli,operate}/**", "!$test"]
           deny:
             - {pkg: github.com/bootstrap-k8s/bootstrap/internal/cli, desc: imports point down}
             - {pkg: github.com/bootstrap-k8s/bootstrap/internal/report, desc: only the commands write to the terminal}
+            - {pkg: github.com/bootstrap-k8s/bootstrap/internal/operate, desc: imports point down}
             - {pkg: github.com/bootstrap-k8s/bootstrap/internal/playbook, desc: imports point down}
         below-providers:
-          files: ["**/internal/**", "!**/internal/{cli,playbook}/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/{cli,operate,playbook}/**", "!$test"]
           deny: [{pkg: github.com/bootstrap-k8s/bootstrap/internal/rke, desc: steps cannot tell providers apart}]
         foundations:
           files: ["**/internal/{ssh,kube,certs,download,state,config,address}/**", "!$test"]

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
 	"github.com/bootstrap-k8s/bootstrap/internal/report"
 )
 
@@ -92,6 +93,7 @@ Exit codes: 0 done or no changes, 1 error, 2 plan found changes, 130 interrupted
 	root.AddCommand(
 		a.initCommand(), a.validateCommand(), a.checkCommand(), a.planCommand(), a.upCommand(),
 		a.statusCommand(), a.outputCommand(), a.tunnelCommand(), a.sshCommand(), a.trustCommand(),
+		a.nodeCommand(), a.certsCommand(), a.backupCommand(), a.restoreCommand(), a.stateCommand(), a.adoptCommand(), a.destroyCommand(),
 		a.addonsCommand(), a.schemaCommand(), a.versionCommand(),
 	)
 	return root
@@ -99,7 +101,7 @@ Exit codes: 0 done or no changes, 1 error, 2 plan found changes, 130 interrupted
 
 func (a *app) environment() (config.Environment, error) {
 	dir, err := os.Getwd()
-	return config.Environment{LookupEnv: a.LookupEnv, Stdin: a.Stdin, Dir: dir}, err
+	return config.Environment{LookupEnv: a.LookupEnv, Stdin: a.Stdin, Dir: dir, Pins: playbook.ReadPins}, err
 }
 
 func (a *app) getenv(name string) string {

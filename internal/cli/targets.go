@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,7 +44,11 @@ func (a *app) open(wait patience) (*fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	cfg, err := config.Load(&a.input, env)
+	return a.openFrom(&a.input, env, wait)
+}
+
+func (a *app) openFrom(input *config.Input, env config.Environment, wait patience) (*fleet, error) {
+	cfg, err := config.Load(input, env)
 	if err != nil {
 		return nil, err
 	}
@@ -78,8 +83,11 @@ func (a *app) surroundings(cfg *config.Config, wait patience) playbook.Surroundi
 	if err != nil { // there is no home folder, as in some CI jobs
 		cache = filepath.Join(cfg.WorkingDir, ".bootstrap", ".cache")
 	}
+	// Load has just read the file, if there is one.
+	text, _ := os.ReadFile(cmp.Or(a.input.File, config.DefaultFile))
 	return playbook.Surroundings{
-		WorkingDir: cfg.WorkingDir, SSH: login, Hide: a.out.Hide,
+		Configuration: text,
+		WorkingDir:    cfg.WorkingDir, SSH: login, Hide: a.out.Hide,
 		Downloads: &download.Client{HTTP: download.NewHTTPClient(cfg.LaptopProxy), CacheDir: filepath.Join(cache, "bootstrap")},
 	}
 }

@@ -35,12 +35,13 @@ A run can be interrupted or killed at any moment: the next one finishes the job.
 	}, (*run).up)
 }
 
-// A run is `plan` or `up` on one cluster.
+// A run is one command's work on one cluster.
 type run struct {
 	*app
 	target *playbook.Target
 	graph  *step.Graph
 	log    io.Writer
+	start  time.Time
 	// differs is set when a plan has found something to do in any cluster.
 	differs *atomic.Bool
 }
@@ -91,7 +92,7 @@ func (r *run) logged(command string, work func() error) error {
 		return err
 	}
 	defer func() { _ = log.Close() }()
-	r.log = log
+	r.log, r.start = log, time.Now()
 	if err := work(); err != nil {
 		_, _ = log.WriteString(r.out.ErrorText(err))
 		return &report.ClusterError{Cluster: r.target.Name, Log: shortPath(log.Name()), Err: err}
@@ -115,32 +116,41 @@ func (r *run) plan(ctx context.Context) error {
 	return nil
 }
 
-// up plans first, so that every refusal and every question that can be foreseen comes before the first change.
 func (r *run) up(ctx context.Context) error {
-	start := time.Now()
 	unlock, err := r.target.State.Lock()
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	planning := r.in(ctx, report.Planning)
-	results := step.Plan(planning, r.graph)
-	if err := failure(ctx, results); err != nil {
-		return err
-	}
-	if !results.Converged() {
-		if results, err = r.apply(r.in(ctx, report.Applying), results.NeedingConfirmation()); err != nil {
-			return err
-		}
-	}
-	r.out.Done(r.target.Name, results, time.Since(start), r.access(r.target))
-	return nil
+	return r.finish(ctx)
 }
 
-func (r *run) apply(ctx context.Context, needing step.Results) (step.Results, error) {
+// finish converges and reports. The caller holds the state directory's lock.
+func (r *run) finish(ctx context.Context) error {
+	results, err := r.converge(ctx)
+	if err == nil {
+		r.out.Done(r.target.Name, results, time.Since(r.start), r.access(r.target))
+	}
+	return err
+}
+
+// converge plans first, so that every refusal and every question that can be foreseen comes before the first change.
+func (r *run) converge(ctx context.Context) (step.Results, error) {
+	results := step.Plan(r.in(ctx, report.Planning), r.graph)
+	if err := failure(ctx, results); err != nil {
+		return nil, err
+	}
+	needing := results.NeedingConfirmation()
 	if err := r.confirm(ctx, needing); err != nil {
 		return nil, err
 	}
+	if err := r.target.SavePins(); err != nil || results.Converged() {
+		return results, err
+	}
+	return r.apply(r.in(ctx, report.Applying), needing)
+}
+
+func (r *run) apply(ctx context.Context, needing step.Results) (step.Results, error) {
 	ctx, unlock, err := r.target.Lock(ctx)
 	if err != nil {
 		return nil, err

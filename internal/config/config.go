@@ -142,6 +142,7 @@ type Certificate struct {
 	CertFile    Path     `yaml:"cert_file" doc:"Your own certificate with its chain, in PEM."`
 	KeyFile     Path     `yaml:"key_file" doc:"Its private key."`
 	CAFile      Path     `yaml:"ca_file" doc:"The root that it chains to."`
+	IngressOnly bool     `yaml:"ingress_only" doc:"Keep the names off the Kubernetes API's certificate, as ranchhand does."`
 }
 
 // Proxy is an HTTP proxy. Its URLs may hold a password.

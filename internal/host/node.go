@@ -6,6 +6,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"net"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -32,6 +33,17 @@ func (n Node) Has(role string) bool { return slices.Contains(n.Roles, role) }
 func (n Node) Query(ctx context.Context, c ssh.Command) (Lines, error) {
 	result, err := n.SSH.Run(ctx, c)
 	return ParseLines(string(result.Stdout)), err
+}
+
+// Dialer connects, from the node, to a port at its own cluster address.
+func Dialer(node Node, port string) func(context.Context) (net.Conn, error) {
+	return func(ctx context.Context) (net.Conn, error) {
+		address, err := ClusterAddress(ctx, node)
+		if err != nil {
+			return nil, err
+		}
+		return node.SSH.DialContext(ctx, "tcp", net.JoinHostPort(address, port))
+	}
 }
 
 // ClusterAddress returns the IPv4 address at which other nodes reach this one: internal_address, else the

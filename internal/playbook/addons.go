@@ -48,11 +48,11 @@ func (b *builder) certManagerAddon(ctx context.Context, e entry) ([]step.Task, e
 	if err := e.With.Get("version").Decode(&version); err != nil {
 		return nil, err
 	}
-	values, err := layered(certmanager.ValuesFor(version), b.CertManager.Values)
+	values, err := SettingsOf(certmanager.ValuesFor(version))
 	if err != nil {
 		return nil, err
 	}
-	e.With = values.Under("values").Merge(e.With)
+	e.With = values.Merge(b.CertManager.Values).Under("values").Merge(e.With)
 	return b.builtIn(ctx, e)
 }
 

@@ -113,7 +113,7 @@ func (b *builder) builtInSettings(addon BuiltIn, e entry) (chosen string, settin
 			"Give one of %v, or none.", slices.Sorted(maps.Keys(addon.Platforms))))
 	}
 	defaults, err := addon.Settings.Merge(on.Settings).ExpandUnder(referencePrefix, b.lookup)
-	settings = defaults.Merge(e.With)
+	settings, pinErr := b.pinVersion(e, defaults)
 	for _, key := range on.Required {
 		if !isSet(settings, key) {
 			errs = append(errs, fail.Hint(fmt.Errorf("%s: on %s, %s needs %s", e.Position, chosen, e.Use, key),
@@ -123,7 +123,7 @@ func (b *builder) builtInSettings(addon BuiltIn, e entry) (chosen string, settin
 	for _, key := range addon.Secrets {
 		errs = append(errs, settings.Get(key).Decode(new(config.Secret)))
 	}
-	return chosen, settings, errors.Join(append(errs, err)...)
+	return chosen, settings, errors.Join(append(errs, err, pinErr)...)
 }
 
 func isSet(settings config.Settings, key string) bool {

@@ -17,7 +17,7 @@ func (t *Target) Check(ctx context.Context) (check.Report, error) {
 		return report, err
 	}
 	if t.Engine != nil {
-		checks, err := t.preflight(ctx)
+		checks, err := t.Preflight(ctx)
 		if err != nil {
 			return report, err
 		}
@@ -35,7 +35,8 @@ func (t *Target) Check(ctx context.Context) (check.Report, error) {
 	return report, nil
 }
 
-func (t *Target) preflight(ctx context.Context) (check.Step, error) {
+// Preflight is the checks of `bootstrap check` and of every run. It returns them even if the stored state is damaged.
+func (t *Target) Preflight(ctx context.Context) (check.Step, error) {
 	facts, err := t.facts()
 	if err != nil {
 		return check.Step{}, err

@@ -29,6 +29,8 @@ type builder struct {
 	// owners are the add-ons that own objects, so that the ones taken out of the file can be told from them.
 	owners []string
 	claims *addon.Claims
+	// stored are the versions that the cluster was last given.
+	stored config.Pins
 }
 
 // A stage is an entry and the tasks that it became. It has none when it does not apply to this cluster.
@@ -59,6 +61,11 @@ func (t *Target) Graph(ctx context.Context, until string) (graph *step.Graph, wa
 }
 
 func (b *builder) checkOffline() (err error) {
+	if b.stored, err = readPins(b.State); err != nil {
+		return err
+	}
+	b.pins = b.Pins()
+	b.pins.Addons = map[string]string{}
 	if b.Engine != nil {
 		b.engine, err = b.facts()
 	}

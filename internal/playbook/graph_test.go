@@ -42,6 +42,7 @@ func TestTheMainJobUntilKubernetes(t *testing.T) {
 		"prepare on a": "checks", "docker on a": "prepare on a", "tools on a": "prepare on a",
 		"prepare on b": "checks", "docker on b": "prepare on b", "tools on b": "prepare on b",
 		"kubernetes":                   "docker on a, docker on b, certificate",
+		"kubernetes (upgrade path)":    "kubernetes, docker on a, docker on b, certificate",
 		"kubernetes (kubeconfig)":      "kubernetes, docker on a, docker on b, certificate",
 		"kubernetes (kubeconfig) on a": "kubernetes, docker on a, certificate",
 	}, graphOf(t, twoNodes+", rancher: {}", "kubernetes"))

@@ -16,7 +16,11 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
-const certManagerStep = "cert-manager"
+const (
+	certManagerStep = "cert-manager"
+	// chartsRoll has cert-manager upgraded before Rancher.
+	chartsRoll = "charts"
+)
 
 // A kind turns an entry into tasks, with their parts and nodes named. It returns none if the cluster has no use for it.
 type kind func(b *builder, ctx context.Context, e entry) ([]step.Task, error)
@@ -56,7 +60,7 @@ func (b *builder) nodeProxy() config.Proxy {
 }
 
 func (b *builder) checks(ctx context.Context, e entry) ([]step.Task, error) {
-	checks, err := b.preflight(ctx)
+	checks, err := b.Preflight(ctx)
 	return e.one(step.New(checks)), err
 }
 
@@ -66,13 +70,9 @@ func (b *builder) prepare(_ context.Context, e entry) ([]step.Task, error) {
 
 func (b *builder) docker(_ context.Context, e entry) ([]step.Task, error) {
 	spec, proxy := b.dockerSpec(b.engine), b.nodeProxy()
-	tasks := e.onNodes(func(node host.Node) step.Step {
+	return inRoll(e.ID, e.onNodes(func(node host.Node) step.Step {
 		return step.New(docker.Step{Node: node, Spec: spec, Proxy: proxy, Download: b.Downloads})
-	})
-	for i := range tasks {
-		tasks[i].Roll = e.ID // installs run together; restarts and upgrades one node at a time
-	}
-	return tasks, nil
+	})), nil
 }
 
 func (b *builder) tools(_ context.Context, e entry) ([]step.Task, error) {
@@ -83,7 +83,7 @@ func (b *builder) tools(_ context.Context, e entry) ([]step.Task, error) {
 }
 
 // servesTLS reports whether the ingress's certificate is ours to look after.
-func (b *builder) servesTLS() bool { return b.Rancher != nil || b.engine.HasIngress }
+func (b *builder) servesTLS() bool { return b.Rancher != nil || b.engine.ServesOurCertificate }
 
 func (b *builder) certificate(_ context.Context, e entry) ([]step.Task, error) {
 	if !b.servesTLS() {
@@ -92,17 +92,33 @@ func (b *builder) certificate(_ context.Context, e entry) ([]step.Task, error) {
 	return e.one(step.New(b.Certificate)), nil
 }
 
+// Kubernetes is the step that builds an RKE cluster.
+func (t *Target) Kubernetes() (*rke.Kubernetes, error) {
+	facts, err := t.facts()
+	kubernetes := &rke.Kubernetes{Engine: t.Engine, API: t.API, BackUp: func(ctx context.Context) error { return t.BackUpBefore(ctx, "upgrade") }}
+	if facts.ServesOurCertificate && !t.Cluster.Certificate.IngressOnly {
+		kubernetes.SANs = t.Certificate.Names.All()
+	}
+	return kubernetes, err
+}
+
 func (b *builder) rke(_ context.Context, e entry) ([]step.Task, error) {
-	cluster := e.one(step.New(&rke.Kubernetes{Engine: b.Engine, API: b.API, SANs: b.Certificate.Names.All()}))
+	kubernetes, err := b.Kubernetes()
+	cluster := e.one(step.New(kubernetes))
 	built, first := []step.Key{cluster[0].Key}, b.Hosts[0]
 	return append(cluster,
 		step.Task{Key: e.key("kubeconfig", ""), Needs: built, Step: step.New(b.Engine.LaptopKubeconfig())},
 		step.Task{Key: e.key("kubeconfig", first.Name), Needs: built, Step: step.New(b.Engine.NodeKubeconfig(first))},
-	), nil
+		step.Task{Key: e.key("upgrade path", ""), Needs: built, Step: step.New(upgradePath{b.Cluster, b.API})},
+	), err
 }
 
 func (b *builder) existing(_ context.Context, e entry) ([]step.Task, error) {
-	return e.one(step.New(existing.Kubernetes{API: b.API, State: b.State})), nil
+	reached := e.one(step.New(existing.Kubernetes{API: b.API, State: b.State}))
+	if b.Rancher == nil {
+		return reached, nil
+	}
+	return inOrder(reached, e.part("upgrade path", step.New(upgradePath{b.Cluster, b.API}))), nil
 }
 
 func (b *builder) ingress(_ context.Context, e entry) ([]step.Task, error) {
@@ -122,11 +138,11 @@ func (b *builder) certManager(ctx context.Context, e entry) ([]step.Task, error)
 	switch {
 	case b.Engine != nil && b.servesTLS():
 		release, err := b.release(certmanager.Namespace, certmanager.Namespace, b.CertManager, certmanager.ValuesFor(b.CertManager.Version))
-		return inOrder(e.one(step.New(release)), renewal), err
+		return inRoll(chartsRoll, inOrder(e.one(step.New(release)), renewal)), err
 	case b.servesTLS() && b.Certificate.Generated():
 		// An existing cluster may have a cert-manager already, which the built-in add-on leaves alone.
 		release, err := b.certManagerAddon(ctx, e)
-		return inOrder(release, renewal), err
+		return inRoll(chartsRoll, inOrder(release, renewal)), err
 	}
 	return nil, nil
 }
@@ -150,30 +166,30 @@ func (b *builder) rancher(_ context.Context, e entry) ([]step.Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	release.Before, release.KnownValues = b.Password.Ensure, rancher.UndeclaredValues()
-	return inOrder(e.part("password", step.New(b.Password)), e.one(step.New(release))), nil
+	release.Before, release.KnownValues, release.IdleValues = b.Password.Ensure, rancher.UndeclaredValues(), rancher.IdleValues()
+	return inRoll(chartsRoll, inOrder(e.part("password", step.New(b.Password)), e.one(step.New(release)))), nil
 }
 
 // release lays the user's values over ours, for a chart that is named like its release.
 func (b *builder) release(namespace, name string, chart config.Chart, ours any) (*helm.Release, error) {
-	values, err := layered(ours, chart.Values)
+	base, err := SettingsOf(ours)
 	if err != nil {
 		return nil, err
 	}
-	plain, err := values.Values()
+	plain, err := chart.Values.Over(base)
 	return &helm.Release{
 		Cluster: b.API, Downloads: b.Downloads, Namespace: namespace, Name: name, Values: plain, Wait: true,
 		Chart: helm.Chart{Name: name, Repository: chart.Repository, Version: chart.Version},
 	}, err
 }
 
-func layered(ours any, theirs config.Settings) (config.Settings, error) {
-	text, err := json.Marshal(ours)
+// SettingsOf turns a struct of chart values into Settings, to lay the user's over.
+func SettingsOf(values any) (config.Settings, error) {
+	text, err := json.Marshal(values)
 	if err != nil {
 		return config.Settings{}, err
 	}
-	base, err := config.SettingsOf(string(text))
-	return base.Merge(theirs), err
+	return config.SettingsOf(string(text))
 }
 
 func (b *builder) admin(_ context.Context, e entry) ([]step.Task, error) {
@@ -181,7 +197,7 @@ func (b *builder) admin(_ context.Context, e entry) ([]step.Task, error) {
 		return nil, nil
 	}
 	url, err := b.RancherURL()
-	admin := &rancher.Admin{API: b.API, Source: b.Certificate, Password: b.Password, URL: url, Hostname: b.Rancher.Hostname, Doors: b.doors}
+	admin := &rancher.Admin{API: b.API, Source: b.Certificate, Password: b.Password, URL: url, Hostname: b.Rancher.Hostname, Doors: b.Doors}
 	if b.Rancher.TLSTermination == config.TLSAtBalancer {
 		admin.Balancer = b.Downloads.HTTP
 	}

@@ -61,7 +61,7 @@ func (t *Target) RancherURL() (string, error) {
 
 // DialRancher connects to the ingress on the first worker that answers.
 func (t *Target) DialRancher(ctx context.Context) (net.Conn, error) {
-	doors, err := t.doors(ctx)
+	doors, err := t.Doors(ctx)
 	errs := []error{err}
 	for _, door := range doors {
 		conn, err := door.DialHTTPS(ctx)
@@ -73,8 +73,8 @@ func (t *Target) DialRancher(ctx context.Context) (net.Conn, error) {
 	return nil, fmt.Errorf("no ingress answers: %w", errors.Join(errs...))
 }
 
-// doors are the places where the ingress listens: every worker, or the addresses that an existing cluster's controller reports.
-func (t *Target) doors(ctx context.Context) ([]rancher.Door, error) {
+// Doors are the places where the ingress listens: every worker, or the addresses that an existing cluster's controller reports.
+func (t *Target) Doors(ctx context.Context) ([]rancher.Door, error) {
 	if t.Engine == nil {
 		return t.reportedDoors(ctx)
 	}
@@ -84,16 +84,8 @@ func (t *Target) doors(ctx context.Context) ([]rancher.Door, error) {
 	}
 	var doors []rancher.Door
 	for _, node := range t.Engine.WithRole(config.RoleWorker) {
-		dial := func(port int) func(context.Context) (net.Conn, error) {
-			return func(ctx context.Context) (net.Conn, error) {
-				address, err := host.ClusterAddress(ctx, node)
-				if err != nil {
-					return nil, err
-				}
-				return node.SSH.DialContext(ctx, "tcp", net.JoinHostPort(address, strconv.Itoa(port)))
-			}
-		}
-		doors = append(doors, rancher.Door{Name: node.Name, DialHTTPS: dial(facts.HTTPSPort), DialHTTP: dial(facts.HTTPPort)})
+		doors = append(doors, rancher.Door{Name: node.Name,
+			DialHTTPS: host.Dialer(node, strconv.Itoa(facts.HTTPSPort)), DialHTTP: host.Dialer(node, strconv.Itoa(facts.HTTPPort))})
 	}
 	return doors, nil
 }

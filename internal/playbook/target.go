@@ -37,7 +37,10 @@ type Target struct {
 	Password    *rancher.Password
 	Downloads   *download.Client
 
-	pool *ssh.Pool
+	around Surroundings
+	pool   *ssh.Pool
+	// pins are the versions of the graph that was last built.
+	pins config.Pins
 	// facts reads RKE's settings once, and only for commands that need them.
 	facts func() (rke.Facts, error)
 }
@@ -48,6 +51,8 @@ type Surroundings struct {
 	Downloads  *download.Client
 	// SSH holds the secrets and the prompt. The rest comes from the cluster's configuration.
 	SSH ssh.Options
+	// Configuration is the text of the configuration file, for backups. It is empty without one.
+	Configuration []byte
 	// Hide keeps a secret out of all output.
 	Hide func(string)
 }
@@ -59,7 +64,7 @@ func Open(cluster *config.Cluster, around Surroundings) (*Target, error) {
 		return nil, err
 	}
 	cert := cluster.Certificate
-	t := &Target{Cluster: cluster, State: dir, Downloads: around.Downloads, Certificate: &certs.Source{
+	t := &Target{Cluster: cluster, State: dir, Downloads: around.Downloads, around: around, Certificate: &certs.Source{
 		Cluster: cluster.Name, State: dir,
 		Names: certs.Names{DNS: cert.DNSNames, IPs: cert.IPAddresses},
 		Own:   certs.OwnFiles{Cert: string(cert.CertFile), Key: string(cert.KeyFile), CA: string(cert.CAFile)},
@@ -67,6 +72,23 @@ func Open(cluster *config.Cluster, around Surroundings) (*Target, error) {
 	if err := t.openSSH(around.SSH); err != nil {
 		return nil, err
 	}
+	t.wire()
+	return t, nil
+}
+
+// With returns the same cluster on other nodes, over the same connections.
+func (t *Target) With(hosts []host.Node) *Target {
+	other, cluster := *t, *t.Cluster
+	other.Cluster, other.Hosts, cluster.Nodes = &cluster, hosts, nil
+	for _, node := range hosts {
+		cluster.Nodes = append(cluster.Nodes, node.Node)
+	}
+	other.wire()
+	return &other
+}
+
+func (t *Target) wire() {
+	cluster, dir := t.Cluster, t.State
 	if cluster.Provider == config.ProviderRKE {
 		t.Engine = &rke.Engine{Cluster: cluster, Nodes: t.Hosts, State: dir}
 		t.API = kube.New(t.Engine.RESTConfig)
@@ -75,9 +97,8 @@ func Open(cluster *config.Cluster, around Surroundings) (*Target, error) {
 		t.API = kube.New(kube.Existing(*cluster.KubeConfig, t.jumpDialer()))
 	}
 	if cluster.Rancher != nil {
-		t.Password = &rancher.Password{API: t.API, State: dir, Given: cluster.Rancher.AdminPassword, Hide: around.Hide}
+		t.Password = &rancher.Password{API: t.API, State: dir, Given: cluster.Rancher.AdminPassword, Hide: t.around.Hide}
 	}
-	return t, nil
 }
 
 // Close ends the SSH connections.
@@ -89,19 +110,12 @@ func (t *Target) openSSH(options ssh.Options) error {
 	options.Timeout, options.BootWait = time.Duration(settings.Timeout), cmp.Or(options.BootWait, time.Duration(settings.BootWait), defaultBootWait)
 	t.pool = ssh.NewPool(options)
 
-	var jumps []ssh.Endpoint
 	var errs []error
-	for _, hop := range settings.ProxyJump {
-		jumps = append(jumps, ssh.Endpoint{Host: hop.Address, Port: hop.Port, User: hop.User, KeyPath: string(hop.KeyPath), HostKeys: hop.HostKeys})
-	}
 	for _, node := range t.Nodes {
-		connection, err := t.pool.Host(ssh.Target{Jumps: jumps, Endpoint: ssh.Endpoint{
-			Host: node.Address, Port: cmp.Or(node.Port, settings.Port), User: cmp.Or(node.User, settings.User),
-			KeyPath: string(cmp.Or(node.KeyPath, settings.KeyPath)), HostKeys: node.HostKeys,
-		}})
-		errs = append(errs, err)
-		t.Hosts = append(t.Hosts, host.Node{Node: node, SSH: connection})
+		reached, err := t.Host(node)
+		t.Hosts, errs = append(t.Hosts, reached), append(errs, err)
 	}
+	jumps := t.jumps()
 	if len(t.Nodes) > 0 || len(jumps) == 0 {
 		return errors.Join(errs...)
 	}
@@ -112,6 +126,22 @@ func (t *Target) openSSH(options ssh.Options) error {
 	last, err := t.pool.Host(ssh.Target{Endpoint: jumps[len(jumps)-1], Jumps: jumps[:len(jumps)-1]})
 	t.Jump = last
 	return err
+}
+
+// Host gives a node the cluster's way of reaching it.
+func (t *Target) Host(node config.Node) (host.Node, error) {
+	connection, err := t.pool.Host(ssh.Target{Jumps: t.jumps(), Endpoint: ssh.Endpoint{
+		Host: node.Address, Port: cmp.Or(node.Port, t.SSH.Port), User: cmp.Or(node.User, t.SSH.User),
+		KeyPath: string(cmp.Or(node.KeyPath, t.SSH.KeyPath)), HostKeys: node.HostKeys,
+	}})
+	return host.Node{Node: node, SSH: connection}, err
+}
+
+func (t *Target) jumps() (jumps []ssh.Endpoint) {
+	for _, hop := range t.SSH.ProxyJump {
+		jumps = append(jumps, ssh.Endpoint{Host: hop.Address, Port: hop.Port, User: hop.User, KeyPath: string(hop.KeyPath), HostKeys: hop.HostKeys})
+	}
+	return jumps
 }
 
 // jumpDialer is nil when an existing cluster is reached directly.

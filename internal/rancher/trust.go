@@ -21,6 +21,15 @@ const (
 	trustKey    = "cacerts.pem"
 )
 
+// PublishedRoot returns the PEM that Rancher gives its agents, or nothing.
+func PublishedRoot(ctx context.Context, api *kube.Cluster) ([]byte, error) {
+	secret, err := api.Secret(ctx, Namespace, trustSecret)
+	if secret == nil {
+		return nil, err
+	}
+	return secret.Data[trustKey], nil
+}
+
 // Trust is the step that publishes the root. It never changes it: every agent pins a checksum of those bytes.
 type Trust struct {
 	API    *kube.Cluster

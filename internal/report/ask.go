@@ -22,12 +22,11 @@ func (r *Reporter) CanAsk() bool {
 
 // Confirm shows the changes that need agreement, and asks for it.
 func (r *Reporter) Confirm(ctx context.Context, cluster string, needing step.Results) error {
-	list := r.planText(needing)
 	if !r.CanAsk() {
-		return fail.Hint(errors.New("these changes need confirmation, and there is no terminal to ask on:\n"+strings.TrimRight(list, "\n")),
+		return fail.Hint(errors.New("these changes need confirmation, and there is no terminal to ask on:\n"+strings.TrimRight(r.planText(needing), "\n")),
 			"Review them, then run the same command with --yes.")
 	}
-	answer, err := r.Ask(ctx, cluster+":\n"+list+"Make these changes? [y/N] ")
+	answer, err := r.AskAbout(ctx, cluster, needing, "Make these changes? [y/N] ")
 	if err != nil {
 		return err
 	}
@@ -37,9 +36,9 @@ func (r *Reporter) Confirm(ctx context.Context, cluster string, needing step.Res
 	return nil
 }
 
-// Ask reads a line.
-func (r *Reporter) Ask(ctx context.Context, prompt string) (string, error) {
-	return r.ask(ctx, prompt, func(int) (string, error) {
+// AskAbout shows changes and a question, and reads a line.
+func (r *Reporter) AskAbout(ctx context.Context, cluster string, changes step.Results, question string) (string, error) {
+	return r.ask(ctx, cluster+":\n"+r.planText(changes)+question, func(int) (string, error) {
 		line, err := bufio.NewReader(r.Stdin).ReadString('\n')
 		return strings.TrimSpace(line), err
 	})

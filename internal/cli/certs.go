@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/operate"
+	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
+	"github.com/bootstrap-k8s/bootstrap/internal/report"
+)
+
+func (a *app) certsCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "certs",
+		Short:   "List when each certificate expires, as the services serve it",
+		Example: "  bootstrap certs\n  bootstrap certs rotate",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return a.withOne(command.Context(), a.listCertificates)
+		},
+	}
+	command.AddCommand(&cobra.Command{
+		Use:     "rotate",
+		Short:   "Renew Kubernetes' certificates and the ingress's under the same CAs, also after expiry",
+		Example: "  bootstrap certs rotate --yes",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return a.operating(command.Context(), "certs-rotate", rotate)
+		},
+	})
+	return command
+}
+
+func (a *app) listCertificates(ctx context.Context, target *playbook.Target) error {
+	all, err := operate.Expiries(ctx, target)
+	if err != nil {
+		return err
+	}
+	if a.json {
+		return a.out.PrintJSON(struct {
+			Certificates []operate.Expiry `json:"certificates"`
+		}{all})
+	}
+	rows := [][]string{{"CERTIFICATE", "SERVED BY", "EXPIRES"}}
+	for _, e := range all {
+		when := fmt.Sprintf("%s, in %.0f days", e.Expires.Format(time.DateOnly), time.Until(e.Expires).Hours()/24)
+		if e.Expires.Before(time.Now()) {
+			when = e.Expires.Format(time.DateOnly) + ", EXPIRED"
+		}
+		rows = append(rows, []string{e.Name, cmp.Or(e.Node, "-"), cmp.Or(e.Problem, when)})
+	}
+	a.out.Print("%s", a.out.Clean(report.Table(rows)))
+	return nil
+}
+
+// rotate does Kubernetes first, because the ingress's certificate is renewed through its API.
+func rotate(ctx context.Context, r *run) error {
+	operation, err := operate.Rotate(ctx, r.target)
+	if err != nil {
+		return err
+	}
+	kubernetes, err := r.on(ctx, r.target, "kubernetes")
+	if err != nil {
+		return err
+	}
+	if err := r.perform(ctx, operation); err != nil {
+		return err
+	}
+	if _, err := kubernetes.converge(ctx); err != nil {
+		return err
+	}
+	return r.thenUp(ctx, operate.RenewIngress(r.target), r.target)
+}

@@ -1,0 +1,100 @@
+package operate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/backup"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
+	"github.com/bootstrap-k8s/bootstrap/internal/rke"
+	"github.com/bootstrap-k8s/bootstrap/internal/state"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+// unpackedSnapshot lies in the state directory while a restore runs, since it holds the cluster's Secrets.
+const unpackedSnapshot state.File = "restore.db"
+
+// Verify reads a whole backup, and returns it with its Kubernetes CA. The snapshot goes to the file at the given path.
+func Verify(ctx context.Context, path, identity, snapshotPath string) (*backup.Backup, []byte, error) {
+	snapshot, err := os.OpenFile(snapshotPath, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return nil, nil, err
+	}
+	read, err := backup.Read(path, identity, snapshot)
+	if err := errors.Join(err, snapshot.Close()); err != nil {
+		return nil, nil, err
+	}
+	ca, err := rke.CAIn(ctx, read.Files["state/"+string(state.RKEState)])
+	if err != nil {
+		return nil, nil, fail.Hint(fmt.Errorf("%s holds no usable RKE state: %w", path, err), "Use an older backup.")
+	}
+	return read, ca, nil
+}
+
+// A Restore has two operations, between which the caller gives the nodes Docker.
+type Restore struct {
+	// State puts the backup's keys in the state directory. It carries the changes of the whole restore.
+	State, Cluster *Operation
+}
+
+// PlanRestore verifies the backup and the nodes before anything is stopped. The caller runs done in any case.
+func PlanRestore(ctx context.Context, t *playbook.Target, path, identity string) (restore Restore, done func(), err error) {
+	done = func() { _ = t.State.Remove(unpackedSnapshot) }
+	read, ca, err := Verify(ctx, path, identity, t.State.Path(unpackedSnapshot))
+	if err != nil {
+		return restore, done, err
+	}
+	if read.Kubernetes != t.RKEKubernetesVersion {
+		return restore, done, fail.Hint(fmt.Errorf("the backup is of Kubernetes %s, and the configuration has %s", read.Kubernetes, t.RKEKubernetesVersion),
+			"Set kubernetes_version to %s for the restore. You can upgrade afterwards.", read.Kubernetes)
+	}
+	kubernetes, err := t.Kubernetes()
+	if err == nil {
+		err = checkNodes(ctx, t, ca)
+	}
+	if err != nil {
+		return restore, done, err
+	}
+	cluster := rke.Restoration{Kubernetes: kubernetes, StateText: read.Files["state/"+string(state.RKEState)],
+		Snapshot: t.State.Path(unpackedSnapshot), Raw: read.RawSnapshot}
+	changes := []step.Change{{Action: step.Update, Subject: "cluster",
+		Detail:  fmt.Sprintf("rebuild it on %d nodes from the backup of %s, taken %s", len(t.Hosts), read.Cluster, read.Created.Format(time.RFC3339)),
+		Confirm: "stops whatever runs on them, and loses every change to the cluster since then"}}
+	return Restore{
+		State:   &Operation{Name: "restore", Changes: changes, On: t, Run: func(ctx context.Context) error { return restoreState(ctx, t, read) }},
+		Cluster: &Operation{Name: "restore", On: t, Run: cluster.Run},
+	}, done, cluster.Check(ctx)
+}
+
+// checkNodes runs the preflight with the backup's CA, so each node must be clean or of that cluster.
+func checkNodes(ctx context.Context, t *playbook.Target, ca []byte) error {
+	if err := t.Engine.Expect(ctx, ca); err != nil {
+		return err
+	}
+	checks, _ := t.Preflight(ctx) // a damaged state is about to be replaced, and the other errors come again with the graph
+	checks.ClusterCA = ca
+	report, err := checks.Observe(ctx)
+	return errors.Join(err, report.Err())
+}
+
+func restoreState(ctx context.Context, t *playbook.Target, read *backup.Backup) error {
+	for _, file := range playbook.BackedUp() {
+		content, held := read.Files["state/"+string(file)]
+		_, found, _ := t.State.Read(file)
+		if file == state.RKEState {
+			ca, _ := t.Engine.CA(ctx)
+			found = ca != nil
+		}
+		// A file that is here is at least as good: a colleague's backup lacks the root's key.
+		if held && !found {
+			if err := t.State.Write(file, content); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,89 @@
+package playbook
+
+import (
+	"context"
+	"encoding/json"
+	"strconv"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/certmanager"
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/helm"
+	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/rancher"
+	"github.com/bootstrap-k8s/bootstrap/internal/state"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+// ReadPins returns the versions that a cluster was last given, or none.
+func ReadPins(workingDir, cluster string) (config.Pins, error) {
+	dir, err := state.Open(workingDir, cluster)
+	if err != nil {
+		return config.Pins{}, err
+	}
+	return readPins(dir)
+}
+
+func readPins(dir *state.Dir) (pins config.Pins, err error) {
+	text, found, err := dir.Read(state.Versions)
+	if found {
+		if err := json.Unmarshal(text, &pins); err != nil {
+			return pins, dir.Damaged(state.Versions, err)
+		}
+	}
+	return pins, err
+}
+
+// SavePins stores the versions of the graph that was last built.
+func (t *Target) SavePins() error { return t.WritePins(t.pins) }
+
+// WritePins stores versions.
+func (t *Target) WritePins(pins config.Pins) error {
+	text, err := json.MarshalIndent(pins, "", "  ")
+	if err != nil {
+		return err
+	}
+	return t.State.Write(state.Versions, append(text, '\n'))
+}
+
+// pinVersion lays an entry's settings over a built-in's defaults, with the version that it was last given in between.
+func (b *builder) pinVersion(e entry, defaults config.Settings) (config.Settings, error) {
+	if e.Use == certManagerStep { // its default is the cluster's, which has a pin of its own
+		return defaults.Merge(e.With), nil
+	}
+	// The built-in is part of the key, since an id can be given to another one.
+	key := e.ID + "/" + e.Use
+	if version := b.stored.Addons[key]; version != "" {
+		pin, err := config.SettingsOf("version: " + strconv.Quote(version))
+		if err != nil {
+			return pin, err
+		}
+		defaults = defaults.Merge(pin)
+	}
+	settings, version := defaults.Merge(e.With), ""
+	err := settings.Get("version").Decode(&version)
+	b.pins.Addons[key] = version
+	return settings, err
+}
+
+// upgradePath is a step that never has changes. It refuses versions that the installed charts cannot move to or run on.
+// It comes after the cluster so that it can be deferred, and `up` still meets its refusal in the plan, before any change.
+type upgradePath struct {
+	cluster *config.Cluster
+	api     *kube.Cluster
+}
+
+func (u upgradePath) Observe(ctx context.Context) (installed config.Pins, err error) {
+	server, err := helm.Deployed(ctx, u.api, rancher.Namespace, rancher.Release)
+	if installed.Rancher = server.Version; err != nil || u.cluster.Provider != config.ProviderRKE {
+		return installed, err // an existing cluster's cert-manager may be someone else's
+	}
+	issuer, err := helm.Deployed(ctx, u.api, certmanager.Namespace, certmanager.Namespace)
+	installed.CertManager = issuer.Version
+	return installed, err
+}
+
+func (u upgradePath) Diff(installed config.Pins) (step.Diff, error) {
+	return step.Diff{}, u.cluster.CheckUpgrade(installed.Rancher, installed.CertManager)
+}
+
+func (upgradePath) Apply(context.Context, config.Pins) error { return nil }

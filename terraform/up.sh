@@ -1,0 +1,17 @@
+#!/bin/sh
+# Runs bootstrap for the Terraform module. main.tf sets the variables.
+set -eu
+umask 077
+mkdir -p "${WORKING_DIR:?}"
+cd "$WORKING_DIR"
+state=.bootstrap/rancher-cluster
+inputs=.bootstrap-inputs.tfvars.json
+trap 'rm -f "$inputs"' EXIT
+printf '%s\n' "${INPUTS:?}" >"$inputs"
+
+# A cluster that ranchhand built is taken over once. The file that this writes is read by every later run.
+for predecessor in ansible.*/rancher-cluster.rkestate; do
+	[ ! -e "$predecessor" ] || [ -e bootstrap.yaml ] || "${BOOTSTRAP:?}" adopt . --var-file "$inputs"
+done
+"${BOOTSTRAP:?}" up --var-file "$inputs" --yes="${YES:?}" </dev/null
+"$BOOTSTRAP" output admin-password --var-file "$inputs" >"$state/terraform-password"

@@ -93,7 +93,12 @@ func (b browser) requireLogin(t *testing.T, password string) (token string) {
 // onFirstNode runs a script as the login user, who has kubectl, helm and a kubeconfig.
 func onFirstNode(t *testing.T, l *lab.Lab, script string) string {
 	t.Helper()
-	return strings.TrimSpace(l.Nodes[0].MustRun(t, "su - "+lab.User+" -s /bin/sh -c 'sh -e' <<'END'\n"+script+"\nEND\n"))
+	return asUser(t, l.Nodes[0], script)
+}
+
+func asUser(t *testing.T, node *lab.Machine, script string) string {
+	t.Helper()
+	return strings.TrimSpace(node.MustRun(t, "su - "+lab.User+" -s /bin/sh -c 'sh -e' <<'END'\n"+script+"\nEND\n"))
 }
 
 // files lists what a run could write on the machines, with sizes and times.
@@ -108,7 +113,7 @@ func files(t *testing.T, l *lab.Lab) (all string) {
 // running lists everything that a restart or a Helm revision would change.
 func running(t *testing.T, l *lab.Lab) (all string) {
 	for _, node := range l.Nodes {
-		all += node.MustRun(t, `systemctl show --property MainPID docker; docker inspect --format '{{.Name}} {{.Id}} {{.State.StartedAt}}' $(docker ps -q) | sort`)
+		all += node.MustRun(t, `! command -v docker || { systemctl show --property MainPID docker; docker inspect --format '{{.Name}} {{.Id}} {{.State.StartedAt}}' $(docker ps -q) | sort; }`)
 	}
 	return all + onFirstNode(t, l, `kubectl get secrets -A -l owner=helm -o name
 		kubectl get pods -A --field-selector status.phase=Running -o custom-columns=NAME:.metadata.name,UID:.metadata.uid`)

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -58,6 +59,25 @@ func (t *transcript) Write(p []byte) (int, error) {
 
 func newUser(t *testing.T, l *lab.Lab, input ...string) user {
 	return user{lab: l, dir: t.TempDir(), home: t.TempDir(), input: input, said: &transcript{}}
+}
+
+// start is lab.Start with a user. With BOOTSTRAP_KEEP_LAB=NAME the lab and the user's folder outlive the test and
+// are taken up again by the next run, so that a long scenario can go on from the subtest that failed.
+func start(t *testing.T, options lab.Options) user {
+	name := os.Getenv("BOOTSTRAP_KEEP_LAB")
+	if name == "" {
+		return newUser(t, lab.Start(t, options))
+	}
+	dir := filepath.Join(os.TempDir(), "bootstrap-lab-"+name)
+	l, err := lab.Open(name)
+	if err != nil {
+		options.Name, options.Keep = name, true
+		l, err = lab.Up(t.Context(), options)
+		require.NoError(t, errors.Join(err, os.RemoveAll(dir), os.Mkdir(dir, 0o700)))
+	}
+	u := newUser(t, l)
+	u.dir = dir
+	return u
 }
 
 func (u user) with(env ...string) user {

@@ -39,11 +39,11 @@ clusters:
 // One node without a jump host, reached as awkwardly as real ones are: an alias in ssh_config, a key with
 // a passphrase, a fish login, and sudo that wants a password and a terminal.
 func TestOneNodeWithoutAJumpHost(t *testing.T) {
-	l := lab.Start(t, lab.Options{Nodes: 1, Direct: true})
-	node := l.Nodes[0]
+	u := start(t, lab.Options{Nodes: 1, Direct: true})
+	l, node := u.lab, u.lab.Nodes[0]
 	node.MustRun(t, fmt.Sprintf(`set -e; chsh -s /usr/bin/fish %[1]s; echo '%[1]s:%[2]s' | chpasswd
 		printf 'Defaults requiretty\n%[1]s ALL=(ALL) ALL\n' >/etc/sudoers.d/%[1]s`, lab.User, sudoPassword))
-	u := newUser(t, l).with("RANCHER_PASSWORD="+awkwardPassword, "BOOTSTRAP_SUDO_PASSWORD="+sudoPassword, "BOOTSTRAP_SSH_PASSPHRASE="+passphrase)
+	u = u.with("RANCHER_PASSWORD="+awkwardPassword, "BOOTSTRAP_SUDO_PASSWORD="+sudoPassword, "BOOTSTRAP_SSH_PASSPHRASE="+passphrase)
 	key := filepath.Join(u.dir, "key")
 	out, err := l.Laptop(t.Context(), "sh", "-c", `cp "$1" "$2" && ssh-keygen -q -p -N "$3" -f "$2"`, "sh", l.KeyPath, key, passphrase).CombinedOutput()
 	require.NoError(t, err, "%s", out)

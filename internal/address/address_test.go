@@ -16,7 +16,7 @@ import (
 func endpoints() map[string]address.Endpoint {
 	return map[string]address.Endpoint{
 		"10.0.0.1":                 {Host: "10.0.0.1"},
-		" Web_01.example.test. ":   {Host: "Web_01.example.test"},
+		" Web_01.example.test. ":   {Host: "Web_01.example.test"}, //nolint:gocritic // the spaces are the case
 		"user@host:2222":           {User: "user", Host: "host", Port: 2222},
 		"me@corp.test@host":        {User: "me@corp.test", Host: "host"},
 		`CORP\me@host`:             {User: `CORP\me`, Host: "host"},

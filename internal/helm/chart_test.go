@@ -128,8 +128,8 @@ func TestUnknownValues(t *testing.T) {
 		"charts/db/values.yaml": "size: 1",
 	}))
 	require.NoError(t, err)
-	values, err := chartutil.ReadValues([]byte(`{audit: {level: 1, levle: 2}, labels: {any: a}, resources: {requests: {memory: 1}}, hostname: a,
+	values, err := chartutil.ReadValues([]byte(`{audit: {level: 1, lvl: 2}, labels: {any: a}, resources: {requests: {memory: 1}}, hostname: a,
   undeclared: 1, replicas: 2, global: {any: a}, store: {enabled: true, size: 2, sise: 3}, listed: {a: b}}`))
 	require.NoError(t, err)
-	require.Equal(t, []string{"audit.levle", "replicas", "store.sise"}, unknownValues(loaded, values, []string{"listed"}))
+	require.Equal(t, []string{"audit.lvl", "replicas", "store.sise"}, unknownValues(loaded, values, []string{"listed"}))
 }

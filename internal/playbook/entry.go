@@ -2,7 +2,6 @@ package playbook
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -68,7 +67,7 @@ const referencePrefix = "cluster."
 func (b *builder) lookup(name string) (any, bool, error) {
 	path, isReference := strings.CutPrefix(name, referencePrefix)
 	if !isReference {
-		return nil, false, fail.Hint(errors.New("a reference to the configuration starts with "+referencePrefix),
+		return nil, false, fail.Hint(fmt.Errorf("a reference to the configuration has the prefix %q", referencePrefix),
 			"Write it like ${cluster.name}, or write $${ for a literal ${.")
 	}
 	value, found := b.Lookup(path)

@@ -118,10 +118,9 @@ func (a *Admin) Diff(seen AdminState) (step.Diff, error) {
 		diff.Warnings = []string{seen.warning}
 	}
 	switch {
-	case seen.waiting != "":
-	case seen.serverURL == "":
+	case seen.serverURL == "" && seen.waiting == "":
 		diff.Add(step.Create, "server URL", "%s, after a login as admin", a.URL)
-	case strings.TrimSuffix(seen.serverURL, "/") != a.URL:
+	case seen.serverURL != "" && strings.TrimSuffix(seen.serverURL, "/") != a.URL:
 		diff.Changes = []step.Change{{Action: step.Update, Subject: "server URL", Detail: seen.serverURL + " to " + a.URL,
 			Confirm: "agents connect to the old URL until they are redeployed; set rancher.url to keep it"}}
 	}

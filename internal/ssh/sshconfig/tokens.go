@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -38,7 +39,7 @@ func (t tokens) text(text string) (string, error) { return replace(token, text, 
 func (t tokens) command(text string) (string, error) {
 	return replace(token, text, func(name string) (string, error) {
 		value, err := t.value(name)
-		if strings.Contains("%h%k%n%r", name) && strings.ContainsAny(value, "'`\"$;&<>|(){}*?! \t\r\n") {
+		if slices.Contains([]string{"%h", "%k", "%n", "%r"}, name) && strings.ContainsAny(value, "'`\"$;&<>|(){}*?! \t\r\n") {
 			return "", fmt.Errorf("%s would put %q into a shell command", name, value)
 		}
 		return value, err

@@ -56,7 +56,7 @@ func run(ctx context.Context, options lab.Options, args []string) error {
 	case command == "on" && len(args) >= 3:
 		return enter(ctx, options.Name, args[1], args[2:])
 	}
-	return errors.New(usage)
+	return fmt.Errorf("no such command\n%s", strings.TrimSpace(usage))
 }
 
 func buildParts(ctx context.Context, names []string) error {

@@ -1,0 +1,270 @@
+//go:build slow
+
+package e2e
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"filippo.io/age"
+	"github.com/rancher/rke/cluster"
+	"github.com/rancher/rke/pki"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/certs"
+	"github.com/bootstrap-k8s/bootstrap/lab"
+)
+
+const currentVersions = "kubernetes_version: 1.32, cert_manager: {version: v1.20.3}, rancher: {version: 2.11.3}"
+
+func (u user) configure(t *testing.T, versions string, nodes ...*lab.Machine) {
+	var list []string
+	for _, node := range nodes {
+		list = append(list, node.Address)
+	}
+	u.write(t, "bootstrap.yaml", fmt.Sprintf("{version: 1, clusters: {mgmt: {nodes: [%s], ssh: {key_path: %s, proxy_jump: [%s]}, certificate: {dns_names: [r.example.test]}, %s}}}\n",
+		strings.Join(list, ", "), u.lab.KeyPath, u.lab.Jump.Address, versions))
+}
+
+func nodeVersions(t *testing.T, on *lab.Machine) string {
+	return asUser(t, on, `kubectl get nodes -o 'jsonpath={range .items[*]}{.metadata.name}={.status.nodeInfo.kubeletVersion}{.spec.unschedulable} {end}'`)
+}
+
+func requireMembers(t *testing.T, version string, nodes ...*lab.Machine) {
+	t.Helper()
+	var want []string
+	for _, node := range nodes {
+		want = append(want, node.Address+"="+version)
+	}
+	require.ElementsMatch(t, want, strings.Fields(nodeVersions(t, nodes[0])))
+	require.Equal(t, len(nodes), strings.Count(nodes[0].MustRun(t, "docker exec etcd etcdctl member list"), "started"))
+	require.Equal(t, fmt.Sprint(len(nodes)), asUser(t, nodes[0], "kubectl -n cattle-system get deployment rancher -o jsonpath={.status.readyReplicas}"))
+}
+
+// The years after the install, on one cluster that moves across six machines.
+func TestDayTwo(t *testing.T) {
+	u := start(t, lab.Options{Nodes: 6})
+	l, s := u.lab, steps{t}
+	a, b, c, d, e, f := l.Nodes[0], l.Nodes[1], l.Nodes[2], l.Nodes[3], l.Nodes[4], l.Nodes[5]
+	const readSecret = "kubectl get secret kept -o 'go-template={{base64decode .data.word}}'"
+
+	s.then("01 an older cluster keeps its versions when the defaults are newer", func(t *testing.T) {
+		u.configure(t, "kubernetes_version: 1.31, cert_manager: {version: v1.19.2}, rancher: {version: 2.10.3}", a, b, c)
+		u.run(t, 0, "up")
+		requireMembers(t, "v1.31.4", a, b, c)
+		asUser(t, a, "kubectl create secret generic kept --from-literal word=survivor")
+		u.configure(t, "rancher: {}", a, c, b)
+		u.run(t, 0, "plan")
+	})
+
+	s.then("02 Rancher goes first, and a value set by hand is shown", func(t *testing.T) {
+		u.configure(t, currentVersions, a, b, c)
+		require.Contains(t, u.run(t, 1, "up", "--yes").stderr, "Upgrade Rancher first")
+		asUser(t, a, "helm -n cattle-system upgrade rancher rancher --repo https://releases.rancher.com/server-charts/stable --version 2.10.3 --reuse-values --set auditLog.maxAge=9")
+		u.configure(t, strings.Replace(currentVersions, "1.32", "1.31", 1), a, b, c)
+		require.Regexp(t, `(?s)auditLog\.maxAge: 9.*set by hand`, u.run(t, 2, "plan").stdout)
+		require.Regexp(t, `(?s)cert-manager: done.*rancher: update release`, u.run(t, 0, "up", "--yes").stderr)
+		require.Regexp(t, `(?s)rancher 2\.11\.3.*cert-manager v1\.20\.3`, u.run(t, 0, "status").stdout)
+	})
+
+	s.then("03 Kubernetes is upgraded, though killed half way, and the API answers throughout", func(t *testing.T) {
+		u.configure(t, currentVersions, a, b, c)
+		require.Contains(t, u.run(t, 2, "plan").stdout, "v1.31.10-rancher1-1 to v1.32.6-rancher1-1")
+		failures := watchAPI(t, a, a, b, c)
+		u.input = []string{"--yes"}
+		u.upUntil(t, func(e event) bool { return strings.Contains(e.Message, "Processing controlplane host "+b.Address) }, func() {})
+		u.input = nil
+		require.Regexp(t, `=v1\.32\.3.*=v1\.31\.4.*=v1\.31\.4`, nodeVersions(t, a), "one node at a time")
+		u.run(t, 0, "up")
+		require.Empty(t, failures())
+		requireMembers(t, "v1.32.3", a, b, c)
+		require.Contains(t, asUser(t, a, "kubectl get events -A --field-selector reason=NodeNotSchedulable"), c.Address)
+		backups, err := filepath.Glob(filepath.Join(u.dir, ".bootstrap/mgmt/backups/*"))
+		require.NoError(t, err)
+		require.Len(t, backups, 1)
+		require.Contains(t, u.run(t, 0, "backup", "verify", backups[0]).stdout, "v1.31.10")
+		u.configure(t, "kubernetes_version: 1.31, rancher: {}", a, b, c)
+		require.Contains(t, u.run(t, 1, "up", "--yes").stderr, "downgrade")
+	})
+
+	s.then("04 a new node is added, and only it is prepared", func(t *testing.T) {
+		u.configure(t, currentVersions, a, d, b, c)
+		plan := u.run(t, 2, "plan").stdout
+		require.Contains(t, plan, "restarts every etcd member and API server")
+		require.Equal(t, 1, strings.Count(plan, "  docker on "))
+		u.run(t, 0, "up", "--yes")
+		requireMembers(t, "v1.32.3", a, b, c, d)
+	})
+
+	s.then("05 the first node dies and is removed, and nothing that would lose quorum is", func(t *testing.T) {
+		a.MustRun(t, "ip link set eth0 down; docker ps -q | xargs -r docker rm -f")
+		u.configure(t, currentVersions, b, c, d)
+		require.Contains(t, u.run(t, 1, "up", "--yes").stderr, "bootstrap node remove "+a.Address)
+		b.MustRun(t, "docker pause etcd")
+		require.Contains(t, u.run(t, 1, "node", "remove", c.Address, "--yes").stderr, "no quorum")
+		b.MustRun(t, "docker unpause etcd")
+		require.Eventually(t, func() bool { _, err := b.Run("docker exec etcd etcdctl endpoint health"); return err == nil }, time.Minute, time.Second)
+		require.Contains(t, u.run(t, 1, "node", "remove", a.Address).stderr, "3 members stay, 3 of them healthy")
+		u.run(t, 0, "node", "remove", a.Address, "--yes")
+		requireMembers(t, "v1.32.3", b, c, d)
+		u.run(t, 0, "plan")
+	})
+
+	s.then("06 a live node is replaced", func(t *testing.T) {
+		u.configure(t, currentVersions, c, d, e)
+		u.run(t, 0, "node", "replace", b.Address, "--yes")
+		requireMembers(t, "v1.32.3", c, d, e)
+		require.Empty(t, b.MustRun(t, "docker ps -aq; ls /etc/kubernetes /var/lib/etcd/member 2>/dev/null; pgrep -a 'kube|etcd|coredns' || true"))
+	})
+
+	s.then("07 a colleague pulls the state and has an empty plan", func(t *testing.T) {
+		colleague := newUser(t, l)
+		key := filepath.Join(colleague.dir, "key")
+		require.NoError(t, l.Laptop(t.Context(), "ssh-keygen", "-q", "-t", "ecdsa", "-N", "", "-f", key).Run())
+		for _, m := range []*lab.Machine{l.Jump, c, d, e} {
+			m.MustRun(t, "echo '"+colleague.read(t, "key.pub")+"' >>/home/"+lab.User+"/.ssh/authorized_keys")
+		}
+		colleague.write(t, "bootstrap.yaml", strings.Replace(u.read(t, "bootstrap.yaml"), l.KeyPath, key, 1))
+		require.Contains(t, colleague.run(t, 1, "plan").stderr, "bootstrap state pull")
+		colleague.run(t, 0, "state", "pull")
+		colleague.run(t, 0, "plan")
+		require.Equal(t, u.output(t, "admin-password"), colleague.output(t, "admin-password"))
+		require.Equal(t, u.output(t, "ca"), colleague.output(t, "ca"))
+		require.Equal(t, 1, strings.Count(colleague.read(t, ".bootstrap/mgmt/authority.pem"), "BEGIN PRIVATE KEY"), "the root's key is not recovered")
+		require.NotContains(t, colleague.read(t, ".bootstrap/mgmt/cluster.rkestate"), os.TempDir())
+		// From here on the cluster is run without the root's key.
+		u.write(t, ".bootstrap/mgmt/authority.pem", colleague.read(t, ".bootstrap/mgmt/authority.pem"))
+	})
+
+	s.then("08 expired certificates are rotated", func(t *testing.T) {
+		listed := func() (all struct {
+			Certificates []struct {
+				Name, Node string
+				Expires    time.Time
+			}
+		}) {
+			require.NoError(t, json.Unmarshal([]byte(u.run(t, 0, "certs", "--json").stdout), &all))
+			return all
+		}
+		before, ca := listed(), c.MustRun(t, "cat /etc/kubernetes/ssl/kube-ca.pem")
+		u.endCertificates(t, time.Now().AddDate(0, 0, 10))
+		require.Contains(t, u.run(t, 0, "plan").stderr, "run `bootstrap certs rotate`")
+		u.endCertificates(t, time.Now().Add(-time.Second), c, d, e)
+		require.Regexp(t, `etcd +`+d.Address+` .*EXPIRED`, u.run(t, 0, "certs").stdout)
+		require.Contains(t, u.run(t, 1, "up", "--yes").stderr, "Run `bootstrap certs rotate`")
+		require.Contains(t, u.run(t, 1, "certs", "rotate").stderr, "the API is away for a short while")
+		u.run(t, 0, "certs", "rotate", "--yes")
+		for i, after := range listed().Certificates {
+			if after.Node != "" {
+				require.True(t, after.Expires.After(before.Certificates[i].Expires), "%+v", after)
+			}
+		}
+		require.Equal(t, ca, c.MustRun(t, "cat /etc/kubernetes/ssl/kube-ca.pem"))
+		u.tunnel(t)
+		out, err := l.Laptop(t.Context(), "kubectl", "--kubeconfig", filepath.Join(u.dir, "kube_config_mgmt.yml"), "--cache-dir", t.TempDir(), "--context", "mgmt-tunnel", "get", "secret", "kept").CombinedOutput()
+		require.NoError(t, err, "%s", out)
+	})
+
+	s.then("09 it is backed up and destroyed", func(t *testing.T) {
+		identity, err := age.GenerateX25519Identity()
+		require.NoError(t, err)
+		u.write(t, "age.key", identity.String())
+		u.write(t, "before", u.output(t, "admin-password")+u.output(t, "ca"))
+		u.run(t, 0, "backup", "mgmt.age", "--recipient", identity.Recipient().String())
+		u.run(t, 0, "backup", "verify", "mgmt.age", "--identity", "age.key")
+		sealed := u.read(t, "mgmt.age")
+		u.write(t, "cut.age", sealed[:len(sealed)-100])
+		require.Contains(t, u.run(t, 1, "restore", "cut.age", "--identity", "age.key", "--yes").stderr, "is damaged")
+		require.Regexp(t, `(?s)Kubernetes on `+e.Address+`.*--yes`, u.run(t, 1, "destroy").stderr)
+		require.Equal(t, "survivor", asUser(t, c, readSecret))
+
+		u.configure(t, currentVersions, c, d, e)
+		u.run(t, 0, "destroy", "--yes")
+		require.NoDirExists(t, filepath.Join(u.dir, ".bootstrap/mgmt"))
+		for _, node := range []*lab.Machine{c, d, e} {
+			require.Empty(t, node.MustRun(t, "docker ps -aq; ls /etc/kubernetes /var/lib/etcd/member 2>/dev/null; pgrep -a 'kube|etcd|coredns' || true"))
+		}
+	})
+
+	s.then("10 it is restored on other addresses", func(t *testing.T) {
+		u.configure(t, currentVersions, f, b, c)
+		u.run(t, 0, "restore", "mgmt.age", "--identity", "age.key", "--yes")
+		require.Equal(t, "survivor", asUser(t, f, readSecret))
+		requireMembers(t, "v1.32.3", f, b, c)
+		require.Equal(t, u.read(t, "before"), u.output(t, "admin-password")+u.output(t, "ca"))
+		u.tunnel(t)
+		u.browser(t, "r.example.test").requireLogin(t, u.output(t, "admin-password"))
+	})
+
+	s.then("11 destroy tolerates a machine that is gone, and then keeps the keys aside", func(t *testing.T) {
+		b.MustRun(t, "ip link set eth0 down; docker ps -q | xargs -r docker rm -f")
+		require.Contains(t, u.run(t, 0, "destroy", "--yes").stderr, b.Address+" is left as it is")
+		kept, err := filepath.Glob(filepath.Join(u.dir, ".bootstrap/mgmt.destroyed-*/cluster.rkestate"))
+		require.NoError(t, err)
+		require.Len(t, kept, 1)
+	})
+}
+
+// watchAPI asks the API servers for a Secret until the returned function is called, and returns the rounds in which none answered.
+func watchAPI(t *testing.T, from *lab.Machine, servers ...*lab.Machine) func() []string {
+	script := "cd /etc/kubernetes/ssl; false"
+	for range 2 { // a request may be cut by the very restart that the next one survives
+		for _, server := range servers {
+			script += " || curl -fsS -m 5 -o /dev/null --cacert kube-ca.pem --cert kube-node.pem --key kube-node-key.pem https://" + server.Address + ":6443/api/v1/namespaces/default/secrets/kept"
+		}
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	var failures []string
+	var rounds int
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		for ticks := time.Tick(time.Second); ctx.Err() == nil; <-ticks {
+			if out, err := from.Run(script); err != nil {
+				failures = append(failures, time.Now().Format(time.TimeOnly)+" "+out)
+			}
+			rounds++
+		}
+	})
+	return func() []string {
+		stop()
+		watcher.Wait()
+		require.Greater(t, rounds, 10)
+		return failures
+	}
+}
+
+// endCertificates signs Kubernetes' certificates again with another end date, in the state and on the given nodes.
+func (u user) endCertificates(t *testing.T, end time.Time, nodes ...*lab.Machine) {
+	const file = ".bootstrap/mgmt/cluster.rkestate"
+	stored, err := cluster.StringToFullState(t.Context(), u.read(t, file))
+	require.NoError(t, err)
+	bundle, script := stored.DesiredState.CertificatesBundle, ""
+	ca := bundle[pki.CACertName]
+	for name, entry := range bundle {
+		if entry.CertificatePEM == "" || entry.Certificate.IsCA || entry.Certificate.CheckSignatureFrom(ca.Certificate) != nil {
+			continue
+		}
+		entry.Certificate.NotAfter = end
+		der, err := x509.CreateCertificate(rand.Reader, entry.Certificate, ca.Certificate, entry.Certificate.PublicKey, ca.Key)
+		require.NoError(t, err)
+		entry.CertificatePEM = string(certs.Encode(&x509.Certificate{Raw: der}))
+		bundle[name] = entry
+		script += fmt.Sprintf("[ ! -e /etc/kubernetes/ssl/%[1]s.pem ] || echo '%[2]s' >/etc/kubernetes/ssl/%[1]s.pem\n", name, entry.CertificatePEM)
+	}
+	stored.CurrentState.CertificatesBundle = bundle
+	text, err := json.Marshal(stored)
+	require.NoError(t, err)
+	u.write(t, file, string(text))
+	for _, node := range nodes {
+		node.MustRun(t, script+"docker restart --time 1 etcd kube-apiserver; until ss -Hltn sport 2379 | grep -q .; do sleep 0.2; done")
+	}
+}

@@ -113,9 +113,9 @@ func TestOneNodeWithoutAJumpHost(t *testing.T) {
 	})
 
 	s.then("as an existing cluster behind a jump host, it gets a Rancher with an all-digit password", func(t *testing.T) {
-		onFirstNode(t, l, `helm -n cattle-system uninstall rancher --wait
-			kubectl -n cattle-system delete secret tls-ca bootstrap-secret
-			kubectl get crd -o name | grep cattle.io | xargs kubectl delete`)
+		onFirstNode(t, l, `helm -n cattle-system uninstall rancher --wait --ignore-not-found
+			kubectl -n cattle-system delete secret tls-ca bootstrap-secret --ignore-not-found
+			kubectl get crd -o name | grep cattle.io | xargs -r kubectl delete`)
 		node.MustRun(t, "echo '"+node.Address+" existing.example.test' >>/etc/hosts")
 		other := newUser(t, l)
 		other.write(t, "kubeconfig", u.output(t, "kubeconfig"))

@@ -83,10 +83,12 @@ type conditional[S any] struct {
 	Common
 	cluster *kube.Cluster
 	// owns tells the add-on's own objects, which must not switch it off. It may be nil.
-	owns func(live *unstructured.Unstructured) bool
+	owns ownTest
 }
 
-func newStep[S any](kind explaining[S], common Common, env Env, owns func(*unstructured.Unstructured) bool) step.Step {
+type ownTest func(ctx context.Context, live *unstructured.Unstructured) (bool, error)
+
+func newStep[S any](kind explaining[S], common Common, env Env, owns ownTest) step.Step {
 	return step.New(conditional[S]{kind, common, env.Cluster, owns})
 }
 
@@ -113,8 +115,13 @@ func (c conditional[S]) reasonToSkip(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	live, err := c.cluster.Get(ctx, *c.Unless)
-	if live == nil || c.owns != nil && c.owns(live) {
+	if live == nil {
 		return "", err
+	}
+	if c.owns != nil {
+		if own, err := c.owns(ctx, live); own || err != nil {
+			return "", err
+		}
 	}
 	return c.Unless.String() + " exists", nil
 }

@@ -60,8 +60,13 @@ func (s *HelmSpec) Step(env Env) (step.Step, error) {
 	if err := env.Claims.reserve(env.ID, kind.ref()); err != nil {
 		return step.Step{}, err
 	}
-	owns := func(live *unstructured.Unstructured) bool {
-		return helm.BelongsTo(live, release.Namespace, release.Name)
+	owns := func(ctx context.Context, live *unstructured.Unstructured) (bool, error) {
+		if named := helm.BelongsTo(live, release.Namespace, release.Name); !named || s.TakeOver {
+			return named, nil
+		}
+		// Someone else's release of a well-known chart usually has the same name as ours.
+		ours, err := helm.Find(ctx, env.Cluster, release.Namespace, release.Name, release.Owner)
+		return ours != nil, err
 	}
 	return newStep(withRecord[helm.State](kind, env), s.Common, env, owns), nil
 }

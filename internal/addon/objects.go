@@ -44,7 +44,9 @@ func (a Applying) step(env Env, read source) step.Step {
 		Objects:   kube.Objects{Cluster: env.Cluster, Owner: env.owner(), Source: once(read), Namespace: a.Namespace, Wait: a.Wait},
 		Ownership: a.Ownership, env: env,
 	}
-	owns := func(live *unstructured.Unstructured) bool { return ownerOn(live) == env.owner() }
+	owns := func(_ context.Context, live *unstructured.Unstructured) (bool, error) {
+		return ownerOn(live) == env.owner(), nil
+	}
 	return newStep(withRecord[objectsState](kind, env), a.Common, env, owns)
 }
 

@@ -94,7 +94,7 @@ func (u user) buildAsRanchhand(t *testing.T) {
 		cp kube_config_rancher-cluster.yml .kube/config
 		kubectl -n ingress-nginx rollout status daemonset nginx-ingress-controller
 		kubectl -n cattle-system create secret generic tls-ca --from-file cacerts.pem=dominodatalab.com.crt
-		helm install cert-manager cert-manager --repo https://charts.jetstack.io --version v1.20.3 -n cert-manager --create-namespace --set installCRDs=true --no-hooks
+		helm install cert-manager cert-manager --repo https://charts.jetstack.io --version v1.19.2 -n cert-manager --create-namespace --set installCRDs=true --no-hooks
 		helm install rancher rancher --repo https://releases.rancher.com/server-charts/stable --version 2.11.3 -n cattle-system --wait \
 			--set tls=external,privateCA=true,replicas=1,antiAffinity=required,auditLog.level=1,restrictAdmin=true,rancherImageTag=v2.11.3 --set 'bootstrapPassword=`+terraformPassword+`'
 		kubectl -n cert-manager wait --for condition=Available --timeout 3m deployment --all`)
@@ -134,7 +134,7 @@ func TestTakingOverFromRanchhand(t *testing.T) {
 		require.Equal(t, before, running(t, l))
 		file := other.read(t, "bootstrap.yaml")
 		t.Log(file)
-		require.Regexp(t, `(?s)v1\.31\.10-rancher1-1.*v1\.20\.3.*2\.11\.3`, file)
+		require.Regexp(t, `(?s)v1\.31\.10-rancher1-1.*v1\.19\.2.*2\.11\.3`, file)
 		require.NotContains(t, file, terraformPassword)
 		require.NotContains(t, file, "rke:", "ranchhand's settings are ours")
 		plan := other.run(t, 2, "plan").stdout

@@ -18,6 +18,7 @@ import (
 	"filippo.io/age"
 	"github.com/rancher/rke/cluster"
 	"github.com/rancher/rke/pki"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/certs"
@@ -33,6 +34,10 @@ func (u user) configure(t *testing.T, versions string, nodes ...*lab.Machine) {
 	}
 	u.write(t, "bootstrap.yaml", fmt.Sprintf("{version: 1, clusters: {mgmt: {nodes: [%s], ssh: {key_path: %s, proxy_jump: [%s]}, certificate: {dns_names: [r.example.test]}, %s}}}\n",
 		strings.Join(list, ", "), u.lab.KeyPath, u.lab.Jump.Address, versions))
+}
+
+func says(text string) func(event) bool {
+	return func(e event) bool { return strings.Contains(e.Message, text) }
 }
 
 func nodeVersions(t *testing.T, on *lab.Machine) string {
@@ -69,20 +74,19 @@ func TestDayTwo(t *testing.T) {
 	s.then("02 Rancher goes first, and a value set by hand is shown", func(t *testing.T) {
 		u.configure(t, currentVersions, a, b, c)
 		require.Contains(t, u.run(t, 1, "up", "--yes").stderr, "Upgrade Rancher first")
+		require.Contains(t, u.run(t, 1, "certs", "rotate", "--yes").stderr, "upgrade in a run of its own")
 		asUser(t, a, "helm -n cattle-system upgrade rancher rancher --repo https://releases.rancher.com/server-charts/stable --version 2.10.3 --reuse-values --set auditLog.maxAge=9")
-		u.configure(t, strings.Replace(currentVersions, "1.32", "1.31", 1), a, b, c)
+		u.configure(t, "rancher: {version: 2.11.2}", a, b, c)
 		require.Regexp(t, `(?s)auditLog\.maxAge: 9.*set by hand`, u.run(t, 2, "plan").stdout)
-		require.Regexp(t, `(?s)cert-manager: done.*rancher: update release`, u.run(t, 0, "up", "--yes").stderr)
-		require.Regexp(t, `(?s)rancher 2\.11\.3.*cert-manager v1\.20\.3`, u.run(t, 0, "status").stdout)
+		u.run(t, 0, "up", "--yes")
+		require.Regexp(t, `(?s)rancher 2\.11\.2.*cert-manager v1\.19\.2`, u.run(t, 0, "status").stdout)
 	})
 
 	s.then("03 Kubernetes is upgraded, though killed half way, and the API answers throughout", func(t *testing.T) {
-		u.configure(t, currentVersions, a, b, c)
+		u.configure(t, "kubernetes_version: 1.32, rancher: {}", a, b, c)
 		require.Contains(t, u.run(t, 2, "plan").stdout, "v1.31.10-rancher1-1 to v1.32.6-rancher1-1")
 		failures := watchAPI(t, a, a, b, c)
-		u.input = []string{"--yes"}
-		u.upUntil(t, func(e event) bool { return strings.Contains(e.Message, "Processing controlplane host "+b.Address) }, func() {})
-		u.input = nil
+		u.killAt(t, says("Processing controlplane host "+b.Address), func() {}, "up", "--yes")
 		require.Regexp(t, `=v1\.32\.3.*=v1\.31\.4.*=v1\.31\.4`, nodeVersions(t, a), "one node at a time")
 		u.run(t, 0, "up")
 		require.Empty(t, failures())
@@ -96,13 +100,21 @@ func TestDayTwo(t *testing.T) {
 		require.Contains(t, u.run(t, 1, "up", "--yes").stderr, "downgrade")
 	})
 
+	s.then("04 cert-manager is upgraded before Rancher", func(t *testing.T) {
+		u.configure(t, currentVersions, a, b, c)
+		require.Regexp(t, `(?s)cert-manager: done.*rancher: update release`, u.run(t, 0, "up", "--yes").stderr)
+		require.Regexp(t, `(?s)rancher 2\.11\.3.*cert-manager v1\.20\.3`, u.run(t, 0, "status").stdout)
+	})
+
 	s.then("04 a new node is added, and only it is prepared", func(t *testing.T) {
+		stale := u.elsewhere(t)
 		u.configure(t, currentVersions, a, d, b, c)
 		plan := u.run(t, 2, "plan").stdout
 		require.Contains(t, plan, "restarts every etcd member and API server")
 		require.Equal(t, 1, strings.Count(plan, "  docker on "))
 		u.run(t, 0, "up", "--yes")
 		requireMembers(t, "v1.32.3", a, b, c, d)
+		require.Contains(t, stale.run(t, 1, "up", "--yes").stderr, "bootstrap state pull")
 	})
 
 	s.then("05 the first node dies and is removed, and nothing that would lose quorum is", func(t *testing.T) {
@@ -121,6 +133,11 @@ func TestDayTwo(t *testing.T) {
 
 	s.then("06 a live node is replaced", func(t *testing.T) {
 		u.configure(t, currentVersions, c, d, e)
+		u.killAt(t, says("taking it out of etcd"), func() {
+			require.Eventually(t, func() bool {
+				return strings.Count(c.MustRun(t, "docker exec etcd etcdctl member list || true"), "started") == 2
+			}, time.Minute, 100*time.Millisecond)
+		}, "node", "replace", b.Address, "--yes")
 		u.run(t, 0, "node", "replace", b.Address, "--yes")
 		requireMembers(t, "v1.32.3", c, d, e)
 		require.Empty(t, b.MustRun(t, "docker ps -aq; ls /etc/kubernetes /var/lib/etcd/member 2>/dev/null; pgrep -a 'kube|etcd|coredns' || true"))
@@ -157,17 +174,20 @@ func TestDayTwo(t *testing.T) {
 		}
 		before, ca := listed(), c.MustRun(t, "cat /etc/kubernetes/ssl/kube-ca.pem")
 		u.endCertificates(t, time.Now().AddDate(0, 0, 10))
-		require.Contains(t, u.run(t, 0, "plan").stderr, "run `bootstrap certs rotate`")
+		require.Contains(t, u.run(t, 2, "plan").stderr, "run `bootstrap certs rotate`")
 		u.endCertificates(t, time.Now().Add(-time.Second), c, d, e)
 		require.Regexp(t, `etcd +`+d.Address+` .*EXPIRED`, u.run(t, 0, "certs").stdout)
 		require.Contains(t, u.run(t, 1, "up", "--yes").stderr, "Run `bootstrap certs rotate`")
+		colleague := newUser(t, l)
+		colleague.write(t, "bootstrap.yaml", u.read(t, "bootstrap.yaml"))
+		require.Contains(t, colleague.run(t, 0, "state", "pull").stderr, "so the copy on", "the API is down")
 		require.Contains(t, u.run(t, 1, "certs", "rotate").stderr, "the API is away for a short while")
 		u.run(t, 0, "certs", "rotate", "--yes")
-		for i, after := range listed().Certificates {
-			if after.Node != "" {
-				require.True(t, after.Expires.After(before.Certificates[i].Expires), "%+v", after)
+		require.EventuallyWithT(t, func(t *assert.CollectT) { // the ingress takes a moment to reload
+			for i, after := range listed().Certificates {
+				assert.True(t, after.Node == "" || after.Expires.After(before.Certificates[i].Expires), "%+v", after)
 			}
-		}
+		}, 30*time.Second, time.Second)
 		require.Equal(t, ca, c.MustRun(t, "cat /etc/kubernetes/ssl/kube-ca.pem"))
 		u.tunnel(t)
 		out, err := l.Laptop(t.Context(), "kubectl", "--kubeconfig", filepath.Join(u.dir, "kube_config_mgmt.yml"), "--cache-dir", t.TempDir(), "--context", "mgmt-tunnel", "get", "secret", "kept").CombinedOutput()
@@ -195,17 +215,30 @@ func TestDayTwo(t *testing.T) {
 		}
 	})
 
-	s.then("10 it is restored on other addresses", func(t *testing.T) {
+	s.then("10 it is restored on other addresses, though killed, and gets a new name without the root key", func(t *testing.T) {
 		u.configure(t, currentVersions, f, b, c)
+		u.write(t, "bootstrap.yaml", strings.Replace(u.read(t, "bootstrap.yaml"), "[r.example.test]", "[r.example.test, new.example.test]", 1))
+		u.killAt(t, says("restoring etcd's data"), func() {}, "restore", "mgmt.age", "--identity", "age.key", "--yes")
+		require.Contains(t, u.run(t, 1, "up", "--yes").stderr, "a restore has begun")
 		u.run(t, 0, "restore", "mgmt.age", "--identity", "age.key", "--yes")
 		require.Equal(t, "survivor", asUser(t, f, readSecret))
 		requireMembers(t, "v1.32.3", f, b, c)
 		require.Equal(t, u.read(t, "before"), u.output(t, "admin-password")+u.output(t, "ca"))
 		u.tunnel(t)
-		u.browser(t, "r.example.test").requireLogin(t, u.output(t, "admin-password"))
+		u.browser(t, "new.example.test").requireLogin(t, u.output(t, "admin-password"))
 	})
 
-	s.then("11 destroy tolerates a machine that is gone, and then keeps the keys aside", func(t *testing.T) {
+	s.then("11 a worker joins and no service restarts", func(t *testing.T) {
+		const started = "docker inspect --format '{{.State.StartedAt}}' etcd kube-apiserver kubelet"
+		before := f.MustRun(t, started)
+		u.write(t, "bootstrap.yaml", strings.Replace(u.read(t, "bootstrap.yaml"), c.Address+"]", c.Address+", {address: "+d.Address+", name: w1, roles: [worker]}]", 1))
+		u.run(t, 0, "up", "--yes")
+		require.Contains(t, nodeVersions(t, f), "w1=v1.32.3")
+		require.Equal(t, before, f.MustRun(t, started))
+		require.NotContains(t, d.MustRun(t, "docker ps; ls /etc/kubernetes/ssl"), "kube-ca-key")
+	})
+
+	s.then("12 destroy tolerates a machine that is gone, and then keeps the keys aside", func(t *testing.T) {
 		b.MustRun(t, "ip link set eth0 down; docker ps -q | xargs -r docker rm -f")
 		require.Contains(t, u.run(t, 0, "destroy", "--yes").stderr, b.Address+" is left as it is")
 		kept, err := filepath.Glob(filepath.Join(u.dir, ".bootstrap/mgmt.destroyed-*/cluster.rkestate"))
@@ -265,6 +298,6 @@ func (u user) endCertificates(t *testing.T, end time.Time, nodes ...*lab.Machine
 	require.NoError(t, err)
 	u.write(t, file, string(text))
 	for _, node := range nodes {
-		node.MustRun(t, script+"docker restart --time 1 etcd kube-apiserver; until ss -Hltn sport 2379 | grep -q .; do sleep 0.2; done")
+		node.MustRun(t, script+"docker restart --time 1 etcd kube-apiserver; until ss -Hltn sport 2380 | grep -q .; do sleep 0.2; done")
 	}
 }

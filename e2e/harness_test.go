@@ -142,7 +142,12 @@ type event struct {
 // upUntil runs `up` to the first event that matches, calls meanwhile, and sends SIGKILL.
 func (u user) upUntil(t *testing.T, matches func(event) bool, meanwhile func()) {
 	t.Helper()
-	cmd := u.command(t.Context(), "up", "--json", "--verbose")
+	u.killAt(t, matches, meanwhile, "up")
+}
+
+func (u user) killAt(t *testing.T, matches func(event) bool, meanwhile func(), args ...string) {
+	t.Helper()
+	cmd := u.command(t.Context(), append(args, "--json", "--verbose")...)
 	var seen transcript
 	cmd.Stderr = io.MultiWriter(u.said, &seen)
 	stdout, err := cmd.StdoutPipe()
@@ -160,7 +165,7 @@ func (u user) upUntil(t *testing.T, matches func(event) bool, meanwhile func()) 
 			return
 		}
 	}
-	t.Fatalf("up ended before the moment to kill it:\n%s", &seen.Buffer)
+	t.Fatalf("%v ended before the moment to kill it:\n%s", args, &seen.Buffer)
 }
 
 func (u user) write(t *testing.T, name, content string) {

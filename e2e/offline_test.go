@@ -73,6 +73,19 @@ func TestBadInputIsRefusedBeforeAnythingHappens(t *testing.T) {
 	}
 }
 
+func TestSourcesListsWhatARunFetches(t *testing.T) {
+	u := newUser(t, nil)
+	u.write(t, "bootstrap.yaml", `{version: 1, clusters: {c: {nodes: [198.51.100.5], rancher: {}, addons: [tidb-operator],
+  rke: {private_registries: [{url: mirror.example.test, is_default: true}]},
+  tools: {helm: {url: "https://me:hunter2@files.example.test/{version}/helm-{arch}.tar.gz"}}}}}`)
+	listed := u.run(t, 0, "sources").stdout
+	for _, want := range []string{"https://download.docker.com/linux", "dl.k8s.io/release/v1.32.6/bin/linux/ARCH/kubectl.sha256", "files.example.test/v3.19.0/helm-ARCH.tar.gz",
+		"mirror.example.test/rancher/hyperkube:v1.32.6", "nginx-ingress-controller", "chart rancher 2.11.3 from https://releases.rancher.com", "v1.6.6/manifests/crd.yaml"} {
+		require.Contains(t, listed, want)
+	}
+	require.NotContains(t, listed, "hunter2")
+}
+
 func TestMistakesOnTheCommandLine(t *testing.T) {
 	u := newUser(t, nil)
 	for want, args := range map[string][]string{

@@ -5,8 +5,8 @@ umask 077
 mkdir -p "${WORKING_DIR:?}"
 cd "$WORKING_DIR"
 state=.bootstrap/rancher-cluster
-inputs=.bootstrap-inputs.tfvars.json
-trap 'rm -f "$inputs"' EXIT
+# It holds no secret, and stays for commands run by hand.
+inputs=bootstrap.tfvars.json
 printf '%s\n' "${INPUTS:?}" >"$inputs"
 
 # A cluster that ranchhand built is taken over once. The file that this writes is read by every later run.

@@ -26,6 +26,12 @@ type Spec interface {
 	Patience() time.Duration
 }
 
+// A Remote is a Spec that may download something.
+type Remote interface {
+	// Source says what, without credentials, or is "" for local files.
+	Source() string
+}
+
 // Specs returns an empty Spec to decode into for each step kind, by the name under `use`.
 func Specs() map[string]Spec {
 	return map[string]Spec{

@@ -48,6 +48,14 @@ func (s *HelmSpec) Validate() error {
 	return err
 }
 
+// Source names the chart and its repository.
+func (s *HelmSpec) Source() string {
+	if chart, err := s.chart(); err == nil && chart.Path == "" {
+		return chart.String()
+	}
+	return ""
+}
+
 // Step returns the release's step.
 func (s *HelmSpec) Step(env Env) (step.Step, error) {
 	release, err := s.release(env.ID)

@@ -61,6 +61,14 @@ func (s *ManifestSpec) checksum() string {
 	return strings.TrimPrefix(strings.ToLower(strings.TrimSpace(s.SHA256)), "sha256:")
 }
 
+// Source is the URL.
+func (s *ManifestSpec) Source() string {
+	if s.URL == "" {
+		return ""
+	}
+	return download.Redact(s.URL)
+}
+
 // Step reads local objects at once, and a URL when it is first needed.
 func (s *ManifestSpec) Step(env Env) (step.Step, error) {
 	if err := s.validateKeys(); err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/operate"
+	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
 )
 
 func (a *app) adoptCommand() *cobra.Command {
@@ -110,6 +111,6 @@ func (a *app) openDescription(description *operate.Description, folder string) (
 	if err != nil {
 		return nil, nil, err
 	}
-	f, err := a.openFrom(&config.Input{File: "-"}, config.Environment{LookupEnv: a.LookupEnv, Stdin: bytes.NewReader(text), Dir: folder}, answerNow)
+	f, err := a.openFrom(&config.Input{File: "-"}, config.Environment{LookupEnv: a.LookupEnv, Stdin: bytes.NewReader(text), Dir: folder, Pins: playbook.ReadPins}, answerNow)
 	return f, text, err
 }

@@ -1,10 +1,11 @@
 package cli
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -26,46 +27,35 @@ func (a *app) checkCommand() *cobra.Command {
 		Example: "  bootstrap check --node-ips 10.0.1.5,10.0.1.6,10.0.1.7",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			f, err := a.open(answerNow)
-			if err != nil {
-				return err
-			}
-			defer f.close()
-			if _, err := a.graphs(command.Context(), f, ""); err != nil {
-				return err
-			}
-			all := make([]clusterCheck, len(f.targets))
-			err = f.each(func(i int, target *playbook.Target) (err error) {
-				all[i].Name = target.Name
-				all[i].Report, err = target.Check(a.narrated(command.Context(), target))
-				return err
+			var failed atomic.Bool
+			err := show(command.Context(), a, func(ctx context.Context, target *playbook.Target) (clusterCheck, error) {
+				result, err := a.check(ctx, target)
+				failed.CompareAndSwap(false, result.Err() != nil)
+				return clusterCheck{target.Name, result}, err
 			})
-			return errors.Join(err, a.printChecks(all))
+			if failed.Load() {
+				a.exitCode = exitError
+			}
+			return err
 		},
 	}
 }
 
-func (a *app) printChecks(all []clusterCheck) error {
-	for _, c := range all {
-		for i := range c.Findings {
-			c.Findings[i].Message = a.out.Clean(c.Findings[i].Message)
-		}
-		if c.Err() != nil {
-			a.exitCode = exitError
-		}
-		if !a.json {
-			a.out.Print("%s", a.out.Clean(c.text()))
-		}
+func (a *app) check(ctx context.Context, target *playbook.Target) (check.Report, error) {
+	if _, _, err := target.Graph(ctx, ""); err != nil {
+		return check.Report{}, err
 	}
-	if !a.json {
-		return nil
+	result, err := target.Check(ctx)
+	for i, finding := range result.Findings {
+		result.Findings[i].Message = a.out.Clean(finding.Message)
 	}
-	return a.out.PrintJSON(struct {
-		Clusters []clusterCheck `json:"clusters"`
-	}{all})
+	return result, err
 }
 
 func (c clusterCheck) text() string {
+	if c.Findings == nil {
+		return "" // it was not checked, and the error says why
+	}
 	text := c.Name + "\n"
 	if len(c.Nodes) > 0 {
 		rows := [][]string{{"  NODE", "IS", "SYSTEM", "CPUS", "MEMORY", "CLOCK"}}

@@ -48,7 +48,22 @@ func (a *app) nodeCommand() *cobra.Command {
 			})
 		},
 	}
-	return group("node", "Remove or replace a node; to add one, list it and run up", remove, replace)
+	reset := &cobra.Command{
+		Use:     "reset NODE",
+		Short:   "Wipe what another cluster has left on a listed machine",
+		Example: "  bootstrap node reset 10.0.1.8",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			return a.operating(command.Context(), "node-reset", func(ctx context.Context, r *run) error {
+				operation, err := operate.Reset(ctx, r.target, args[0])
+				if err != nil {
+					return err
+				}
+				return r.perform(ctx, operation)
+			})
+		},
+	}
+	return group("node", "Remove, replace or reset a node; to add one, list it and run up", remove, replace, reset)
 }
 
 // group makes a command that only holds others. Unlike cobra's default, a mistyped member is an error.

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -50,30 +49,15 @@ func (a *app) statusCommand() *cobra.Command {
 		Example: "  bootstrap status --json",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			f, err := a.open(answerNow)
-			if err != nil {
-				return err
-			}
-			defer f.close()
-			all := make([]clusterStatus, len(f.targets))
-			err = f.each(func(i int, target *playbook.Target) error {
-				return all[i].read(a.narrated(command.Context(), target), target)
+			return show(command.Context(), a, func(ctx context.Context, target *playbook.Target) (*clusterStatus, error) {
+				status := &clusterStatus{Name: target.Name, Nodes: []nodeStatus{}, Releases: []helm.Summary{}}
+				return status, status.read(ctx, target)
 			})
-			if a.json {
-				return errors.Join(err, a.out.PrintJSON(struct {
-					Clusters []clusterStatus `json:"clusters"`
-				}{all}))
-			}
-			for _, status := range all {
-				a.out.Print("%s", a.out.Clean(status.text()))
-			}
-			return err
 		},
 	}
 }
 
 func (s *clusterStatus) read(ctx context.Context, target *playbook.Target) (err error) {
-	*s = clusterStatus{Name: target.Name, Nodes: []nodeStatus{}, Releases: []helm.Summary{}}
 	if target.Engine != nil {
 		own, err := target.Engine.Certificates(ctx)
 		if err != nil {

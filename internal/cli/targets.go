@@ -120,6 +120,29 @@ func inCluster(target *playbook.Target, err error) error {
 	return &report.ClusterError{Cluster: target.Name, Err: err}
 }
 
+// show reads something of every cluster and prints it, as text or as one JSON document. What could be read is shown despite an error.
+func show[T interface{ text() string }](ctx context.Context, a *app, read func(context.Context, *playbook.Target) (T, error)) error {
+	f, err := a.open(answerNow)
+	if err != nil {
+		return err
+	}
+	defer f.close()
+	all := make([]T, len(f.targets))
+	err = f.each(func(i int, target *playbook.Target) (err error) {
+		all[i], err = read(a.narrated(ctx, target), target)
+		return err
+	})
+	if a.json {
+		return errors.Join(err, a.out.PrintJSON(struct {
+			Clusters []T `json:"clusters"`
+		}{all}))
+	}
+	for _, one := range all {
+		a.out.Print("%s", a.out.Clean(one.text()))
+	}
+	return err
+}
+
 // withOne runs a command that makes sense for one cluster only.
 func (a *app) withOne(ctx context.Context, work func(context.Context, *playbook.Target) error) error {
 	f, err := a.open(answerNow)

@@ -127,7 +127,7 @@ func (l *loader) loadCluster(field tree.Field, position int) *Cluster {
 	l.enclosing = origin{field.At, "cluster " + field.Key}
 	l.into(c, n, "")
 	l.trees = append(l.trees, n)
-	(&resolver{l, c, n}).resolve(position)
+	(&resolver{loader: l, c: c, tree: n}).resolve(position)
 	return c
 }
 

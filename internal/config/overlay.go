@@ -97,10 +97,16 @@ func (o *overlay) bootWait() {
 func (o *overlay) kubernetesOfRKE() {
 	n := o.given["rke_version"]
 	v, err := parseVersion(o.given.text("rke_version"))
-	if err != nil || !o.cluster.Get("kubernetes_version").IsNull() {
+	if err != nil {
 		return
 	}
 	kubernetes, ok := versions().RKEReleases["v"+v.String()]
+	if given := o.cluster.Get("kubernetes_version"); !given.IsNull() {
+		if ok && o.given["kubernetes_version"] == nil && !strings.HasPrefix(kubernetes, "v"+strings.TrimPrefix(given.Text, "v")) {
+			o.warn(n.At, "sets only the rke on the nodes: Kubernetes stays at the kubernetes_version of %s, and not at this release's %s", given.At, kubernetes)
+		}
+		return
+	}
 	if !ok {
 		o.Add(n.At.Errorf("Add --kubernetes-version, with the version that the cluster runs or should run.",
 			"cannot tell which Kubernetes RKE v%s builds", v))

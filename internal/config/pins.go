@@ -34,6 +34,7 @@ func (r *resolver) applyPins() {
 	pins, err := r.env.Pins(r.workingDir, r.c.Name)
 	r.Add(err)
 	c := r.c
+	r.pins = pins
 	for version, pin := range map[*string]string{
 		&c.KubernetesVersion: pins.Kubernetes, &cmp.Or(c.Rancher, &Rancher{}).Version: pins.Rancher, &c.CertManager.Version: pins.CertManager,
 		&c.Tools.Helm.Version: pins.Helm, &c.Tools.RKE.Version: pins.RKE,

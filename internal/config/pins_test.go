@@ -29,6 +29,11 @@ func TestPinsBeatDefaultsAndTheFileBeatsPins(t *testing.T) {
 	require.Equal(t, "2.11.3", loadPinned(t, "rancher: {version: 2.11.3}", older).Pins().Rancher)
 }
 
+func TestVersionsThatRunTogetherAlreadyAreNotRefused(t *testing.T) {
+	unfit := Pins{Kubernetes: "v1.31.10-rancher1-1", Rancher: "2.11.3", CertManager: "v1.13.1"}
+	require.Equal(t, "v1.13.1", loadPinned(t, "rancher: {}", unfit).CertManager.Version)
+}
+
 func TestUpgradePaths(t *testing.T) {
 	for _, c := range []struct{ cluster, rancher, certManager, hint string }{
 		{"rancher: {}", "", "", ""},

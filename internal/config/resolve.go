@@ -22,6 +22,7 @@ type resolver struct {
 	*loader
 	c    *Cluster
 	tree *tree.Node
+	pins Pins
 }
 
 func (r *resolver) resolve(position int) {

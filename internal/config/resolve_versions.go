@@ -62,6 +62,8 @@ func (r *resolver) resolveChart(name string, chart *Chart, known chartVersions, 
 		return
 	}
 	switch {
+	case r.pins.Kubernetes == r.c.RKEKubernetesVersion && onRKE && slices.Contains([]string{r.pins.Rancher, r.pins.CertManager}, chart.Version):
+		// They run together already, as in an adopted cluster. Refusing would only lock its owner out.
 	case onRKE && line.DropsRKE:
 		r.reject(&chart.Version, r.fittingSet(*kubernetes), "%s %s does not run on RKE", name, chart.Version)
 	case !line.Kubernetes.holds(*kubernetes):

@@ -15,6 +15,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart/loader"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/download"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 )
@@ -42,7 +43,7 @@ func (c Chart) String() string {
 	if c.Path != "" {
 		return "chart " + c.Path
 	}
-	return strings.TrimSpace("chart "+c.Name+" "+c.Version) + " from " + c.Repository
+	return strings.TrimSpace("chart "+c.Name+" "+c.Version) + " from " + download.Redact(c.Repository)
 }
 
 // Validate checks what can be checked without the network. It reads a local chart.

@@ -64,8 +64,9 @@ func Expiries(ctx context.Context, t *playbook.Target) ([]Expiry, error) {
 
 func listenersOf(ctx context.Context, t *playbook.Target) (all []listener, err error) {
 	for _, node := range t.Hosts {
+		// etcd shows the same certificate to peers as to clients, and does so even without a quorum.
 		for _, service := range []struct{ name, role, port string }{
-			{"kube-apiserver", config.RoleControlPlane, "6443"}, {"etcd", config.RoleEtcd, "2379"}, {"kubelet", "", "10250"},
+			{"kube-apiserver", config.RoleControlPlane, "6443"}, {"etcd", config.RoleEtcd, "2380"}, {"kubelet", "", "10250"},
 		} {
 			if service.role == "" || node.Has(service.role) {
 				all = append(all, listener{service.name, node.Name, host.Dialer(node, service.port)})
@@ -111,7 +112,7 @@ func Rotate(ctx context.Context, t *playbook.Target) (*Operation, error) {
 			return err
 		}
 		return t.Engine.Renew(ctx)
-	}}, t.Engine.CheckCAs(ctx)
+	}}, errors.Join(t.RequireStoredVersions(), t.Engine.CheckCAs(ctx))
 }
 
 // RenewIngress has cert-manager issue the ingress's leaf again. It leaves the user's own certificate alone.

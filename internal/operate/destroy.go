@@ -12,7 +12,6 @@ import (
 
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
-	"github.com/bootstrap-k8s/bootstrap/internal/rke"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -53,7 +52,7 @@ func Destroy(ctx context.Context, t *playbook.Target) (operation *Operation, dro
 	operation = &Operation{Name: "destroy", Changes: append(changes, stateChange), On: t.With(ours), Run: func(ctx context.Context) error {
 		var wipes errgroup.Group
 		for _, node := range ours {
-			wipes.Go(func() error { return rke.Wipe(ctx, node) })
+			wipes.Go(func() error { return t.Engine.Wipe(ctx, node) })
 		}
 		return wipes.Wait()
 	}}

@@ -10,10 +10,14 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
 	"github.com/bootstrap-k8s/bootstrap/internal/rke"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
 // Remove plans taking one node out, whether or not it is still listed or alive. Operation.On has the nodes that stay.
 func Remove(ctx context.Context, t *playbook.Target, name string) (*Operation, error) {
+	if err := t.RequireStoredVersions(); err != nil {
+		return nil, err
+	}
 	known, _, err := members(ctx, t)
 	if err != nil {
 		return nil, err
@@ -52,4 +56,20 @@ func Replace(ctx context.Context, t *playbook.Target, name string) (*Operation, 
 		return nil, err
 	}
 	return Remove(ctx, t, name)
+}
+
+// Reset plans wiping what another cluster has left on a listed machine. It is the only way in which bootstrap wipes one that is not ours.
+func Reset(ctx context.Context, t *playbook.Target, name string) (*Operation, error) {
+	i := slices.IndexFunc(t.Hosts, func(node host.Node) bool { return playbook.Names(node, name) })
+	if i < 0 {
+		return nil, fail.Hint(fmt.Errorf("%q is not in the list of nodes", name), "Only a listed machine can be reset.")
+	}
+	node := t.Hosts[i]
+	ours, err := t.Engine.Owns(ctx, node)
+	if ours {
+		return nil, fail.Hint(fmt.Errorf("%s belongs to this cluster", node.Name), "Use `bootstrap node remove`, `node replace` or `destroy`.")
+	}
+	changes := []step.Change{{Action: step.Delete, Subject: "Kubernetes on " + node.Name, Detail: "its containers, pods, keys, etcd data and snapshots",
+		Confirm: "they are another cluster's, which may be alive and loses this node"}}
+	return &Operation{Name: "reset", Changes: changes, On: t.With([]host.Node{node}), Run: func(ctx context.Context) error { return t.Engine.Wipe(ctx, node) }}, err
 }

@@ -2,12 +2,14 @@ package operate
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"time"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/backup"
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
 	"github.com/bootstrap-k8s/bootstrap/internal/rke"
@@ -48,9 +50,11 @@ func PlanRestore(ctx context.Context, t *playbook.Target, path, identity string)
 	if err != nil {
 		return restore, done, err
 	}
-	if read.Kubernetes != t.RKEKubernetesVersion {
-		return restore, done, fail.Hint(fmt.Errorf("the backup is of Kubernetes %s, and the configuration has %s", read.Kubernetes, t.RKEKubernetesVersion),
-			"Set kubernetes_version to %s for the restore. You can upgrade afterwards.", read.Kubernetes)
+	var held config.Pins
+	_ = json.Unmarshal(read.Files["state/"+string(state.Versions)], &held) // without them, only Kubernetes' is compared
+	held.Kubernetes = read.Kubernetes
+	if err := t.RequireVersions(held, "the backup"); err != nil {
+		return restore, done, err
 	}
 	kubernetes, err := t.Kubernetes()
 	if err == nil {
@@ -64,10 +68,15 @@ func PlanRestore(ctx context.Context, t *playbook.Target, path, identity string)
 	changes := []step.Change{{Action: step.Update, Subject: "cluster",
 		Detail:  fmt.Sprintf("rebuild it on %d nodes from the backup of %s, taken %s", len(t.Hosts), read.Cluster, read.Created.Format(time.RFC3339)),
 		Confirm: "stops whatever runs on them, and loses every change to the cluster since then"}}
+	left, err := cluster.Check(ctx)
+	for _, name := range left {
+		changes = append(changes, step.Change{Action: step.Delete, Subject: "node " + name, Detail: "it is in the backup and not in the list",
+			Confirm: "the machine is not touched: switch it off if it is alive, since it holds the same keys"})
+	}
 	return Restore{
 		State:   &Operation{Name: "restore", Changes: changes, On: t, Run: func(ctx context.Context) error { return restoreState(ctx, t, read) }},
 		Cluster: &Operation{Name: "restore", On: t, Run: cluster.Run},
-	}, done, cluster.Check(ctx)
+	}, done, err
 }
 
 // checkNodes runs the preflight with the backup's CA, so each node must be clean or of that cluster.

@@ -26,6 +26,7 @@ type builder struct {
 	*Target
 	engine   rke.Facts
 	warnings []string
+	sources  []Source
 	// owners are the add-ons that own objects, so that the ones taken out of the file can be told from them.
 	owners []string
 	claims *addon.Claims
@@ -41,11 +42,7 @@ type stage struct {
 
 // Graph checks everything that can be checked offline, and returns the steps up to and including until, or all.
 func (t *Target) Graph(ctx context.Context, until string) (graph *step.Graph, warnings []string, err error) {
-	b := &builder{Target: t, claims: &addon.Claims{}}
-	if err := b.checkOffline(); err != nil {
-		return nil, nil, err
-	}
-	stages, err := b.stages(ctx)
+	b, stages, err := t.build(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -58,6 +55,15 @@ func (t *Target) Graph(ctx context.Context, until string) (graph *step.Graph, wa
 	}
 	graph, err = link(stages)
 	return graph, b.warnings, err
+}
+
+func (t *Target) build(ctx context.Context) (*builder, []stage, error) {
+	b := &builder{Target: t, claims: &addon.Claims{}}
+	if err := b.checkOffline(); err != nil {
+		return nil, nil, err
+	}
+	stages, err := b.stages(ctx)
+	return b, stages, err
 }
 
 func (b *builder) checkOffline() (err error) {

@@ -95,7 +95,7 @@ func (b *builder) certificate(_ context.Context, e entry) ([]step.Task, error) {
 // Kubernetes is the step that builds an RKE cluster.
 func (t *Target) Kubernetes() (*rke.Kubernetes, error) {
 	facts, err := t.facts()
-	kubernetes := &rke.Kubernetes{Engine: t.Engine, API: t.API, BackUp: func(ctx context.Context) error { return t.BackUpBefore(ctx, "upgrade") }}
+	kubernetes := &rke.Kubernetes{Engine: t.Engine, API: t.API, BackUp: func(ctx context.Context) error { return t.BackUpBefore(ctx, "change") }}
 	if facts.ServesOurCertificate && !t.Cluster.Certificate.IngressOnly {
 		kubernetes.SANs = t.Certificate.Names.All()
 	}
@@ -177,10 +177,9 @@ func (b *builder) release(namespace, name string, chart config.Chart, ours any) 
 		return nil, err
 	}
 	plain, err := chart.Values.Over(base)
-	return &helm.Release{
-		Cluster: b.API, Downloads: b.Downloads, Namespace: namespace, Name: name, Values: plain, Wait: true,
-		Chart: helm.Chart{Name: name, Repository: chart.Repository, Version: chart.Version},
-	}, err
+	source := helm.Chart{Name: name, Repository: chart.Repository, Version: chart.Version}
+	b.fetches(name, source.String())
+	return &helm.Release{Cluster: b.API, Downloads: b.Downloads, Namespace: namespace, Name: name, Chart: source, Values: plain, Wait: true}, err
 }
 
 // SettingsOf turns a struct of chart values into Settings, to lay the user's over.

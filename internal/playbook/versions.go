@@ -3,10 +3,13 @@ package playbook
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"strconv"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/certmanager"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/helm"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/rancher"
@@ -31,6 +34,30 @@ func readPins(dir *state.Dir) (pins config.Pins, err error) {
 		}
 	}
 	return pins, err
+}
+
+// RequireStoredVersions keeps an upgrade from riding along with another operation, on that one's --yes.
+func (t *Target) RequireStoredVersions() error {
+	stored, err := readPins(t.State)
+	if err != nil {
+		return err
+	}
+	return t.RequireVersions(stored, "the cluster")
+}
+
+// RequireVersions refuses a configuration whose Kubernetes or charts differ from those that holder has.
+func (t *Target) RequireVersions(held config.Pins, holder string) error {
+	wanted := t.Pins()
+	var errs []error
+	for _, v := range []struct{ key, held, wanted string }{
+		{"kubernetes_version", held.Kubernetes, wanted.Kubernetes}, {"rancher.version", held.Rancher, wanted.Rancher}, {"cert_manager.version", held.CertManager, wanted.CertManager},
+	} {
+		if v.held != "" && v.wanted != "" && v.held != v.wanted {
+			errs = append(errs, fail.Hint(fmt.Errorf("%s is %s, and %s has %s", v.key, v.wanted, holder, v.held),
+				"Set it to %s for now, and upgrade in a run of its own.", v.held))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // SavePins stores the versions of the graph that was last built.

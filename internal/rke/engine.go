@@ -46,6 +46,7 @@ type Facts struct {
 	PodCIDR, ServiceCIDR string
 	ClusterDomain        string
 	IgnoreDockerVersion  bool
+	Images               []string
 	// HasIngress is false when the user has turned RKE's ingress off. The ports are the ingress's, on each worker.
 	HasIngress bool
 	// ServesOurCertificate is also false when the ingress has another default certificate, or none.
@@ -70,6 +71,7 @@ func (e *Engine) Check(ctx context.Context) (Facts, error) {
 		ClusterDomain:        settings.Services.Kubelet.ClusterDomain,
 		IgnoreDockerVersion:  settings.IgnoreDockerVersion != nil && *settings.IgnoreDockerVersion,
 		ServesOurCertificate: servesOurCertificate(settings),
+		Images:               imagesOf(settings),
 		HasIngress:           settings.Ingress.Provider != "none",
 		HTTPPort:             cmp.Or(settings.Ingress.HTTPPort, 80),
 		HTTPSPort:            cmp.Or(settings.Ingress.HTTPSPort, 443),

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/Masterminds/semver/v3"
 	v3 "github.com/rancher/rke/types"
@@ -19,6 +20,10 @@ func refuse(o *Observation) error {
 	}
 	if !built(o.stored) && !o.halfBuilt() {
 		return nil
+	}
+	if len(o.strangers) > 0 {
+		return fail.Hint(fmt.Errorf("the cluster has nodes that this state directory does not know: %s", strings.Join(o.strangers, ", ")),
+			"Someone else has changed it. Run `bootstrap state pull`, and get their list of nodes.")
 	}
 	known := o.stored.DesiredState.RancherKubernetesEngineConfig
 	errs := slices.Concat(refuseNodeChanges(o, known), refuseFixedSettings(known, o.wanted))

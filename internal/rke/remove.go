@@ -3,6 +3,7 @@ package rke
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -120,7 +121,8 @@ func (r *Removal) Run(ctx context.Context) error {
 		})
 	}
 	if err == nil && r.ours {
-		err = Wipe(ctx, r.Node) // before the Node goes, or its kubelet would register it again
+		// Before the Node goes, or its kubelet would register it again.
+		err = errors.Join(r.NodeKubeconfig(r.Node).forget(ctx), r.Wipe(ctx, r.Node))
 	}
 	if err == nil && name != "" {
 		err = r.API.ForgetNode(ctx, name)

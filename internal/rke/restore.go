@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/rancher/rke/cluster"
+	"github.com/rancher/rke/docker"
+	"github.com/rancher/rke/hosts"
 	"github.com/rancher/rke/pki"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,6 +26,9 @@ import (
 
 //go:embed restore.sh
 var restoreScript string
+
+//go:embed restore-place.sh
+var placeScript string
 
 // CAIn returns the Kubernetes CA in the text of an RKE state, after checking that the state is whole.
 func CAIn(ctx context.Context, stateText []byte) ([]byte, error) {
@@ -44,13 +49,19 @@ type Restoration struct {
 	Raw       bool
 }
 
-// Check refuses settings that the restored data cannot live under.
-func (r Restoration) Check(ctx context.Context) error {
+// Check refuses settings that the restored data cannot live under, and names the backup's nodes that are not listed.
+func (r Restoration) Check(ctx context.Context) (left []string, err error) {
 	old, o, err := r.plan(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return errors.Join(refuseFixedSettings(old.DesiredState.RancherKubernetesEngineConfig, o.wanted)...)
+	settings := old.DesiredState.RancherKubernetesEngineConfig
+	for _, node := range settings.Nodes {
+		if indexOf(o.wanted.Nodes, node.InternalAddress) < 0 {
+			left = append(left, node.HostnameOverride)
+		}
+	}
+	return left, errors.Join(refuseFixedSettings(settings, o.wanted)...)
 }
 
 func (r Restoration) plan(ctx context.Context) (old *cluster.FullState, o *Observation, err error) {
@@ -77,8 +88,14 @@ func (r Restoration) Run(ctx context.Context) error {
 		return err
 	}
 	etcd := slices.DeleteFunc(slices.Clone(o.machines), func(m machine) bool { return !m.etcdData })
-	// The upload can fail or take long, so it comes before anything is stopped.
-	if err := eachDo(ctx, etcd, r.upload); err != nil {
+	// Nothing is stopped until every member's new data lies ready.
+	if err := errors.Join(eachDo(ctx, etcd, r.upload), r.pullEtcd(ctx, o)); err != nil {
+		return err
+	}
+	step.Status(ctx, "unpacking the snapshot")
+	if err := eachDo(ctx, etcd, func(ctx context.Context, m machine) error {
+		return r.unpack(ctx, m, etcd, o.wanted.Services.Etcd.Image)
+	}); err != nil {
 		return err
 	}
 	if err := r.State.Write(state.Restoring, []byte("A restore has begun and not ended.\n")); err != nil {
@@ -88,11 +105,13 @@ func (r Restoration) Run(ctx context.Context) error {
 		return err
 	}
 	step.Status(ctx, "taking Kubernetes off the nodes")
-	if err := eachDo(ctx, o.machines, func(ctx context.Context, m machine) error { return wipe(ctx, m.Node, nil) }); err != nil {
+	if err := eachDo(ctx, o.machines, func(ctx context.Context, m machine) error { return r.wipe(ctx, m.Node, map[string]string{}) }); err != nil {
 		return err
 	}
 	step.Status(ctx, "restoring etcd's data")
-	if err := eachDo(ctx, etcd, func(ctx context.Context, m machine) error { return r.seed(ctx, m, etcd, o.wanted.Services.Etcd.Image) }); err != nil {
+	place := ssh.Command{Script: placeScript, Root: true,
+		Env: map[string]string{"file": snapshotFile, "ca": o.stored.DesiredState.CertificatesBundle[pki.CACertName].CertificatePEM}}
+	if _, err := each(ctx, etcd, func(ctx context.Context, m machine) (ssh.Result, error) { return m.SSH.Run(ctx, place) }); err != nil {
 		return err
 	}
 	if err := r.up(ctx, o); err != nil {
@@ -118,7 +137,23 @@ func (r Restoration) upload(ctx context.Context, m machine) error {
 		Progress: func(sent int64) { step.Progress(ctx, "uploading the snapshot to "+m.Name, sent, info.Size()) }})
 }
 
-func (r Restoration) seed(ctx context.Context, m machine, all []machine, image string) error {
+// pullEtcd goes through RKE, which knows the logins of private registries.
+func (r Restoration) pullEtcd(ctx context.Context, o *Observation) error {
+	return r.withSession(ctx, nil, o.members(), func(ctx context.Context, s *session) error {
+		c, err := cluster.InitClusterObject(ctx, o.wanted.DeepCopy(), s.flags, "")
+		if err != nil {
+			return err
+		}
+		return eachDo(ctx, c.EtcdHosts, func(ctx context.Context, h *hosts.Host) error {
+			if err := h.TunnelUp(ctx, s.dialers.DockerDialerFactory, c.PrefixPath, c.Version); err != nil {
+				return err
+			}
+			return docker.UseLocalOrPull(ctx, h.DClient, h.Address, c.Services.Etcd.Image, "restore", c.PrivateRegistriesMap)
+		})
+	})
+}
+
+func (r Restoration) unpack(ctx context.Context, m machine, all []machine, image string) error {
 	var members []string
 	for _, other := range all {
 		members = append(members, other.etcdName()+"="+peerURL(other.spec.InternalAddress))
@@ -128,7 +163,7 @@ func (r Restoration) seed(ctx context.Context, m machine, all []machine, image s
 		"name": m.etcdName(), "peer": peerURL(m.spec.InternalAddress), "members": strings.Join(members, ","),
 	}})
 	if err != nil {
-		return fmt.Errorf("restoring etcd's data on %s: %w", m.Name, err)
+		return fmt.Errorf("unpacking the snapshot on %s: %w", m.Name, err)
 	}
 	return nil
 }

@@ -1,9 +1,8 @@
 #!/bin/sh
-# Makes this node's etcd data from the snapshot at $file, as a member of a new etcd cluster.
+# Makes this node's data for a new etcd cluster from the snapshot at $file, and leaves it beside the snapshot.
 set -eu
-mkdir -p /var/lib/etcd
-docker run --rm --network none --env ETCDCTL_API=3 --volume /var/lib/etcd:/data:z --volume "${file:?}:/snapshot.db:z" \
-	--entrypoint /usr/local/bin/etcdctl "${image:?}" snapshot restore /snapshot.db --data-dir /data/restored --skip-hash-check="${raw:?}" \
+folder=$(dirname "${file:?}")
+rm -rf "$folder/restored"
+docker run --rm --network none --env ETCDCTL_API=3 --volume "$folder:/transfer:z" --entrypoint /usr/local/bin/etcdctl "${image:?}" \
+	snapshot restore "/transfer/$(basename "$file")" --data-dir /transfer/restored --skip-hash-check="${raw:?}" \
 	--name "${name:?}" --initial-advertise-peer-urls "${peer:?}" --initial-cluster "${members:?}" --initial-cluster-token etcd-cluster-1
-mv /var/lib/etcd/restored/member /var/lib/etcd/member
-rm -rf /var/lib/etcd/restored "$file"

@@ -42,7 +42,7 @@ type Snapshot struct {
 }
 
 // Snapshot asks the first healthy etcd member. It calls etcdctl and not RKE, whose snapshots stay on the nodes.
-// When the certificates have expired no member can be asked, and none is written to either, so its file is copied.
+// When the certificates have expired no member may answer, and then its file is copied.
 func (e *Engine) Snapshot(ctx context.Context) (*Snapshot, error) {
 	stored, err := e.loadBuilt(ctx)
 	if err != nil {
@@ -51,7 +51,7 @@ func (e *Engine) Snapshot(ctx context.Context) (*Snapshot, error) {
 	snapshot := &Snapshot{ctx: ctx, Kubernetes: stored.CurrentState.RancherKubernetesEngineConfig.Version}
 	env := map[string]string{"file": snapshotFile}
 	if _, end := earliest(stored.CurrentState.CertificatesBundle); expired(end) {
-		snapshot.Raw, env["raw"] = true, "yes"
+		env["or_copy"] = "yes"
 	}
 	var errs []error
 	for _, node := range e.WithRole(config.RoleEtcd) {
@@ -65,7 +65,7 @@ func (e *Engine) Snapshot(ctx context.Context) (*Snapshot, error) {
 			seen, err = node.Query(ctx, ssh.Command{Script: snapshotScript, Env: env, Root: true})
 		}
 		if err == nil {
-			snapshot.node, snapshot.Size, snapshot.SHA256 = node, seen.Int("size"), seen.Get("sha256")
+			snapshot.node, snapshot.Size, snapshot.SHA256, snapshot.Raw = node, seen.Int("size"), seen.Get("sha256"), seen.Has("raw")
 			return snapshot, nil
 		}
 		errs = append(errs, fmt.Errorf("%s: %w", node.Name, err))

@@ -21,7 +21,7 @@ type Kubernetes struct {
 	API *kube.Cluster
 	// SANs are further names for the API's certificate.
 	SANs []string
-	// BackUp is called before an upgrade begins.
+	// BackUp is called before an upgrade begins, and before a lone etcd member gets company.
 	BackUp func(ctx context.Context) error
 }
 
@@ -32,6 +32,8 @@ type Observation struct {
 	machines []machine
 	addons   []systemAddon
 	waiting  string
+	// strangers are nodes that RKE has added from another state directory.
+	strangers []string
 	// restoring is set while a restore has begun and not ended.
 	restoring bool
 }
@@ -72,7 +74,8 @@ func (k *Kubernetes) Observe(ctx context.Context) (*Observation, error) {
 
 func (k *Kubernetes) observeAPI(ctx context.Context, o *Observation, members []member) error {
 	applied := o.stored.CurrentState.RancherKubernetesEngineConfig
-	unready, err := unreadyNodes(ctx, k.API, members)
+	unready, strangers, err := inspectNodes(ctx, k.API, members, o.stored.DesiredState.RancherKubernetesEngineConfig.Nodes)
+	o.strangers = strangers
 	if err != nil {
 		return err
 	}
@@ -98,6 +101,25 @@ func (k *Kubernetes) observeAPI(ctx context.Context, o *Observation, members []m
 	return nil
 }
 
+func (o *Observation) members() []member {
+	members := make([]member, len(o.machines))
+	for i, m := range o.machines {
+		members[i] = m.member
+	}
+	return members
+}
+
+// growsLoneEtcd reports a second member's joining, during which etcd has no quorum until that member runs.
+func (o *Observation) growsLoneEtcd() bool {
+	if !built(o.stored) {
+		return false
+	}
+	count := func(nodes []v3.RKEConfigNode) int {
+		return len(slices.DeleteFunc(slices.Clone(nodes), func(n v3.RKEConfigNode) bool { return !slices.Contains(n.Role, config.RoleEtcd) }))
+	}
+	return count(o.stored.DesiredState.RancherKubernetesEngineConfig.Nodes) == 1 && count(o.wanted.Nodes) > 1
+}
+
 // halfBuilt reports whether a first run was cut off after it had started etcd.
 func (o *Observation) halfBuilt() bool {
 	return o.stored != nil && !built(o.stored) && slices.ContainsFunc(o.machines, func(m machine) bool { return m.etcdData })
@@ -121,7 +143,7 @@ func (k *Kubernetes) Apply(ctx context.Context, o *Observation) error {
 			}
 		}
 	}
-	if o.beginsUpgrade() {
+	if o.beginsUpgrade() || o.growsLoneEtcd() {
 		if err := k.BackUp(ctx); err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rancher/rke/cluster"
+	"github.com/rancher/rke/k8s"
 	v3 "github.com/rancher/rke/types"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -123,23 +124,27 @@ func forgetAddon(ctx context.Context, api *kube.Cluster, name string) error {
 	return kube.Classify(err)
 }
 
-// unreadyNodes names the members that Kubernetes does not report as Ready.
-func unreadyNodes(ctx context.Context, api *kube.Cluster, members []member) ([]string, error) {
+// inspectNodes names the members that Kubernetes does not report as Ready, and the nodes of RKE's that are not among the known ones.
+func inspectNodes(ctx context.Context, api *kube.Cluster, members []member, known []v3.RKEConfigNode) (unready, strangers []string, err error) {
 	clients, err := api.Clientset(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	list, err := clients.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var unready []string
+	for _, node := range list.Items {
+		if address := node.Annotations[k8s.InternalAddressAnnotation]; address != "" && indexOf(known, address) < 0 {
+			strangers = append(strangers, node.Name)
+		}
+	}
 	for _, m := range members {
 		if !slices.ContainsFunc(list.Items, func(node corev1.Node) bool { return m.is(node) && kube.NodeReady(node) }) {
 			unready = append(unready, m.spec.HostnameOverride)
 		}
 	}
-	return unready, nil
+	return unready, strangers, nil
 }
 
 // is goes by the host name label as RKE does, because a cloud provider may name the Node otherwise.

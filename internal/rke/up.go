@@ -98,10 +98,7 @@ func (s *session) keep(ctx context.Context) error {
 }
 
 func (k *Kubernetes) up(ctx context.Context, o *Observation) error {
-	members := make([]member, len(o.machines))
-	for i, m := range o.machines {
-		members[i] = m.member
-	}
+	members := o.members()
 	if o.stored != nil && !built(o.stored) && !o.halfBuilt() {
 		if err := clearCertificates(ctx, members); err != nil {
 			return err

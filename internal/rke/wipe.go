@@ -5,6 +5,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"strings"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
@@ -19,7 +20,7 @@ func NodeCA(ctx context.Context, node host.Node) ([]byte, error) {
 	return bytes.TrimSpace(result.Stdout), err
 }
 
-// Owns reports whether a node holds this cluster's CA. Nothing else is ever wiped.
+// Owns reports whether a node holds this cluster's CA.
 func (e *Engine) Owns(ctx context.Context, node host.Node) (bool, error) {
 	ours, err := e.CA(ctx)
 	if err != nil {
@@ -29,12 +30,17 @@ func (e *Engine) Owns(ctx context.Context, node host.Node) (bool, error) {
 	return len(found) > 0 && bytes.Equal(found, bytes.TrimSpace(ours)), err
 }
 
-// Wipe takes the cluster off a node of ours, with its snapshots, and leaves one on which `up` works again.
-func Wipe(ctx context.Context, node host.Node) error {
-	return wipe(ctx, node, map[string]string{"snapshots": "too"})
+// Wipe takes the cluster off a node, with its snapshots, and leaves one on which `up` works again.
+func (e *Engine) Wipe(ctx context.Context, node host.Node) error {
+	return e.wipe(ctx, node, map[string]string{"snapshots": "too"})
 }
 
-func wipe(ctx context.Context, node host.Node, env map[string]string) error {
+func (e *Engine) wipe(ctx context.Context, node host.Node, env map[string]string) error {
+	facts, err := e.Check(ctx)
+	if err != nil {
+		return err
+	}
+	env["pods"], _, _ = strings.Cut(facts.PodCIDR, ",") // a second range is IPv6
 	if _, err := node.SSH.Run(ctx, ssh.Command{Script: wipeScript, Env: env, Root: true}); err != nil {
 		return fmt.Errorf("taking Kubernetes off %s: %w", node.Name, err)
 	}

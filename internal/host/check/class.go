@@ -11,7 +11,7 @@ import (
 
 const (
 	restoreFix = "If the cluster is yours, name the folder that holds its .bootstrap with --working-dir, or run `bootstrap state pull`. " + wipeFix
-	wipeFix    = "To give the node to a new cluster, rebuild it, or remove its containers, /etc/kubernetes and /var/lib/etcd."
+	wipeFix    = "To give the node to a new cluster, rebuild it, or wipe it with `bootstrap node reset`; k3s and RKE2 have uninstall scripts of their own."
 )
 
 // judgeClass decides whose the node is. RKE puts the CA on a node before it starts anything there, so a

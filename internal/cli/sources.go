@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
+	"github.com/bootstrap-k8s/bootstrap/internal/report"
+)
+
+type clusterSources struct {
+	Name    string            `json:"name"`
+	Sources []playbook.Source `json:"sources"`
+}
+
+func (a *app) sourcesCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "sources",
+		Short:   "List what a run downloads, and who does; it needs no connection",
+		Long:    "List the repositories, files, charts and Kubernetes images of a first install. The images that charts and manifests name are not listed.",
+		Example: "  bootstrap sources --json",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return show(command.Context(), a, func(ctx context.Context, target *playbook.Target) (clusterSources, error) {
+				sources, err := target.Sources(ctx)
+				return clusterSources{target.Name, append([]playbook.Source{}, sources...)}, err
+			})
+		},
+	}
+}
+
+func (c clusterSources) text() string {
+	var rows [][]string
+	for _, source := range c.Sources {
+		rows = append(rows, []string{"  " + source.Step, source.By, source.What})
+	}
+	return c.Name + "\n" + report.Table(rows)
+}

@@ -1,0 +1,33 @@
+package rke
+
+import (
+	"slices"
+
+	v3 "github.com/rancher/rke/types"
+)
+
+// imagesOf lists the images that these settings make the nodes pull.
+func imagesOf(settings *v3.RancherKubernetesEngineConfig) []string {
+	i, s := settings.SystemImages, settings.Services
+	byProvider := map[string][]string{
+		"canal":          {i.CanalNode, i.CanalCNI, i.CanalControllers, i.CanalFlannel},
+		"calico":         {i.CalicoNode, i.CalicoCNI, i.CalicoControllers},
+		"flannel":        {i.Flannel, i.FlannelCNI},
+		"weave":          {i.WeaveNode, i.WeaveCNI},
+		"aci":            {i.AciCniDeployContainer, i.AciHostContainer, i.AciOpflexContainer, i.AciMcastContainer, i.AciOpenvSwitchContainer, i.AciControllerContainer},
+		"coredns":        {i.CoreDNS, i.CoreDNSAutoscaler},
+		"kube-dns":       {i.KubeDNS, i.DNSmasq, i.KubeDNSSidecar, i.KubeDNSAutoscaler},
+		"metrics-server": {i.MetricsServer},
+		"nginx":          {i.Ingress, i.IngressWebhook},
+	}
+	images := slices.Concat(
+		[]string{s.Etcd.Image, s.KubeAPI.Image, s.Kubelet.Image, s.Kubelet.InfraContainerImage, i.Alpine, i.NginxProxy, i.CertDownloader, i.KubernetesServicesSidecar},
+		byProvider[settings.Network.Plugin], byProvider[settings.DNS.Provider], byProvider[settings.Monitoring.Provider], byProvider[settings.Ingress.Provider])
+	if local := settings.DNS.Nodelocal; local != nil && local.IPAddress != "" {
+		images = append(images, i.Nodelocal)
+	}
+	if backend := settings.Ingress.DefaultBackend; backend != nil && *backend {
+		images = append(images, i.IngressBackend)
+	}
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(images))), func(image string) bool { return image == "" })
+}

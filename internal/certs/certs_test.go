@@ -112,6 +112,7 @@ func TestOwnCertificateAsPeopleSaveIt(t *testing.T) {
 		"intermediate with CA": {f.leaf, f.key, f.intermediate + f.root},
 		"all in one file":      {f.key + chain + f.root, chain + f.key, ""},
 		"CRLF":                 {strings.ReplaceAll(chain, "\n", "\r\n"), strings.ReplaceAll(f.key, "\n", "\r\n"), f.root},
+		"CR":                   {strings.ReplaceAll(chain, "\n", "\r"), f.key, f.root},
 		"byte-order marks":     {"\ufeff" + f.leaf + "\ufeff" + f.intermediate, "\ufeff" + f.key, f.root},
 		"UTF-16":               {must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(chain)), f.key, f.root},
 		"no newline between":   {strings.TrimSpace(f.leaf) + f.intermediate, f.key, f.root},

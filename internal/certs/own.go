@@ -145,5 +145,6 @@ func readText(path string) ([]byte, error) {
 	if len(text) > maxPEMSize {
 		return nil, fail.Hint(fmt.Errorf("%s is larger than 1 MiB", path), "Give a PEM file with the certificate and its chain alone.")
 	}
+	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	return indentation.ReplaceAll(joinedBlock.ReplaceAll(text, []byte("-----\n-----BEGIN")), nil), nil
 }

@@ -97,8 +97,9 @@ func (c *Client) attempt(ctx context.Context, r Request, to sink) (string, error
 	if _, local := errors.AsType[*fs.PathError](err); local {
 		return "", fail.Hint(err, "Check the free space on this machine.")
 	}
-	if err != nil {
-		return "", &retryable{error: fail.Hint(fmt.Errorf("cut off after %d bytes: %w", size, cmp.Or(context.Cause(ctx), err)), networkHint)}
+	// A server may answer our giving up by ending the body in good order, which is no proof that it is whole.
+	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+		return "", &retryable{error: fail.Hint(fmt.Errorf("cut off after %d bytes: %w", size, err), networkHint)}
 	}
 	sum := hex.EncodeToString(hash.Sum(nil))
 	return sum, cmp.Or(r.checkSize(size), r.checkSum(sum))

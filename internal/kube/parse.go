@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -101,17 +102,25 @@ func (d Document) Data(strict bool) (any, error) {
 	return data, json.Unmarshal(raw, &data)
 }
 
+// pasted matches what comes with YAML from a web page or a chat.
+var pasted = regexp.MustCompile("^ *\t|\u00a0|^```")
+
 // syntaxError turns the parser's line, which counts from the document, into the file's.
 func (d Document) syntaxError(err error) error {
-	message := strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " ")
+	message, within := strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " "), 1
 	if at := lineNumber.FindStringSubmatchIndex(message); at != nil {
-		within, _ := strconv.Atoi(message[at[2]:at[3]])
+		within, _ = strconv.Atoi(message[at[2]:at[3]])
 		d.Line += within - 1
 		message, _, _ = strings.Cut(strings.TrimPrefix(message[at[1]:], ": "), " line ")
 	}
 	// Some messages go on to quote a value, which may be a secret.
 	message, _, _ = strings.Cut(message, ", key:")
 	message, _, _ = strings.Cut(message, ": map[")
+	// The parser does not say what it has met, and may stop a line after it.
+	lines := strings.Split(d.Text, "\n")
+	if near := lines[min(max(within-2, 0), len(lines)):min(within, len(lines))]; slices.ContainsFunc(near, pasted.MatchString) {
+		return d.Errorf("Use plain spaces, and leave out the fence.", "a tab in the indentation, a no-break space or a Markdown fence (%s)", message)
+	}
 	return d.Errorf("Correct the YAML. A file that holds {{ }} is a template and has to be rendered first.", "%s", message)
 }
 

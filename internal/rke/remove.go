@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/rancher/rke/cluster"
 	v3 "github.com/rancher/rke/types"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -70,7 +71,8 @@ func (r *Removal) Plan(ctx context.Context) (changes []step.Change, err error) {
 	}
 	add("node "+r.Node.Name, "drained first, if it is Ready", "moves its pods to the other nodes, and loses its local volumes")
 	if r.Node.Has(config.RoleEtcd) {
-		sums, err := r.checkQuorum(ctx)
+		// No member is healthy during an election, such as follows the removal of the leader in a run that was cut off.
+		sums, err := backoff.Retry(ctx, func() (string, error) { return r.checkQuorum(ctx) }, backoff.WithMaxElapsedTime(electionTime/3))
 		if err != nil {
 			return nil, err
 		}
@@ -90,6 +92,7 @@ func (r *Removal) checkQuorum(ctx context.Context) (sums string, err error) {
 		return "", err
 	}
 	var sick []string
+	r.healthy = nil
 	for i, node := range r.WithRole(config.RoleEtcd) {
 		if members[i].Healthy {
 			r.healthy = append(r.healthy, node)

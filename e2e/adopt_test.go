@@ -147,7 +147,7 @@ func TestTakingOverFromRanchhand(t *testing.T) {
 		terraform("")
 		require.NotContains(t, u.mustShell(t, "tofu init && tofu apply -auto-approve"), terraformPassword)
 		require.Equal(t, before, running(t, l))
-		require.Equal(t, terraformPassword, u.mustShell(t, "tofu output -raw password"))
+		require.Equal(t, terraformPassword, u.mustShell(t, "tofu output -raw password 2>/dev/null"))
 		require.Contains(t, u.mustShell(t, "tofu apply -auto-approve"), "No changes")
 		u.run(t, 0, "plan")
 	})

@@ -140,7 +140,7 @@ func TestDayTwo(t *testing.T) {
 		}, "node", "replace", b.Address, "--yes")
 		u.run(t, 0, "node", "replace", b.Address, "--yes")
 		requireMembers(t, "v1.32.3", c, d, e)
-		require.Empty(t, b.MustRun(t, "docker ps -aq; ls /etc/kubernetes /var/lib/etcd/member 2>/dev/null; pgrep -a 'kube|etcd|coredns' || true"))
+		require.Empty(t, b.MustRun(t, "docker ps -aq; ls /etc/kubernetes /var/lib/etcd/member 2>/dev/null; ps -eo comm | grep -E 'kube|etcd|coredns' || true"))
 	})
 
 	s.then("07 a colleague pulls the state and has an empty plan", func(t *testing.T) {
@@ -211,7 +211,7 @@ func TestDayTwo(t *testing.T) {
 		u.run(t, 0, "destroy", "--yes")
 		require.NoDirExists(t, filepath.Join(u.dir, ".bootstrap/mgmt"))
 		for _, node := range []*lab.Machine{c, d, e} {
-			require.Empty(t, node.MustRun(t, "docker ps -aq; ls /etc/kubernetes /var/lib/etcd/member 2>/dev/null; pgrep -a 'kube|etcd|coredns' || true"))
+			require.Empty(t, node.MustRun(t, "docker ps -aq; ls /etc/kubernetes /var/lib/etcd/member 2>/dev/null; ps -eo comm | grep -E 'kube|etcd|coredns' || true"))
 		}
 	})
 

@@ -7,6 +7,6 @@ output "admin_password" {
   description = "The admin password that Rancher was installed with. It is null on a computer where the module has not run."
   sensitive   = true
 
-  # The condition holds the read back until the command has written the file.
-  value = terraform_data.cluster.id == "" ? null : try(chomp(file("${local.working_dir}/.bootstrap/rancher-cluster/terraform-password")), null)
+  # The empty piece of the id keeps the path unknown, and so the file unread, until the command has written it.
+  value = try(chomp(file("${local.working_dir}/.bootstrap/rancher-cluster/terraform-password${substr(terraform_data.cluster.id, 0, 0)}")), null)
 }

@@ -34,7 +34,7 @@ func conformOn(t *testing.T, l *lab.Lab) {
 	graph, _, err := target.Graph(t.Context(), "")
 	require.NoError(t, err)
 
-	const versions = " --ignore-not-found -o 'jsonpath={..metadata.resourceVersion}'"
+	const versions = " --ignore-not-found -o 'jsonpath={.items[*].metadata.uid} {.items[*].metadata.generation}'"
 	admin := func(arguments string) string {
 		return "kubectl --kubeconfig /home/admin/.kube/config --context again " + arguments
 	}

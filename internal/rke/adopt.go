@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"strconv"
 
-	"github.com/rancher/rke/metadata"
+	"github.com/rancher/rke/cluster"
 	"github.com/rancher/rke/pki"
+	v3 "github.com/rancher/rke/types"
 	"go.yaml.in/yaml/v2"
 	sigsyaml "sigs.k8s.io/yaml"
 
@@ -70,7 +72,13 @@ func (e *Engine) AdoptedSettings(ctx context.Context, clusterYML []byte) (ours, 
 	if err := initialise(); err != nil {
 		return nil, nil, err
 	}
-	if images := applied.SystemImages; images != metadata.K8sVersionToRKESystemImages[applied.Version] {
+	unpinned := applied.DeepCopy()
+	unpinned.SystemImages = v3.RKESystemImages{}
+	usual, err := cluster.InitClusterObject(ctx, unpinned, cluster.ExternalFlags{}, stored.CurrentState.EncryptionConfig)
+	if err != nil {
+		return nil, nil, fmt.Errorf("this RKE cannot manage the cluster: %w", err)
+	}
+	if images := applied.SystemImages; images != usual.SystemImages {
 		text, err := yaml.Marshal(images)
 		if err != nil {
 			return nil, nil, err

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -43,9 +44,11 @@ func (d *Dir) NewLog(command string) (*os.File, error) {
 // Scratch returns an empty private folder for a library that insists on files. It is inside the state directory
 // because it holds keys, and because the next run then clears what a killed one left. The caller holds the lock.
 func (d *Dir) Scratch() (path string, remove func(), err error) {
-	path = d.Path("scratch")
-	if err := os.RemoveAll(path); err != nil {
+	parent := d.Path("scratch")
+	if err := errors.Join(os.RemoveAll(parent), os.MkdirAll(parent, 0o700)); err != nil {
 		return "", nil, err
 	}
-	return path, func() { _ = os.RemoveAll(path) }, os.MkdirAll(path, 0o700)
+	// A new name each time, so that a library call that was abandoned cannot write into a later one's files.
+	path, err = os.MkdirTemp(parent, "")
+	return path, func() { _ = os.RemoveAll(parent) }, err
 }

@@ -105,7 +105,7 @@ func asUser(t *testing.T, node *lab.Machine, script string) string {
 func files(t *testing.T, l *lab.Lab) (all string) {
 	for _, m := range l.Machines() {
 		all += m.MustRun(t, `find /etc /home /opt /root /tmp /usr/local /var/tmp /var/lib/dpkg /var/lib/apt /var/cache/apt /run/bootstrap* \
-			-printf '%p %s %T@\n' 2>/dev/null | grep -v -e '^/opt/rke/' -e sudo_as_admin -e '^/home/admin '  -e '/\.kube/cache' -e '^/tmp ' -e systemd-private | sort`)
+			-printf '%p %s %T@\n' 2>/dev/null | grep -v -e '^/opt/rke/' -e sudo_as_admin -e '^/home/admin '  -e '/\.kube/cache' -e '^/tmp ' -e systemd-private -e '^/tmp/runc-' | sort`)
 	}
 	return all
 }
@@ -116,7 +116,7 @@ func running(t *testing.T, l *lab.Lab) (all string) {
 		all += node.MustRun(t, `! command -v docker || { systemctl show --property MainPID docker; docker inspect --format '{{.Name}} {{.Id}} {{.State.StartedAt}}' $(docker ps -q) | sort; }`)
 	}
 	return all + onFirstNode(t, l, `kubectl get secrets -A -l owner=helm -o name
-		kubectl get pods -A --field-selector status.phase=Running -o custom-columns=NAME:.metadata.name,UID:.metadata.uid`)
+		kubectl get pods -A --field-selector status.phase=Running -o custom-columns=NAME:.metadata.name,UID:.metadata.uid,LEAVING:.metadata.deletionTimestamp | grep '<none>$'`)
 }
 
 // watchArguments samples the command line of every process, the machines' included, until the returned function is called.

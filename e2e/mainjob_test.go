@@ -18,10 +18,11 @@ const stateDir = ".bootstrap/rancher-cluster"
 
 // The main job on three nodes behind a jump host. One cluster serves every scenario, since building it takes minutes.
 func TestThreeNodesThroughAJumpHost(t *testing.T) {
-	l := lab.Start(t, lab.Options{Nodes: 3})
-	u := newUser(t, l, "--node-ips", addresses(l), "--ssh-username", lab.User, "--ssh-key-path", l.KeyPath,
+	u := start(t, lab.Options{Nodes: 3})
+	l := u.lab
+	u.input = []string{"--node-ips", addresses(l), "--ssh-username", lab.User, "--ssh-key-path", l.KeyPath,
 		"--ssh-proxy-host", l.Jump.Address, "--ssh-proxy-user", lab.User,
-		"--cert-dnsnames", "rancher.example.test", "--cert-ipaddresses", l.Nodes[0].Address)
+		"--cert-dnsnames", "rancher.example.test", "--cert-ipaddresses", l.Nodes[0].Address}
 	arguments := watchArguments(t)
 	s := steps{t}
 	var ca, kubeCA, password string
@@ -171,7 +172,7 @@ func TestThreeNodesThroughAJumpHost(t *testing.T) {
 	})
 
 	s.then("no secret has leaked", func(t *testing.T) {
-		requireNoSecret(t, u.secrets(t, stateDir, password), map[string]string{
+		requireNoSecret(t, u.secrets(t, stateDir, u.output(t, "admin-password")), map[string]string{
 			"the output": u.said.String(), "the logs": u.logs(t, stateDir), "an argument list": arguments(),
 			"Helm's values": onFirstNode(t, l, "helm -n cattle-system get values rancher"),
 			"sudo's log":    l.Nodes[0].MustRun(t, "journalctl --no-pager -t sudo"),

@@ -164,9 +164,12 @@ func TestThreeNodesThroughAJumpHost(t *testing.T) {
 	})
 
 	s.then("a changed host key stops the run until it is accepted", func(t *testing.T) {
-		fingerprint := regexp.MustCompile(`SHA256:\S+`).FindString(l.Nodes[1].MustRun(t,
-			"rm /etc/ssh/ssh_host_*; ssh-keygen -A >/dev/null; systemctl restart ssh; ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub"))
-		require.Contains(t, u.run(t, 1, "up").stderr, "bootstrap trust "+l.Nodes[1].Address+" --fingerprint "+fingerprint)
+		onConsole := l.Nodes[1].MustRun(t, "rm /etc/ssh/ssh_host_*; ssh-keygen -A >/dev/null; systemctl restart ssh; cat /etc/ssh/*.pub | ssh-keygen -lf -")
+		refusal := u.run(t, 1, "up").stderr
+		advice := regexp.MustCompile(`bootstrap trust ` + l.Nodes[1].Address + ` --fingerprint (\S+)`).FindStringSubmatch(refusal)
+		require.NotNil(t, advice, refusal)
+		fingerprint := advice[1]
+		require.Contains(t, onConsole, fingerprint)
 		u.run(t, 0, "trust", l.Nodes[1].Address, "--fingerprint", fingerprint)
 		u.run(t, 0, "plan")
 	})

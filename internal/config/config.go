@@ -34,27 +34,30 @@ func (c *Config) Secrets() []string {
 // The providers.
 const (
 	ProviderRKE      = "rke"
+	ProviderRKE2     = "rke2"
 	ProviderExisting = "existing"
 )
 
 // Cluster is one Kubernetes cluster and what runs on it.
 type Cluster struct {
 	Name     string `yaml:"-"`
-	Provider string `yaml:"provider" doc:"rke builds Kubernetes on the nodes; existing uses a cluster that is there; the others are clouds. Default: existing with kube_config, else rke, or in an environment without nodes defaults.provider."`
+	Provider string `yaml:"provider" doc:"rke and rke2 build Kubernetes on the nodes; existing uses a cluster that is there; the others are clouds. Default: existing with kube_config, else rke, or in an environment without nodes defaults.provider."`
 	Nodes    []Node `yaml:"nodes" config:"split" doc:"The machines, each as [user@]host[:port], as public:private, or with keys."`
 	SSH      SSH    `yaml:"ssh" doc:"How to reach the nodes."`
 	// KubernetesVersion resolves to the form v1.32.6. In a cloud it has no v, and may be empty or latest.
-	KubernetesVersion string `yaml:"kubernetes_version" doc:"As 1.32, v1.32.6 or v1.32.6-rancher1-1. In a cloud also latest, or the cloud's own form."`
-	// RKEKubernetesVersion is RKE's name for that version, as v1.32.6-rancher1-1.
-	RKEKubernetesVersion string      `yaml:"-"`
-	KubeConfig           *KubeConfig `yaml:"kube_config" doc:"How to reach a cluster that exists."`
-	Docker               Docker      `yaml:"docker" doc:"The Docker that the nodes get."`
-	Tools                Tools       `yaml:"tools" doc:"The programs put on every node."`
-	Certificate          Certificate `yaml:"certificate" doc:"The names of a generated certificate, or your own files."`
-	RKE                  Settings    `yaml:"rke" doc:"Further settings in the words of RKE's cluster.yml."`
-	Proxy                Proxy       `yaml:"proxy" doc:"The HTTP proxy of the nodes."`
-	Tunnel               Tunnel      `yaml:"tunnel" doc:"The local ports of bootstrap tunnel."`
-	CertManager          Chart       `yaml:"cert_manager" doc:"The cert-manager release."`
+	KubernetesVersion string `yaml:"kubernetes_version" doc:"As 1.32, v1.32.6, v1.32.6-rancher1-1 or v1.35.7+rke2r1. In a cloud also latest, or the cloud's own form."`
+	// EngineVersion is the engine's name for that version, as v1.32.6-rancher1-1 or v1.35.7+rke2r1.
+	EngineVersion string      `yaml:"-"`
+	KubeConfig    *KubeConfig `yaml:"kube_config" doc:"How to reach a cluster that exists."`
+	Docker        Docker      `yaml:"docker" doc:"The Docker that the nodes get."`
+	Tools         Tools       `yaml:"tools" doc:"The programs put on every node."`
+	Certificate   Certificate `yaml:"certificate" doc:"The names of a generated certificate, or your own files."`
+	RKE           Settings    `yaml:"rke" doc:"Further settings in the words of RKE's cluster.yml."`
+	RKE2          Settings    `yaml:"rke2" doc:"Further settings in the words of RKE2's config.yaml."`
+	Registry      Registry    `yaml:"registry" doc:"A mirror from which the nodes of an RKE2 cluster pull images."`
+	Proxy         Proxy       `yaml:"proxy" doc:"The HTTP proxy of the nodes."`
+	Tunnel        Tunnel      `yaml:"tunnel" doc:"The local ports of bootstrap tunnel."`
+	CertManager   Chart       `yaml:"cert_manager" doc:"The cert-manager release."`
 	// Rancher is nil for a cluster without Rancher.
 	Rancher  *Rancher `yaml:"rancher" doc:"The Rancher server. Without this key the cluster gets none."`
 	Addons   []Entry  `yaml:"addons" doc:"Add-ons, each as the name of a built-in or with keys."`
@@ -74,7 +77,21 @@ type Cluster struct {
 }
 
 // InCloud reports whether a cloud provider runs the cluster.
-func (c *Cluster) InCloud() bool { return c.Provider != ProviderRKE && c.Provider != ProviderExisting }
+func (c *Cluster) InCloud() bool { return !c.OnNodes() && c.Provider != ProviderExisting }
+
+// OnNodes reports whether bootstrap builds the cluster on the user's machines.
+func (c *Cluster) OnNodes() bool { return isEngine(c.Provider) }
+
+func isEngine(provider string) bool { return provider == ProviderRKE || provider == ProviderRKE2 }
+
+// Registry is a mirror of the public registries. Without Mirror, the login is Docker Hub's.
+type Registry struct {
+	// Mirror resolves to a URL with its scheme, and without a slash at the end.
+	Mirror   string `yaml:"mirror" config:"short" doc:"As host[:port] or as a URL."`
+	Username string `yaml:"username" doc:"The login at the mirror, or without one at Docker Hub."`
+	Password Secret `yaml:"password" doc:"Its password or token."`
+	CAFile   Path   `yaml:"ca_file" doc:"The root that the mirror's certificate chains to, in PEM."`
+}
 
 // The roles of a node.
 const (
@@ -147,6 +164,8 @@ type Tools struct {
 	Kubectl Tool `yaml:"kubectl" doc:"Default: the version of Kubernetes."`
 	Helm    Tool `yaml:"helm" doc:"The helm program."`
 	RKE     Tool `yaml:"rke" doc:"The rke program."`
+	// RKE2 has the version EngineVersion, whose + goes into a URL as %2B.
+	RKE2 Tool `yaml:"rke2" doc:"Where RKE2's tarball is. Its version is kubernetes_version."`
 }
 
 // Tool is one program. Both URLs may hold {version} and {arch}, and resolve to the publisher's.

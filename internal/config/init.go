@@ -48,8 +48,8 @@ func Init(in *Input, env Environment) ([]byte, error) {
 // pinned adds what a later release of this program might default differently.
 func pinned(n *tree.Node, c *Cluster, at tree.Position) *tree.Node {
 	kubernetes := c.KubernetesVersion
-	if newest, _ := versions().rkeBuild(knownVersion(kubernetes)); newest != c.RKEKubernetesVersion {
-		kubernetes = c.RKEKubernetesVersion
+	if newest, _ := versions().rkeBuild(knownVersion(kubernetes)); newest != c.EngineVersion {
+		kubernetes = c.EngineVersion
 	}
 	pin := func(text string, path ...string) { n = tree.Merge(n, tree.Nest(tree.Text(at, text), path...)) }
 	pin(kubernetes, "kubernetes_version")

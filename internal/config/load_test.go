@@ -58,7 +58,7 @@ func TestFlagsAloneGiveTheDefaults(t *testing.T) {
 	require.Equal(t, []string{"10.0.0.1", "10.0.0.2", "10.0.0.3"}, addresses(c))
 	require.Equal(t,
 		[]string{"rancher-cluster", "v1.32.6", "v1.32.6-rancher1-1", "v1.32.6", "v3.19.0", "v1.8.6", "2.11.3", "v1.20.3", "docker-ce", "https://domino.rancher"},
-		[]string{c.Name, c.KubernetesVersion, c.RKEKubernetesVersion, c.Tools.Kubectl.Version, c.Tools.Helm.Version, c.Tools.RKE.Version,
+		[]string{c.Name, c.KubernetesVersion, c.EngineVersion, c.Tools.Kubectl.Version, c.Tools.Helm.Version, c.Tools.RKE.Version,
 			c.Rancher.Version, c.CertManager.Version, c.Docker.Source, c.Rancher.URL})
 	require.Equal(t, config.SSH{}, c.SSH, "left for ssh_config")
 	require.True(t, c.Rancher.AdminPassword.IsZero())

@@ -23,7 +23,7 @@ type Pins struct {
 
 // Pins returns the versions that the cluster has resolved to.
 func (c *Cluster) Pins() Pins {
-	return Pins{Kubernetes: c.RKEKubernetesVersion, Rancher: cmp.Or(c.Rancher, &Rancher{}).Version, CertManager: c.CertManager.Version,
+	return Pins{Kubernetes: c.EngineVersion, Rancher: cmp.Or(c.Rancher, &Rancher{}).Version, CertManager: c.CertManager.Version,
 		Helm: c.Tools.Helm.Version, RKE: c.Tools.RKE.Version}
 }
 
@@ -55,7 +55,7 @@ func (c *Cluster) CheckUpgrade(rancher, certManager string) error {
 	}
 	// Kubernetes is upgraded before the charts, so the Rancher that runs now must bear it.
 	installed, err := parseVersion(rancher)
-	target, targetErr := parseVersion(c.RKEKubernetesVersion)
+	target, targetErr := parseVersion(c.EngineVersion)
 	if err == nil && targetErr == nil {
 		if line, known := versions().Rancher.lineOf(installed); known && target.minorOnly().GreaterThan(knownVersion(line.Kubernetes.Newest).Version) {
 			errs = append(errs, fail.Hint(fmt.Errorf("the installed Rancher %s runs on Kubernetes up to %s, not on %s", rancher, line.Kubernetes.Newest, c.KubernetesVersion),

@@ -35,8 +35,8 @@ func (r *resolver) resolveKubernetes() (version, bool) {
 	}
 	v, err := parseVersion(cmp.Or(c.KubernetesVersion, versions().DefaultKubernetes))
 	if err == nil && c.Provider == ProviderRKE {
-		if c.RKEKubernetesVersion, err = versions().rkeBuild(v); err == nil {
-			v = knownVersion(c.RKEKubernetesVersion)
+		if c.EngineVersion, err = versions().rkeBuild(v); err == nil {
+			v = knownVersion(c.EngineVersion)
 		}
 	}
 	if err != nil {
@@ -65,7 +65,7 @@ func (r *resolver) resolveChart(name string, chart *Chart, known chartVersions, 
 		return
 	}
 	switch {
-	case r.pins.Kubernetes == r.c.RKEKubernetesVersion && onRKE && slices.Contains([]string{r.pins.Rancher, r.pins.CertManager}, chart.Version):
+	case r.pins.Kubernetes == r.c.EngineVersion && onRKE && slices.Contains([]string{r.pins.Rancher, r.pins.CertManager}, chart.Version):
 		// They run together already, as in an adopted cluster. Refusing would only lock its owner out.
 	case onRKE && line.DropsRKE:
 		r.reject(&chart.Version, r.fittingSet(*kubernetes), "%s %s does not run on RKE", name, chart.Version)

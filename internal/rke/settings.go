@@ -49,7 +49,7 @@ func (e *Engine) settings(ctx context.Context, nodes []v3.RKEConfigNode, sans []
 	if err != nil {
 		return nil, err
 	}
-	parsed.Version, parsed.Nodes = e.Cluster.RKEKubernetesVersion, nodes
+	parsed.Version, parsed.Nodes = e.Cluster.EngineVersion, nodes
 	parsed.Authentication.SANs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(parsed.Authentication.SANs, sans))))
 	complete, err := cluster.InitClusterObject(ctx, parsed, cluster.ExternalFlags{}, "")
 	if err != nil {

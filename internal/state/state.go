@@ -24,6 +24,7 @@ const (
 	Authority          File = "authority.pem"
 	AdminPassword      File = "admin-password"
 	RKEState           File = "cluster.rkestate"
+	RKE2State          File = "rke2.json"
 	ClusterID          File = "cluster-id"
 	KnownHosts         File = "known_hosts"
 	Versions           File = "versions.json"

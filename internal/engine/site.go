@@ -1,0 +1,67 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/state"
+)
+
+const (
+	// LocalAPI is where the API answers on every node: the server itself, or the engine's proxy to one.
+	LocalAPI = "127.0.0.1:6443"
+	// APIServerName is in every API certificate, whatever address leads to it.
+	APIServerName = "kubernetes"
+)
+
+// A Site is a cluster's settings, its nodes and its state directory. A Driver embeds it.
+type Site struct {
+	Cluster *config.Cluster
+	Nodes   []host.Node
+	State   *state.Dir
+}
+
+// WithRole returns the nodes that have a role, in the configured order.
+func (s Site) WithRole(role string) []host.Node {
+	return slices.DeleteFunc(slices.Clone(s.Nodes), func(n host.Node) bool { return !n.Has(role) })
+}
+
+// DialAPI connects to the first control-plane node whose API server listens.
+func (s Site) DialAPI(ctx context.Context) (net.Conn, error) {
+	var errs []error
+	for _, node := range s.WithRole(config.RoleControlPlane) {
+		conn, err := node.SSH.DialContext(ctx, "tcp", LocalAPI)
+		if err == nil {
+			return conn, nil
+		}
+		errs = append(errs, err)
+	}
+	return nil, fail.Transient(fmt.Errorf("no API server answers: %w", errors.Join(errs...)))
+}
+
+// RESTConfigWith reaches the API through SSH.
+func (s Site) RESTConfigWith(credentials rest.TLSClientConfig) *rest.Config {
+	return &rest.Config{
+		Host:            "https://" + LocalAPI,
+		TLSClientConfig: credentials,
+		Dial:            func(ctx context.Context, _, _ string) (net.Conn, error) { return s.DialAPI(ctx) },
+		// The laptop's HTTPS_PROXY must not capture the tunnel.
+		Proxy: func(*http.Request) (*url.URL, error) { return nil, nil },
+	}
+}
+
+// NoCluster is the error for a state file that does not exist.
+func (s Site) NoCluster(file state.File) error {
+	return fail.Hint(fmt.Errorf("there is no cluster yet: %s does not exist", s.State.Path(file)),
+		"`bootstrap up` builds it. For a cluster that exists, give its --working-dir or run `bootstrap state pull`.")
+}

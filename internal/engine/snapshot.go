@@ -1,0 +1,75 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"os"
+	"strconv"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+// pieceSize bounds the memory that a download needs.
+const pieceSize = 16 << 20
+
+// A Snapshot is etcd's data in a file on a node. Reading it downloads it, and Close deletes it there.
+type Snapshot struct {
+	Size   int64
+	SHA256 string
+	// Raw means a copy of the database file, which lacks the checksum that etcd adds to a snapshot.
+	Raw bool
+	// Kubernetes is the EngineVersion that the cluster was last brought to.
+	Kubernetes string
+
+	ctx    context.Context
+	node   host.Node
+	path   string
+	piece  bytes.Reader
+	offset int64
+}
+
+// SnapshotAt returns the Snapshot in a file. The caller fills in the exported fields.
+func SnapshotAt(ctx context.Context, node host.Node, path string) *Snapshot {
+	return &Snapshot{ctx: ctx, node: node, path: path}
+}
+
+func (s *Snapshot) Read(p []byte) (int, error) {
+	if s.piece.Len() == 0 && s.offset < s.Size {
+		result, err := s.node.SSH.Run(s.ctx, ssh.Command{Root: true, Script: `dd if="$file" bs="$size" skip="$piece" count=1 iflag=fullblock 2>/dev/null`,
+			Env: map[string]string{"file": s.path, "size": strconv.Itoa(pieceSize), "piece": strconv.FormatInt(s.offset/pieceSize, 10)}})
+		if err != nil {
+			return 0, err
+		}
+		if len(result.Stdout) == 0 {
+			return 0, io.ErrUnexpectedEOF
+		}
+		s.piece.Reset(result.Stdout)
+		s.offset += int64(len(result.Stdout))
+		step.Progress(s.ctx, "downloading the snapshot", s.offset, s.Size)
+	}
+	return s.piece.Read(p)
+}
+
+// Close deletes the snapshot from the node.
+func (s *Snapshot) Close() error {
+	_, err := s.node.SSH.Run(s.ctx, ssh.Command{Script: `rm -f "$file"`, Env: map[string]string{"file": s.path}, Root: true})
+	return err
+}
+
+// Upload puts the backup's snapshot on a node.
+func (b Backup) Upload(ctx context.Context, node host.Node, path string) error {
+	file, err := os.Open(b.Snapshot)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	return node.SSH.Upload(ctx, ssh.Upload{Path: path, Mode: 0o600, Root: true, Content: file, Size: info.Size(),
+		Progress: func(sent int64) { step.Progress(ctx, "uploading the snapshot to "+node.Name, sent, info.Size()) }})
+}

@@ -58,7 +58,7 @@ func (a *app) verifyCommand() *cobra.Command {
 		Example: "  bootstrap backup verify mgmt-2026-01-31T020000.tar.gz.age --identity key.txt",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			read, _, err := operate.Verify(command.Context(), args[0], identity, os.DevNull)
+			read, err := operate.Verify(command.Context(), args[0], identity, os.DevNull)
 			if err != nil {
 				return err
 			}

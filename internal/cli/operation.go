@@ -11,7 +11,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
-// operating runs a day-2 command on one RKE cluster, with a log and under the state directory's lock.
+// operating runs a day-2 command on one cluster on the user's machines, with a log and under the state directory's lock.
 func (a *app) operating(ctx context.Context, command string, work func(context.Context, *run) error) error {
 	a.streaming = true
 	return a.withSelection(func(s *selection) error { return a.operateOn(ctx, s, command, work) })

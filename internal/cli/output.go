@@ -13,10 +13,10 @@ import (
 
 	"github.com/bootstrap-k8s/bootstrap/internal/certs"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
 	"github.com/bootstrap-k8s/bootstrap/internal/report"
-	"github.com/bootstrap-k8s/bootstrap/internal/rke"
 )
 
 func (a *app) outputCommand() *cobra.Command {
@@ -92,7 +92,7 @@ func (a *app) access(target *playbook.Target) report.Access {
 		access.Kubeconfig = target.KubeconfigPath()
 		note("Kubeconfig", "%s", shortPath(access.Kubeconfig))
 		if hidden {
-			note("", "through `bootstrap tunnel`: kubectl --context %s", rke.TunnelContext(target.Name))
+			note("", "through `bootstrap tunnel`: kubectl --context %s", engine.TunnelContext(target.Name))
 		}
 	}
 	if identity, err := target.Certificate.Identity(); err == nil && identity.Root != nil {

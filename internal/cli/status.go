@@ -13,19 +13,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/certs"
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/helm"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
 	"github.com/bootstrap-k8s/bootstrap/internal/report"
-	"github.com/bootstrap-k8s/bootstrap/internal/rke"
 )
 
 type clusterStatus struct {
-	Name     string           `json:"name"`
-	Nodes    []nodeStatus     `json:"nodes"`
-	Etcd     []rke.EtcdMember `json:"etcd,omitempty"`
-	Releases []helm.Summary   `json:"releases"`
-	Expiry   expiry           `json:"earliest_certificate_expiry,omitzero"`
+	Name     string              `json:"name"`
+	Nodes    []nodeStatus        `json:"nodes"`
+	Etcd     []engine.EtcdMember `json:"etcd,omitempty"`
+	Releases []helm.Summary      `json:"releases"`
+	Expiry   expiry              `json:"earliest_certificate_expiry,omitzero"`
 }
 
 type nodeStatus struct {
@@ -120,12 +120,12 @@ func (s *clusterStatus) text() string {
 		add("node "+node.Name, "%s, %s %s", map[bool]string{true: "Ready", false: "NOT READY"}[node.Ready], node.Version, strings.Join(node.Roles, " "))
 	}
 	if len(s.Etcd) > 0 {
-		sick := slices.DeleteFunc(slices.Clone(s.Etcd), func(m rke.EtcdMember) bool { return m.Healthy })
+		sick := slices.DeleteFunc(slices.Clone(s.Etcd), func(m engine.EtcdMember) bool { return m.Healthy })
 		add("etcd", "%d of %d members healthy", len(s.Etcd)-len(sick), len(s.Etcd))
 		for _, member := range sick {
 			add("", "%s: %s", member.Node, member.Problem)
 		}
-		if newest := slices.MaxFunc(s.Etcd, func(a, b rke.EtcdMember) int { return a.Snapshot.Compare(b.Snapshot) }); newest.Snapshot.IsZero() {
+		if newest := slices.MaxFunc(s.Etcd, func(a, b engine.EtcdMember) int { return a.Snapshot.Compare(b.Snapshot) }); newest.Snapshot.IsZero() {
 			add("newest snapshot", "none yet")
 		} else {
 			add("newest snapshot", "%s, on %s", newest.Snapshot.Format(time.RFC3339), newest.Node)

@@ -29,6 +29,8 @@ type Site struct {
 	Cluster *config.Cluster
 	Nodes   []host.Node
 	State   *state.Dir
+	// Hide keeps a secret out of all output. It may be nil.
+	Hide func(string)
 }
 
 // WithRole returns the nodes that have a role, in the configured order.

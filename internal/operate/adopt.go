@@ -74,7 +74,7 @@ func readPredecessor(ctx context.Context, statePath string) (p Predecessor, err 
 func (p Predecessor) IsLive(ctx context.Context, t *playbook.Target) (err error) {
 	for _, node := range t.Engine.WithRole(config.RoleControlPlane) {
 		var live []byte
-		if live, err = rke.NodeCA(ctx, node); err == nil && bytes.Equal(live, p.CA) {
+		if live, err = t.Engine.IdentityOn(ctx, node); err == nil && bytes.Equal(live, p.CA) {
 			return nil
 		} else if err == nil {
 			err = fail.Hint(fmt.Errorf("its CA is not the one on %s", node.Name), "Find the state of the run that built this cluster; the first node has a copy in its home folder.")

@@ -118,7 +118,7 @@ func (p Predecessor) Complete(ctx context.Context, t *playbook.Target, d *Descri
 	if c.KubernetesVersion, err = t.Engine.Version(ctx); err != nil {
 		return err
 	}
-	ours, theirs, err := t.Engine.AdoptedSettings(ctx, p.clusterYML)
+	ours, theirs, err := t.RKE1().AdoptedSettings(ctx, p.clusterYML)
 	if err != nil {
 		return err
 	}

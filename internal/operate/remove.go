@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
-	"github.com/bootstrap-k8s/bootstrap/internal/rke"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -32,7 +32,7 @@ func Remove(ctx context.Context, t *playbook.Target, name string) (*Operation, e
 			"If an earlier run has taken it out, `bootstrap up` does the rest.")
 	}
 	rest := t.With(slices.Concat(known[:i], known[i+1:]))
-	removal := &rke.Removal{Engine: rest.Engine, API: rest.API, Node: known[i]}
+	removal := &engine.Removal{Engine: rest.Engine, API: rest.API, Node: known[i]}
 	changes, err := removal.Plan(ctx)
 	return &Operation{Name: "remove", Changes: changes, On: rest, Run: removal.Run}, err
 }

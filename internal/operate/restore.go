@@ -6,13 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/backup"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
-	"github.com/bootstrap-k8s/bootstrap/internal/rke"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
@@ -20,24 +21,36 @@ import (
 // unpackedSnapshot lies in the state directory while a restore runs, since it holds the cluster's Secrets.
 const unpackedSnapshot state.File = "restore.db"
 
-// Verify reads a whole backup, and returns it with its Kubernetes CA. The snapshot goes to the file at the given path.
-func Verify(ctx context.Context, path, identity, snapshotPath string) (*backup.Backup, []byte, error) {
+// A Verified backup has been read to its end, and holds usable keys.
+type Verified struct {
+	*backup.Backup
+	provider            string
+	stateText, identity []byte
+}
+
+// Verify reads a whole backup. The snapshot goes to the file at the given path.
+func Verify(ctx context.Context, path, identity, snapshotPath string) (Verified, error) {
 	snapshot, err := os.OpenFile(snapshotPath, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
-		return nil, nil, err
+		return Verified{}, err
 	}
 	read, err := backup.Read(path, identity, snapshot)
 	if err := errors.Join(err, snapshot.Close()); err != nil {
-		return nil, nil, err
+		return Verified{}, err
 	}
-	ca, err := rke.CAIn(ctx, read.Files["state/"+string(state.RKEState)])
-	if err != nil {
-		return nil, nil, fail.Hint(fmt.Errorf("%s holds no usable RKE state: %w", path, err), "Use an older backup.")
+	v, drivers := Verified{Backup: read, provider: config.ProviderRKE}, playbook.Drivers(engine.Site{})
+	for provider, driver := range drivers {
+		if text, held := read.Files["state/"+string(driver.StateFile())]; held {
+			v.provider, v.stateText = provider, text
+		}
 	}
-	return read, ca, nil
+	if v.identity, err = drivers[v.provider].IdentityIn(ctx, v.stateText); err != nil {
+		return Verified{}, fail.Hint(fmt.Errorf("%s holds no usable %s state: %w", path, strings.ToUpper(v.provider), err), "Use an older backup.")
+	}
+	return v, nil
 }
 
-// A Restore has two operations, between which the caller gives the nodes Docker.
+// A Restore has two operations, between which the caller prepares the nodes.
 type Restore struct {
 	// State puts the backup's keys in the state directory. It carries the changes of the whole restore.
 	State, Cluster *Operation
@@ -46,9 +59,13 @@ type Restore struct {
 // PlanRestore verifies the backup and the nodes before anything is stopped. The caller runs done in any case.
 func PlanRestore(ctx context.Context, t *playbook.Target, path, identity string) (restore Restore, done func(), err error) {
 	done = func() { _ = t.State.Remove(unpackedSnapshot) }
-	read, ca, err := Verify(ctx, path, identity, t.State.Path(unpackedSnapshot))
+	read, err := Verify(ctx, path, identity, t.State.Path(unpackedSnapshot))
 	if err != nil {
 		return restore, done, err
+	}
+	if read.provider != t.Provider {
+		return restore, done, fail.Hint(fmt.Errorf("%s is of a cluster built with %s, and the provider is %s", path, read.provider, t.Provider),
+			"Set provider to %s. A backup does not move between engines; docs/migration.md says how a Rancher does.", read.provider)
 	}
 	var held config.Pins
 	_ = json.Unmarshal(read.Files["state/"+string(state.Versions)], &held) // without them, only Kubernetes' is compared
@@ -56,15 +73,14 @@ func PlanRestore(ctx context.Context, t *playbook.Target, path, identity string)
 	if err := t.RequireVersions(held, "the backup"); err != nil {
 		return restore, done, err
 	}
-	kubernetes, err := t.Kubernetes()
+	setup, err := t.Setup()
 	if err == nil {
-		err = checkNodes(ctx, t, ca)
+		err = checkNodes(ctx, t, read.identity)
 	}
 	if err != nil {
 		return restore, done, err
 	}
-	cluster := rke.Restoration{Kubernetes: kubernetes, StateText: read.Files["state/"+string(state.RKEState)],
-		Snapshot: t.State.Path(unpackedSnapshot), Raw: read.RawSnapshot}
+	cluster := t.Engine.Restoration(setup, engine.Backup{StateText: read.stateText, Snapshot: t.State.Path(unpackedSnapshot), Raw: read.RawSnapshot})
 	changes := []step.Change{{Action: step.Update, Subject: "cluster",
 		Detail:  fmt.Sprintf("rebuild it on %d nodes from the backup of %s, taken %s", len(t.Hosts), read.Cluster, read.Created.Format(time.RFC3339)),
 		Confirm: "stops whatever runs on them, and loses every change to the cluster since then"}}
@@ -74,29 +90,29 @@ func PlanRestore(ctx context.Context, t *playbook.Target, path, identity string)
 			Confirm: "the machine is not touched: switch it off if it is alive, since it holds the same keys"})
 	}
 	return Restore{
-		State:   &Operation{Name: "restore", Changes: changes, On: t, Run: func(ctx context.Context) error { return restoreState(ctx, t, read) }},
+		State:   &Operation{Name: "restore", Changes: changes, On: t, Run: func(ctx context.Context) error { return restoreState(ctx, t, read.Backup) }},
 		Cluster: &Operation{Name: "restore", On: t, Run: cluster.Run},
 	}, done, err
 }
 
-// checkNodes runs the preflight with the backup's CA, so each node must be clean or of that cluster.
-func checkNodes(ctx context.Context, t *playbook.Target, ca []byte) error {
-	if err := t.Engine.Expect(ctx, ca); err != nil {
+// checkNodes runs the preflight with the backup's identity, so each node must be clean or of that cluster.
+func checkNodes(ctx context.Context, t *playbook.Target, identity []byte) error {
+	if err := t.Engine.Expect(ctx, identity); err != nil {
 		return err
 	}
 	checks, _ := t.Preflight(ctx) // a damaged state is about to be replaced, and the other errors come again with the graph
-	checks.ClusterCA = ca
+	checks.ClusterCA = identity
 	report, err := checks.Observe(ctx)
 	return errors.Join(err, report.Err())
 }
 
 func restoreState(ctx context.Context, t *playbook.Target, read *backup.Backup) error {
-	for _, file := range playbook.BackedUp() {
+	for _, file := range t.BackedUp() {
 		content, held := read.Files["state/"+string(file)]
 		_, found, _ := t.State.Read(file)
-		if file == state.RKEState {
-			ca, _ := t.Engine.CA(ctx)
-			found = ca != nil
+		if file == t.Engine.StateFile() {
+			identity, _ := t.Engine.Identity(ctx)
+			found = identity != nil
 		}
 		// A file that is here is at least as good: a colleague's backup lacks the root's key.
 		if held && !found {

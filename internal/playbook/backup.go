@@ -17,8 +17,8 @@ import (
 )
 
 // BackedUp are the files of the state directory that a backup holds, each under state/.
-func BackedUp() []state.File {
-	return []state.File{state.RKEState, state.Authority, state.AdminPassword, state.AdoptedCertificate, state.Versions}
+func (t *Target) BackedUp() []state.File {
+	return []state.File{t.Engine.StateFile(), state.Authority, state.AdminPassword, state.AdoptedCertificate, state.Versions}
 }
 
 // BackUp writes a snapshot of etcd with everything that is needed to use it.
@@ -31,7 +31,7 @@ func (t *Target) BackUp(ctx context.Context, path string, recipients []age.Recip
 	if text := t.around.Configuration; len(text) > 0 {
 		members = append(members, backup.MemberOf("config/"+config.DefaultFile, text))
 	}
-	for _, file := range BackedUp() {
+	for _, file := range t.BackedUp() {
 		content, found, err := t.State.Read(file)
 		if err != nil {
 			return err

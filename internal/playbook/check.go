@@ -57,7 +57,7 @@ func (t *Target) Preflight(ctx context.Context) (check.Step, error) {
 	if facts.HasIngress {
 		ports = []int{facts.HTTPPort, facts.HTTPSPort}
 	}
-	ca, err := t.Engine.CA(ctx)
+	ca, err := t.Engine.Identity(ctx)
 	spec := t.dockerSpec(facts)
 	return check.Step{Nodes: t.Hosts, PodCIDR: facts.PodCIDR, ServiceCIDR: facts.ServiceCIDR, Docker: spec, IngressPorts: ports, ClusterCA: ca},
 		errors.Join(err, spec.Validate())

@@ -9,8 +9,8 @@ import (
 
 	"github.com/bootstrap-k8s/bootstrap/internal/addon"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
-	"github.com/bootstrap-k8s/bootstrap/internal/rke"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 	playbooks "github.com/bootstrap-k8s/bootstrap/playbooks-equivalent"
 )
@@ -25,7 +25,7 @@ const (
 // A builder makes the graph of one Target.
 type builder struct {
 	*Target
-	engine   rke.Facts
+	engine   engine.Facts
 	warnings []string
 	sources  []Source
 	// owners are the add-ons that own objects, so that the ones taken out of the file can be told from them.

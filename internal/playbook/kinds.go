@@ -3,17 +3,16 @@ package playbook
 import (
 	"context"
 	"encoding/json"
-	"time"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/certmanager"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/existing"
 	"github.com/bootstrap-k8s/bootstrap/internal/helm"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/host/docker"
 	"github.com/bootstrap-k8s/bootstrap/internal/host/tools"
 	"github.com/bootstrap-k8s/bootstrap/internal/rancher"
-	"github.com/bootstrap-k8s/bootstrap/internal/rke"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -47,20 +46,8 @@ func clusterKinds() map[string]kind {
 	}
 }
 
-func (t *Target) dockerSpec(facts rke.Facts) docker.Spec {
+func (t *Target) dockerSpec(facts engine.Facts) docker.Spec {
 	return docker.Spec{Config: t.Docker, Accepted: config.DockerVersions(t.KubernetesVersion), IgnoreVersion: facts.IgnoreDockerVersion}
-}
-
-// nodeProxy is the cluster's proxy, with everything inside the cluster exempt from it.
-func (b *builder) nodeProxy() config.Proxy {
-	proxy := b.Proxy
-	if b.Engine != nil {
-		proxy.NoProxy = host.NoProxy(proxy, b.Hosts, b.engine.PodCIDR, b.engine.ServiceCIDR, "."+b.engine.ClusterDomain)
-	} else {
-		// The ranges of an existing cluster are not known, so these are the Rancher chart's own defaults.
-		proxy.NoProxy = host.NoProxy(proxy, nil, "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", ".cluster.local")
-	}
-	return proxy
 }
 
 func (b *builder) checks(ctx context.Context, e entry) ([]step.Task, error) {
@@ -73,14 +60,14 @@ func (b *builder) prepare(_ context.Context, e entry) ([]step.Task, error) {
 }
 
 func (b *builder) docker(_ context.Context, e entry) ([]step.Task, error) {
-	spec, proxy := b.dockerSpec(b.engine), b.nodeProxy()
+	spec, proxy := b.dockerSpec(b.engine), b.nodeProxy(b.engine)
 	return inRoll(e.ID, b.independent(e.onNodes(func(node host.Node) step.Step {
 		return step.New(docker.Step{Node: node, Spec: spec, Proxy: proxy, Download: b.Downloads})
 	}))), nil
 }
 
 func (b *builder) tools(_ context.Context, e entry) ([]step.Task, error) {
-	proxy := b.nodeProxy()
+	proxy := b.nodeProxy(b.engine)
 	return b.independent(e.onNodes(func(node host.Node) step.Step {
 		return step.New(tools.Step{Node: node, Tools: b.Tools, Proxy: proxy, Download: b.Downloads})
 	})), nil
@@ -94,32 +81,6 @@ func (b *builder) certificate(_ context.Context, e entry) ([]step.Task, error) {
 		return nil, nil
 	}
 	return e.one(step.New(b.Certificate)), nil
-}
-
-// Kubernetes is the step that builds an RKE cluster.
-func (t *Target) Kubernetes() (*rke.Kubernetes, error) {
-	facts, err := t.facts()
-	kubernetes := &rke.Kubernetes{Engine: t.Engine, API: t.API, BackUp: func(ctx context.Context) error { return t.BackUpBefore(ctx, "change") }}
-	if facts.ServesOurCertificate && !t.Cluster.Certificate.IngressOnly {
-		kubernetes.SANs = t.Certificate.Names.All()
-	}
-	return kubernetes, err
-}
-
-func (b *builder) rke(_ context.Context, e entry) ([]step.Task, error) {
-	kubernetes, err := b.Kubernetes()
-	cluster := e.one(step.New(kubernetes))
-	cluster[0].Ahead, cluster[0].Pace = b.Engine.PullAhead, time.Second
-	built, first := []step.Key{cluster[0].Key}, b.Hosts[0]
-	if b.engine.HasIngress && b.engine.HasNetwork {
-		kubernetes.IngressAwaitedElsewhere = true
-		cluster = append(cluster, step.Task{Key: e.key(ingressController, ""), Needs: built, Pace: quickPace, Step: step.New(rke.IngressController{API: b.API})})
-	}
-	return b.independent(append(cluster,
-		step.Task{Key: e.key("kubeconfig", ""), Needs: built, Step: step.New(b.Engine.LaptopKubeconfig())},
-		step.Task{Key: e.key("kubeconfig", first.Name), Needs: built, Step: step.New(b.Engine.NodeKubeconfig(first))},
-		step.Task{Key: e.key("upgrade path", ""), Needs: built, Step: step.New(upgradePath{b.Cluster, b.API})},
-	)), err
 }
 
 func (b *builder) existing(_ context.Context, e entry) ([]step.Task, error) {
@@ -160,7 +121,7 @@ func (b *builder) rancher(_ context.Context, e entry) ([]step.Task, error) {
 	if b.Rancher == nil {
 		return nil, nil
 	}
-	site := rancher.Site{PrivateCA: true, NoProxy: b.nodeProxy().NoProxy}
+	site := rancher.Site{PrivateCA: true, NoProxy: b.nodeProxy(b.engine).NoProxy}
 	if b.Engine != nil {
 		site.Workers = len(b.Engine.WithRole(config.RoleWorker))
 	}

@@ -20,7 +20,7 @@ func needless(s stage, need step.Key) bool {
 	return s.Use == "ingress" && need == step.Key{Step: kubernetesStep, Part: ingressController}
 }
 
-// independent lets a plan observe tasks all at once. Only RKE's own CA proves from the first request that the API is
+// independent lets a plan observe tasks all at once. Only an engine's own CA proves from the first request that the API is
 // the right one; on other clusters the step kubernetes has to establish that.
 func (b *builder) independent(tasks []step.Task) []step.Task {
 	for i := range tasks {
@@ -34,8 +34,10 @@ func (b *builder) installs(e entry, release *helm.Release) []step.Task {
 	tasks := e.one(step.New(release))
 	if b.Engine != nil {
 		tasks[0].Pace = time.Second
+	}
+	if driver := b.RKE1(); driver != nil {
 		tasks[0].Ahead = func(ctx context.Context, _ <-chan step.Key) {
-			b.Engine.PullOnWorkers(ctx, func(ctx context.Context) ([]string, error) { return release.Images(ctx, b.KubernetesVersion) })
+			driver.PullOnWorkers(ctx, func(ctx context.Context) ([]string, error) { return release.Images(ctx, b.KubernetesVersion) })
 		}
 	}
 	return tasks

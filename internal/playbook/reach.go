@@ -21,7 +21,6 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/rancher"
-	"github.com/bootstrap-k8s/bootstrap/internal/rke"
 )
 
 // IngressSecret is where the ingress's certificate lives in this cluster.
@@ -29,7 +28,8 @@ func (t *Target) IngressSecret() certmanager.Target {
 	if t.Engine == nil {
 		return certmanager.Target{API: t.API, Source: t.Certificate, Namespace: rancher.Namespace, Name: rancher.IngressSecret}
 	}
-	return certmanager.Target{API: t.API, Source: t.Certificate, Namespace: rke.IngressNamespace, Name: rke.IngressSecret}
+	namespace, name := t.Engine.IngressSecret()
+	return certmanager.Target{API: t.API, Source: t.Certificate, Namespace: namespace, Name: name}
 }
 
 // RancherURL is "" without Rancher. For the user's own certificate it checks the files, and that they cover Rancher's name.

@@ -14,10 +14,10 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/cloud"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/download"
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/rancher"
-	"github.com/bootstrap-k8s/bootstrap/internal/rke"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 )
@@ -33,7 +33,7 @@ type Target struct {
 	// Jump is the last jump host on the way to an existing cluster, or nil.
 	Jump *ssh.Host
 	// Engine is set for a cluster on the user's machines, Hosted for one in a cloud, and neither for an existing one.
-	Engine *rke.Engine
+	Engine *engine.Engine
 	Hosted *cloud.Hosted
 	// ManagedBy is the cluster whose Rancher this one is imported into, or nil. The caller of Open sets it.
 	ManagedBy   *Target
@@ -48,8 +48,8 @@ type Target struct {
 	progress *atomic.Int32
 	// pins are the versions of the graph that was last built.
 	pins config.Pins
-	// facts reads RKE's settings once, and only for commands that need them.
-	facts func() (rke.Facts, error)
+	// facts reads the engine's settings once, and only for commands that need them.
+	facts func() (engine.Facts, error)
 }
 
 // Surroundings is what a Target needs from the process.
@@ -98,9 +98,10 @@ func (t *Target) wire() {
 	cluster, dir := t.Cluster, t.State
 	switch cluster.Provider {
 	case config.ProviderRKE:
-		t.Engine = &rke.Engine{Cluster: cluster, Nodes: t.Hosts, State: dir}
+		site := engine.Site{Cluster: cluster, Nodes: t.Hosts, State: dir, Hide: t.around.Hide}
+		t.Engine = &engine.Engine{Site: site, Driver: Drivers(site)[cluster.Provider]}
 		t.API = kube.New(t.Engine.RESTConfig)
-		t.facts = sync.OnceValues(func() (rke.Facts, error) { return t.Engine.Check(context.Background()) })
+		t.facts = sync.OnceValues(func() (engine.Facts, error) { return t.Engine.Check(context.Background()) })
 	case config.ProviderExisting:
 		t.API = kube.New(kube.Existing(*cluster.KubeConfig, t.jumpDialer()))
 	default:

@@ -37,7 +37,7 @@ func ReadPredecessor(ctx context.Context, text []byte) (Predecessor, error) {
 	if err != nil {
 		return Predecessor{}, err
 	}
-	p := Predecessor{CA: bytes.TrimSpace([]byte(stored.DesiredState.CertificatesBundle[pki.CACertName].CertificatePEM)), Nodes: nodesOf(stored)}
+	p := Predecessor{CA: bytes.TrimSpace([]byte(stored.DesiredState.CertificatesBundle[pki.CACertName].CertificatePEM)), Nodes: nodesOf(stored.DesiredState.RancherKubernetesEngineConfig)}
 	for i, node := range stored.DesiredState.RancherKubernetesEngineConfig.Nodes {
 		p.Nodes[i].User = node.User
 		p.Nodes[i].Port, _ = strconv.Atoi(node.Port) // zero means the default

@@ -3,17 +3,9 @@ package rke
 import (
 	"context"
 	"crypto/x509"
-	"fmt"
-	"maps"
-	"slices"
-	"time"
 
 	"github.com/rancher/rke/cluster"
 	"github.com/rancher/rke/pki"
-
-	"github.com/bootstrap-k8s/bootstrap/internal/certs"
-	"github.com/bootstrap-k8s/bootstrap/internal/fail"
-	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
 type bundle = map[string]pki.CertificatePKI
@@ -38,26 +30,6 @@ func certificatesIn(b bundle) map[string]*x509.Certificate {
 	return all
 }
 
-func earliest(b bundle) (name string, end time.Time) {
-	all := certificatesIn(b)
-	name = slices.MinFunc(slices.Sorted(maps.Keys(all)), func(a, b string) int { return all[a].NotAfter.Compare(all[b].NotAfter) })
-	return name, all[name].NotAfter
-}
-
-func expired(end time.Time) bool { return time.Now().After(end) }
-
-// checkExpiry warns 30 days ahead, and refuses a cluster whose certificates have run out.
-func checkExpiry(diff *step.Diff, stored *cluster.FullState) error {
-	name, end := earliest(stored.DesiredState.CertificatesBundle)
-	if expired(end) {
-		return fail.Hint(fmt.Errorf("the certificate %s expired on %s", name, end.Format(time.DateOnly)), "Run `bootstrap certs rotate`.")
-	}
-	if time.Until(end) < certs.ExpiryWarning {
-		diff.Warnings = append(diff.Warnings, fmt.Sprintf("the certificate %s expires on %s: run `bootstrap certs rotate`", name, end.Format(time.DateOnly)))
-	}
-	return nil
-}
-
 // undeployed reports whether certificates have been issued that no finished run of RKE has put on the nodes.
 func undeployed(stored *cluster.FullState) bool {
 	for name := range certificatesIn(stored.DesiredState.CertificatesBundle) {
@@ -66,21 +38,6 @@ func undeployed(stored *cluster.FullState) bool {
 		}
 	}
 	return false
-}
-
-// CheckCAs refuses a rotation that could not help.
-func (e *Engine) CheckCAs(ctx context.Context) error {
-	stored, err := e.loadBuilt(ctx)
-	if err != nil {
-		return err
-	}
-	for name, cert := range certificatesIn(stored.DesiredState.CertificatesBundle) {
-		if cert.IsCA && expired(cert.NotAfter) {
-			return fail.Hint(fmt.Errorf("the CA %s expired on %s, so nothing that it signs would be trusted", name, cert.NotAfter.Format(time.DateOnly)),
-				"bootstrap does not replace a CA. Build a new cluster, or use `rke cert rotate --rotate-ca` and then `bootstrap state pull`.")
-		}
-	}
-	return nil
 }
 
 // Renew issues every certificate again under the same CAs, in the state alone. The next run of RKE puts them on

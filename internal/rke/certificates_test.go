@@ -5,10 +5,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rancher/rke/cluster"
 	"github.com/rancher/rke/pki"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -18,9 +18,9 @@ func TestExpiryIsAnnouncedThirtyDaysAhead(t *testing.T) {
 	}
 	check := func(days int) ([]string, error) {
 		var diff step.Diff
-		err := checkExpiry(&diff, &cluster.FullState{DesiredState: cluster.State{CertificatesBundle: bundle{
+		err := engine.CheckExpiry(&diff, certificatesIn(bundle{
 			pki.CACertName: lasting(3650), pki.KubeAPICertName: lasting(days), pki.ServiceAccountTokenKeyName: lasting(-1),
-		}}})
+		}))
 		return diff.Warnings, err
 	}
 	warnings, err := check(31)

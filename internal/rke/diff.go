@@ -11,8 +11,11 @@ import (
 	v3 "github.com/rancher/rke/types"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
+
+const endOfLife = "RKE 1 reached its end of life in July 2025, and stops at Kubernetes 1.32 and Rancher 2.11; `--provider rke2` builds a current cluster"
 
 // Diff lists why RKE must run. A first build, a resume and a repair need no confirmation; a change to a built cluster does.
 func (k *Kubernetes) Diff(o *Observation) (step.Diff, error) {
@@ -20,10 +23,12 @@ func (k *Kubernetes) Diff(o *Observation) (step.Diff, error) {
 	if err := refuse(o); err != nil {
 		return diff, err
 	}
-	size := fmt.Sprintf("Kubernetes %s on %s", k.Cluster.KubernetesVersion, namesOf(o.machines))
+	size := fmt.Sprintf("Kubernetes %s on %s", k.Cluster.KubernetesVersion, engine.List(namesOf(o.machines)))
 	if !built(o.stored) {
 		if o.stored != nil {
 			size = "finish " + size
+		} else {
+			diff.Warnings = []string{endOfLife}
 		}
 		diff.Add(step.Create, "cluster", "%s", size)
 		return diff, nil
@@ -45,7 +50,7 @@ func (k *Kubernetes) Diff(o *Observation) (step.Diff, error) {
 	if len(diff.Changes) == 0 {
 		addRepairs(&diff, o)
 	}
-	return diff, checkExpiry(&diff, o.stored)
+	return diff, engine.CheckExpiry(&diff, certificatesIn(o.stored.DesiredState.CertificatesBundle))
 }
 
 func addRepairs(diff *step.Diff, o *Observation) {
@@ -135,13 +140,10 @@ func addLeaves(leaves map[string]string, path string, value json.RawMessage) {
 	}
 }
 
-func namesOf(machines []machine) string {
-	if len(machines) > 5 {
-		return fmt.Sprintf("%d nodes", len(machines))
-	}
+func namesOf(machines []machine) []string {
 	names := make([]string, len(machines))
 	for i, m := range machines {
 		names[i] = m.spec.HostnameOverride
 	}
-	return strings.Join(names, ", ")
+	return names
 }

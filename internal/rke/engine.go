@@ -4,30 +4,18 @@ package rke
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"net"
-	"net/http"
-	"net/url"
-	"slices"
 
 	"github.com/rancher/rke/cluster"
 	"github.com/rancher/rke/pki"
 	v3 "github.com/rancher/rke/types"
 	"k8s.io/client-go/rest"
 
-	"github.com/bootstrap-k8s/bootstrap/internal/config"
-	"github.com/bootstrap-k8s/bootstrap/internal/fail"
-	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
-const (
-	// localAPI is where the API answers on every node: the server itself, or RKE's proxy to one.
-	localAPI = "127.0.0.1:6443"
-	// apiServerName is in every API certificate, whatever address leads to it.
-	apiServerName = "kubernetes"
-)
+const localAPI = engine.LocalAPI
 
 // The TLS Secret that RKE's ingress serves for every name. playbooks-equivalent/rke.yaml points the controller at it.
 const (
@@ -35,29 +23,29 @@ const (
 	IngressSecret    = "ingress-default-cert"
 )
 
-// An Engine is one RKE cluster: its settings, its nodes and its stored state.
+// An Engine is the engine.Driver of one RKE cluster.
 type Engine struct {
-	Cluster *config.Cluster
-	Nodes   []host.Node
-	State   *state.Dir
+	engine.Site
 
 	pulls pulls
 	read  lastRead
 }
 
-// Facts are the settings that other steps depend on.
-type Facts struct {
-	PodCIDR, ServiceCIDR string
-	ClusterDomain        string
-	IgnoreDockerVersion  bool
-	Images               []string
-	// HasIngress is false when the user has turned RKE's ingress off. The ports are the ingress's, on each worker.
-	HasIngress bool
-	// ServesOurCertificate is also false when the ingress has another default certificate, or none.
-	ServesOurCertificate bool
-	HTTPPort, HTTPSPort  int
-	// HasNetwork is false when an add-on brings the network plugin, before which no pod starts.
-	HasNetwork bool
+// shared gives what both engines have in common.
+func (e *Engine) shared() *engine.Engine { return &engine.Engine{Site: e.Site, Driver: e} }
+
+// StateFile implements engine.Driver.
+func (*Engine) StateFile() state.File { return state.RKEState }
+
+// IngressSecret implements engine.Driver.
+func (*Engine) IngressSecret() (namespace, name string) { return IngressNamespace, IngressSecret }
+
+// Kubernetes implements engine.Driver.
+func (e *Engine) Kubernetes(with engine.Setup) step.Step { return step.New(e.Step(with)) }
+
+// Step is the Kubernetes step, for a caller that sets its further fields.
+func (e *Engine) Step(with engine.Setup) *Kubernetes {
+	return &Kubernetes{Engine: e, API: with.API, SANs: with.SANs, BackUp: with.BackUp}
 }
 
 // offlineSettings has names in place of the cluster addresses, which may be known only to the nodes.
@@ -70,12 +58,12 @@ func (e *Engine) offlineSettings(ctx context.Context) (*v3.RancherKubernetesEngi
 }
 
 // Check validates the settings without a connection.
-func (e *Engine) Check(ctx context.Context) (Facts, error) {
+func (e *Engine) Check(ctx context.Context) (engine.Facts, error) {
 	settings, err := e.offlineSettings(ctx)
 	if err != nil {
-		return Facts{}, err
+		return engine.Facts{}, err
 	}
-	return Facts{
+	return engine.Facts{
 		PodCIDR:              settings.Services.KubeController.ClusterCIDR,
 		ServiceCIDR:          settings.Services.KubeAPI.ServiceClusterIPRange,
 		ClusterDomain:        settings.Services.Kubelet.ClusterDomain,
@@ -84,13 +72,14 @@ func (e *Engine) Check(ctx context.Context) (Facts, error) {
 		Images:               imagesOf(settings),
 		HasNetwork:           settings.Network.Plugin != "none",
 		HasIngress:           settings.Ingress.Provider != "none",
+		IngressClass:         settings.Ingress.Provider,
 		HTTPPort:             cmp.Or(settings.Ingress.HTTPPort, 80),
 		HTTPSPort:            cmp.Or(settings.Ingress.HTTPSPort, 443),
 	}, nil
 }
 
-// CA returns the Kubernetes CA as PEM, or nil when there is no cluster yet.
-func (e *Engine) CA(ctx context.Context) ([]byte, error) {
+// Identity returns the Kubernetes CA as PEM, or nil when there is no cluster yet.
+func (e *Engine) Identity(ctx context.Context) ([]byte, error) {
 	stored, err := e.peek(ctx)
 	if stored == nil {
 		return nil, err
@@ -98,32 +87,14 @@ func (e *Engine) CA(ctx context.Context) ([]byte, error) {
 	return []byte(stored.DesiredState.CertificatesBundle[pki.CACertName].CertificatePEM), nil
 }
 
-// RESTConfig reaches the API as its administrator, through SSH.
-func (e *Engine) RESTConfig(ctx context.Context) (*rest.Config, error) {
-	tls, err := e.credentials(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return e.restConfig(tls), nil
-}
-
-func (e *Engine) restConfig(tls rest.TLSClientConfig) *rest.Config {
-	return &rest.Config{
-		Host:            "https://" + localAPI,
-		TLSClientConfig: tls,
-		Dial:            func(ctx context.Context, _, _ string) (net.Conn, error) { return e.DialAPI(ctx) },
-		// The laptop's HTTPS_PROXY must not capture the tunnel.
-		Proxy: func(*http.Request) (*url.URL, error) { return nil, nil },
-	}
-}
-
-func (e *Engine) credentials(ctx context.Context) (rest.TLSClientConfig, error) {
+// Credentials implements engine.Driver.
+func (e *Engine) Credentials(ctx context.Context) (rest.TLSClientConfig, error) {
 	stored, err := e.peek(ctx)
 	if err != nil {
 		return rest.TLSClientConfig{}, err
 	}
 	if stored == nil {
-		return rest.TLSClientConfig{}, e.noCluster()
+		return rest.TLSClientConfig{}, e.NoCluster(state.RKEState)
 	}
 	return adminCredentials(stored), nil
 }
@@ -131,27 +102,9 @@ func (e *Engine) credentials(ctx context.Context) (rest.TLSClientConfig, error) 
 func adminCredentials(stored *cluster.FullState) rest.TLSClientConfig {
 	bundle := stored.DesiredState.CertificatesBundle
 	return rest.TLSClientConfig{
-		ServerName: apiServerName,
+		ServerName: engine.APIServerName,
 		CAData:     []byte(bundle[pki.CACertName].CertificatePEM),
 		CertData:   []byte(bundle[pki.KubeAdminCertName].CertificatePEM),
 		KeyData:    []byte(bundle[pki.KubeAdminCertName].KeyPEM),
 	}
-}
-
-// DialAPI connects to the first control-plane node whose API server listens.
-func (e *Engine) DialAPI(ctx context.Context) (net.Conn, error) {
-	var errs []error
-	for _, node := range e.WithRole(config.RoleControlPlane) {
-		conn, err := node.SSH.DialContext(ctx, "tcp", localAPI)
-		if err == nil {
-			return conn, nil
-		}
-		errs = append(errs, err)
-	}
-	return nil, fail.Transient(fmt.Errorf("no API server answers: %w", errors.Join(errs...)))
-}
-
-// WithRole returns the nodes that have a role, in the configured order.
-func (e *Engine) WithRole(role string) []host.Node {
-	return slices.DeleteFunc(slices.Clone(e.Nodes), func(n host.Node) bool { return !n.Has(role) })
 }

@@ -4,10 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
-	"fmt"
-	"net"
-	"net/http"
 	"strconv"
 	"strings"
 	"time"
@@ -16,29 +12,19 @@ import (
 	"github.com/rancher/rke/pki"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 )
 
-const etcdTimeout = 5 * time.Second
-
-// An EtcdMember is one etcd node's own account of itself.
-type EtcdMember struct {
-	Node    string `json:"node"`
-	Healthy bool   `json:"healthy"`
-	Problem string `json:"problem,omitempty"`
-	// Snapshot is when the newest recurring snapshot on that node was written.
-	Snapshot time.Time `json:"newest_snapshot,omitzero"`
-}
-
 // Etcd asks every member over SSH, so it works while the API is down. A member that cannot be reached is unhealthy.
-func (e *Engine) Etcd(ctx context.Context) ([]EtcdMember, error) {
+func (e *Engine) Etcd(ctx context.Context) ([]engine.EtcdMember, error) {
 	stored, err := e.load(ctx)
 	if stored == nil {
 		return nil, err
 	}
-	return each(ctx, e.WithRole(config.RoleEtcd), func(ctx context.Context, node host.Node) (EtcdMember, error) {
-		member := EtcdMember{Node: node.Name}
+	return each(ctx, e.WithRole(config.RoleEtcd), func(ctx context.Context, node host.Node) (engine.EtcdMember, error) {
+		member := engine.EtcdMember{Node: node.Name}
 		var err error
 		if member.Snapshot, err = newestSnapshot(ctx, node); err == nil {
 			err = etcdHealth(ctx, node, stored)
@@ -61,12 +47,6 @@ func newestSnapshot(ctx context.Context, node host.Node) (time.Time, error) {
 }
 
 func etcdHealth(ctx context.Context, node host.Node, stored *cluster.FullState) error {
-	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
-	defer cancel()
-	address, err := host.ClusterAddress(ctx, node)
-	if err != nil {
-		return err
-	}
 	bundle := stored.DesiredState.CertificatesBundle
 	client, err := tls.X509KeyPair([]byte(bundle[pki.KubeNodeCertName].CertificatePEM), []byte(bundle[pki.KubeNodeCertName].KeyPEM))
 	if err != nil {
@@ -74,20 +54,5 @@ func etcdHealth(ctx context.Context, node host.Node, stored *cluster.FullState) 
 	}
 	roots := x509.NewCertPool()
 	roots.AddCert(bundle[pki.CACertName].Certificate)
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+net.JoinHostPort(address, "2379")+"/health", nil)
-	if err != nil {
-		return err
-	}
-	transport := &http.Transport{DialContext: node.SSH.DialContext, DisableKeepAlives: true,
-		TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots, Certificates: []tls.Certificate{client}}}
-	response, err := transport.RoundTrip(request)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = response.Body.Close() }()
-	var answer struct{ Health, Reason string }
-	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil || answer.Health != "true" {
-		return fmt.Errorf("etcd says that it is unhealthy (%s)", strings.TrimSpace(response.Status+" "+answer.Reason))
-	}
-	return nil
+	return engine.EtcdHealth(ctx, node, &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots, Certificates: []tls.Certificate{client}})
 }

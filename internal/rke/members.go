@@ -9,6 +9,7 @@ import (
 	"github.com/rancher/rke/cluster"
 	v3 "github.com/rancher/rke/types"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 )
 
@@ -35,7 +36,7 @@ func (e *Engine) members(ctx context.Context, stored *cluster.FullState) ([]memb
 		if i := indexOf(known, address); i >= 0 {
 			spec = *known[i].DeepCopy()
 		}
-		if !sameRoles(spec.Role, node.Roles) {
+		if !engine.SameRoles(spec.Role, node.Roles) {
 			spec.Role = node.Roles
 		}
 		return member{Node: node, spec: spec}, nil
@@ -61,10 +62,6 @@ func (e *Engine) outerAddress(node host.Node) string {
 
 func indexOf(nodes []v3.RKEConfigNode, clusterAddress string) int {
 	return slices.IndexFunc(nodes, func(n v3.RKEConfigNode) bool { return n.InternalAddress == clusterAddress })
-}
-
-func sameRoles(a, b []string) bool {
-	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }
 
 func specsOf(members []member) []v3.RKEConfigNode {

@@ -5,7 +5,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
@@ -30,8 +30,8 @@ var restoreScript string
 //go:embed restore-place.sh
 var placeScript string
 
-// CAIn returns the Kubernetes CA in the text of an RKE state, after checking that the state is whole.
-func CAIn(ctx context.Context, stateText []byte) ([]byte, error) {
+// IdentityIn returns the Kubernetes CA in the text of an RKE state, after checking that the state is whole.
+func (*Engine) IdentityIn(ctx context.Context, stateText []byte) ([]byte, error) {
 	stored, err := parseState(ctx, stateText)
 	if err != nil {
 		return nil, err
@@ -43,10 +43,12 @@ func CAIn(ctx context.Context, stateText []byte) ([]byte, error) {
 // To RKE it is a first build whose keys and etcd data happen to be there already.
 type Restoration struct {
 	*Kubernetes
-	// StateText is RKE's state from the backup, and Snapshot the path of its etcd data.
-	StateText []byte
-	Snapshot  string
-	Raw       bool
+	from engine.Backup
+}
+
+// Restoration implements engine.Driver.
+func (e *Engine) Restoration(with engine.Setup, from engine.Backup) engine.Restoration {
+	return Restoration{e.Step(with), from}
 }
 
 // Check refuses settings that the restored data cannot live under, and names the backup's nodes that are not listed.
@@ -65,7 +67,7 @@ func (r Restoration) Check(ctx context.Context) (left []string, err error) {
 }
 
 func (r Restoration) plan(ctx context.Context) (old *cluster.FullState, o *Observation, err error) {
-	if old, err = parseState(ctx, r.StateText); err != nil {
+	if old, err = parseState(ctx, r.from.StateText); err != nil {
 		return nil, nil, err
 	}
 	members, err := r.members(ctx, old)
@@ -124,17 +126,7 @@ func (r Restoration) Run(ctx context.Context) error {
 }
 
 func (r Restoration) upload(ctx context.Context, m machine) error {
-	file, err := os.Open(r.Snapshot)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	return m.SSH.Upload(ctx, ssh.Upload{Path: snapshotFile, Mode: 0o600, Root: true, Content: file, Size: info.Size(),
-		Progress: func(sent int64) { step.Progress(ctx, "uploading the snapshot to "+m.Name, sent, info.Size()) }})
+	return r.from.Upload(ctx, m.Node, snapshotFile)
 }
 
 // pullEtcd goes through RKE, which knows the logins of private registries.
@@ -159,7 +151,7 @@ func (r Restoration) unpack(ctx context.Context, m machine, all []machine, image
 		members = append(members, other.etcdName()+"="+peerURL(other.spec.InternalAddress))
 	}
 	_, err := m.SSH.Run(ctx, ssh.Command{Script: restoreScript, Root: true, Env: map[string]string{
-		"file": snapshotFile, "image": image, "raw": strconv.FormatBool(r.Raw),
+		"file": snapshotFile, "image": image, "raw": strconv.FormatBool(r.from.Raw),
 		"name": m.etcdName(), "peer": peerURL(m.spec.InternalAddress), "members": strings.Join(members, ","),
 	}})
 	if err != nil {

@@ -20,6 +20,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
@@ -31,13 +32,13 @@ import (
 // No test here connects: the addresses are for documentation, and the machines' containers are given.
 const three = "nodes: [198.51.100.1, 198.51.100.2, 198.51.100.3]"
 
-func engine(t *testing.T, clusterYAML string) *Kubernetes {
+func configured(t *testing.T, clusterYAML string) *Kubernetes {
 	t.Helper()
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(dir+"/bootstrap.yaml", []byte("{version: 1, clusters: {c: {"+clusterYAML+"}}}"), 0o600))
 	cfg, err := config.Load(&config.Input{}, config.Environment{Dir: dir, LookupEnv: func(string) (string, bool) { return "", false }})
 	require.NoError(t, err)
-	e := &Engine{Cluster: cfg.Clusters[0]}
+	e := &Engine{Site: engine.Site{Cluster: cfg.Clusters[0]}}
 	e.State, err = state.Open(dir, "c")
 	require.NoError(t, err)
 	pool := ssh.NewPool(ssh.Options{ConfigFile: "none"})
@@ -79,7 +80,7 @@ func builtFrom(t *testing.T, clusterYAML string) *cluster.FullState {
 	t.Helper()
 	ca, key, err := pki.GenerateCACertAndKey(pki.CACertName, testKey())
 	require.NoError(t, err)
-	half := cluster.State{RancherKubernetesEngineConfig: observation(t, engine(t, clusterYAML), nil).wanted,
+	half := cluster.State{RancherKubernetesEngineConfig: observation(t, configured(t, clusterYAML), nil).wanted,
 		CertificatesBundle: bundle{pki.CACertName: pki.ToCertObject(pki.CACertName, "", "", ca, key, nil)}}
 	text, err := json.Marshal(cluster.FullState{DesiredState: half, CurrentState: half})
 	require.NoError(t, err)
@@ -116,15 +117,15 @@ func TestWhatAnEditDoesToABuiltCluster(t *testing.T) {
 		"kubernetes_version: 1.31, nodes: [{address: 198.51.100.4, roles: [worker]}, 198.51.100.1, 198.51.100.2, 198.51.100.3]": `^create node 198.51.100.4: worker \[\] \[\]$`,
 		"kubernetes_version: 1.31, nodes: [198.51.100.4, 198.51.100.1, 198.51.100.2, 198.51.100.3]":                             `\[restarts every etcd member and API server\]$`,
 	} {
-		k := engine(t, edited)
+		k := configured(t, edited)
 		require.Regexp(t, want, diffText(k, observation(t, k, stored)), edited)
 	}
-	k := engine(t, three)
+	k := configured(t, three)
 	require.Contains(t, diffText(k, observation(t, k, builtFrom(t, three+", kubernetes_version: 1.30"))), "would skip a minor version")
 }
 
 func TestTheOrderOfTheListNeverMatters(t *testing.T) {
-	k, stored := engine(t, three), builtFrom(t, three)
+	k, stored := configured(t, three), builtFrom(t, three)
 	rapid.Check(t, func(t *rapid.T) {
 		k.Nodes = rapid.Permutation(k.Nodes).Draw(t, "nodes")
 		members, err := k.members(context.Background(), stored)
@@ -134,7 +135,7 @@ func TestTheOrderOfTheListNeverMatters(t *testing.T) {
 }
 
 func TestDamageAndResumesNeedNoConfirmation(t *testing.T) {
-	k := engine(t, three)
+	k := configured(t, three)
 	o := observation(t, k, builtFrom(t, three))
 	delete(o.machines[0].containers, "kube-proxy")
 	o.machines[1].containers["etcd"] = container{"exited", ""}
@@ -146,12 +147,12 @@ func TestDamageAndResumesNeedNoConfirmation(t *testing.T) {
 	killed := builtFrom(t, three)
 	killed.DesiredState.RancherKubernetesEngineConfig = builtFrom(t, edited).DesiredState.RancherKubernetesEngineConfig
 	require.Regexp(t, `"72h" "24h"\}\] \[restarts`, diffText(k, observation(t, k, killed)), "taking the edit back is a change too")
-	k = engine(t, edited)
+	k = configured(t, edited)
 	require.Regexp(t, `"24h" "72h"\}\] \[\]$`, diffText(k, observation(t, k, killed)))
 }
 
 func TestRebuiltMachinesAreRefused(t *testing.T) {
-	k := engine(t, three)
+	k := configured(t, three)
 	o := observation(t, k, builtFrom(t, three))
 	o.machines[1].etcdData = false
 	require.Equal(t, "refused: etcd has no data on 198.51.100.2, as after a rebuild", diffText(k, o))
@@ -160,7 +161,7 @@ func TestRebuiltMachinesAreRefused(t *testing.T) {
 }
 
 func TestSettingsAvoidRKEsTraps(t *testing.T) {
-	k := engine(t, `nodes: [{address: "2001:db8::1", internal_address: 198.51.100.1, name: six}], rke: {upgrade_strategy: {drain: true}}`)
+	k := configured(t, `nodes: [{address: "2001:db8::1", internal_address: 198.51.100.1, name: six}], rke: {upgrade_strategy: {drain: true}}`)
 	settings := observation(t, k, nil).wanted
 	require.Equal(t, "rancher/hyperkube:v1.32.6-rancher1", settings.SystemImages.Kubernetes, "the default image needs a subscription")
 	require.Equal(t, 300, settings.UpgradeStrategy.DrainInput.Timeout)
@@ -171,21 +172,21 @@ func TestSettingsAvoidRKEsTraps(t *testing.T) {
 }
 
 func TestRKEMayNotDropANode(t *testing.T) {
-	k := engine(t, `nodes: ["127.0.0.1:9"]`)
+	k := configured(t, `nodes: ["127.0.0.1:9"]`)
 	connection, err := ssh.NewPool(ssh.Options{ConfigFile: "none"}).Host(ssh.Target{Endpoint: ssh.Endpoint{Host: "127.0.0.1", Port: 9}})
 	require.NoError(t, err)
 	k.Nodes[0].SSH = connection
 	err = k.Apply(t.Context(), observation(t, k, nil))
 	require.ErrorContains(t, err, "lost a node")
 	require.True(t, fail.IsTransient(err))
-	first, err := k.CA(t.Context())
+	first, err := k.Identity(t.Context())
 	require.NoError(t, err)
 	require.NotEmpty(t, first, "the keys are saved before a node is touched")
 	require.NoDirExists(t, k.State.Path("scratch"))
 }
 
 func TestStoredState(t *testing.T) {
-	k := engine(t, "nodes: [198.51.100.1]")
+	k := configured(t, "nodes: [198.51.100.1]")
 	wanted := observation(t, k, nil).wanted
 	require.NoError(t, k.withSession(t.Context(), nil, nil, func(ctx context.Context, s *session) error {
 		require.NoError(t, cmd.ClusterInit(ctx, wanted, s.dialers, s.flags))
@@ -194,7 +195,7 @@ func TestStoredState(t *testing.T) {
 	path := k.State.KubeconfigPath()
 	t.Run("the kubeconfig conforms", func(t *testing.T) {
 		steptest.Conform(t, steptest.Subject{
-			New:      func() step.Step { return step.New(k.LaptopKubeconfig()) },
+			New:      func() step.Step { return step.New(k.shared().LaptopKubeconfig()) },
 			Snapshot: func() string { text, _ := os.ReadFile(path); return string(text) },
 			Damage: func() {
 				file, err := clientcmd.LoadFromFile(path)
@@ -215,7 +216,7 @@ func TestStoredState(t *testing.T) {
 		for _, damaged := range [][]byte{whole[:1], whole[:len(whole)/2], whole[:len(whole)-1], []byte("{}"), []byte("null"), slices.Repeat([]byte{0}, 4096),
 			[]byte(strings.ReplaceAll(string(whole), "keyPEM", "other")), []byte(strings.ReplaceAll(string(whole), `"encryptionConfig"`, `"other"`))} {
 			require.NoError(t, k.State.Write(state.RKEState, damaged))
-			_, err := k.CA(t.Context())
+			_, err := k.Identity(t.Context())
 			require.ErrorContains(t, err, "cluster.rkestate is damaged")
 		}
 	})

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
@@ -41,7 +42,7 @@ func (e *Engine) publish(ctx context.Context, api *kube.Cluster) error {
 		return err
 	}
 	return errors.Join(
-		kube.Retry(ctx, electionTime, func() error {
+		kube.Retry(ctx, engine.ElectionTime, func() error {
 			return api.PutSecret(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: cluster.FullStateSecretName},
 				Data: map[string][]byte{cluster.FullStateSecretName: compact.Bytes()}})
 		}),
@@ -54,7 +55,7 @@ func (e *Engine) publish(ctx context.Context, api *kube.Cluster) error {
 func (e *Engine) Pull(ctx context.Context) error {
 	var errs []error
 	for _, node := range e.WithRole(config.RoleControlPlane) {
-		pulled, err := pullFrom(ctx, node)
+		pulled, err := e.pullFrom(ctx, node)
 		if err == nil {
 			return e.Import(ctx, pulled)
 		}
@@ -63,7 +64,7 @@ func (e *Engine) Pull(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-func pullFrom(ctx context.Context, node host.Node) ([]byte, error) {
+func (e *Engine) pullFrom(ctx context.Context, node host.Node) ([]byte, error) {
 	keys, err := node.SSH.Run(ctx, ssh.Command{Root: true, Script: `cd /etc/kubernetes/ssl 2>/dev/null && cat kube-ca.pem kube-ca-key.pem || true`})
 	if err != nil {
 		return nil, err
@@ -81,7 +82,7 @@ func pullFrom(ctx context.Context, node host.Node) ([]byte, error) {
 		}
 		text = copied.Stdout
 	}
-	if found, err := CAIn(ctx, text); err != nil || !bytes.Equal(found, cert.EncodeCertPEM(ca.Leaf)) {
+	if found, err := e.IdentityIn(ctx, text); err != nil || !bytes.Equal(found, cert.EncodeCertPEM(ca.Leaf)) {
 		return nil, cmp.Or(err, errors.New("the state in the cluster has another CA than the node"))
 	}
 	return text, nil
@@ -97,9 +98,9 @@ func stateInAPI(ctx context.Context, node host.Node, ca tls.Certificate) ([]byte
 	if err != nil {
 		return nil, err
 	}
-	through := &Engine{Nodes: []host.Node{node}}
+	through := engine.Site{Nodes: []host.Node{node}}
 	api := kube.New(func(context.Context) (*rest.Config, error) {
-		return through.restConfig(rest.TLSClientConfig{ServerName: apiServerName,
+		return through.RESTConfigWith(rest.TLSClientConfig{ServerName: engine.APIServerName,
 			CAData: cert.EncodeCertPEM(ca.Leaf), CertData: cert.EncodeCertPEM(admin), KeyData: cert.EncodePrivateKeyPEM(key)}), nil
 	})
 	secret, err := api.Secret(ctx, metav1.NamespaceSystem, cluster.FullStateSecretName)
@@ -125,7 +126,7 @@ func (e *Engine) Import(ctx context.Context, text []byte) error {
 	if err != nil {
 		return err
 	}
-	if err := e.Expect(ctx, []byte(imported.DesiredState.CertificatesBundle[pki.CACertName].CertificatePEM)); err != nil {
+	if err := e.shared().Expect(ctx, []byte(imported.DesiredState.CertificatesBundle[pki.CACertName].CertificatePEM)); err != nil {
 		return err
 	}
 	for _, half := range []cluster.State{imported.DesiredState, imported.CurrentState} {
@@ -139,14 +140,6 @@ func (e *Engine) Import(ctx context.Context, text []byte) error {
 		}
 	}
 	return e.save(imported)
-}
-
-// Expect refuses a state directory that holds the keys of a cluster with another CA. A damaged state holds none.
-func (e *Engine) Expect(ctx context.Context, ca []byte) error {
-	if ours, _ := e.CA(ctx); ours != nil && !bytes.Equal(ours, ca) {
-		return fail.Hint(fmt.Errorf("%s holds the keys of another cluster", e.State.Root()), "Use another --working-dir, or move that folder away.")
-	}
-	return nil
 }
 
 // Version returns RKE's name for the Kubernetes version in the stored state.

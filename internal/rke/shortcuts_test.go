@@ -41,7 +41,7 @@ func TestAFailedShortcutLeavesTheBuildToRKE(t *testing.T) {
 }
 
 func TestOnlyBlankMachinesTakeTheShortcut(t *testing.T) {
-	o := observation(t, engine(t, three), nil)
+	o := observation(t, configured(t, three), nil)
 	require.True(t, o.blank())
 	o.machines[1].etcdData = true
 	require.False(t, o.blank(), "a resumed build or a restore")
@@ -145,7 +145,7 @@ func TestUnfinishedJobsAreNamed(t *testing.T) {
 }
 
 func TestANodePullsAheadOnlyWhatItWillRun(t *testing.T) {
-	k := engine(t, "nodes: [{address: 198.51.100.1, roles: [etcd, controlplane]}, {address: 198.51.100.2, roles: [worker]}]")
+	k := configured(t, "nodes: [{address: 198.51.100.1, roles: [etcd, controlplane]}, {address: 198.51.100.2, roles: [worker]}]")
 	settings := k.settingsIfNew(t.Context())
 	images := settings.SystemImages
 	server, worker := stagesOf(k.Nodes[0], settings), stagesOf(k.Nodes[1], settings)

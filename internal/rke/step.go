@@ -180,8 +180,7 @@ func (k *Kubernetes) Apply(ctx context.Context, o *Observation) error {
 			return err
 		}
 	}
-	// With one worker, drained pods would have nowhere to go.
-	if strategy := o.wanted.UpgradeStrategy; strategy.Drain == nil && o.upgrades() && len(k.WithRole(config.RoleWorker)) > 1 {
+	if strategy := o.wanted.UpgradeStrategy; strategy.Drain == nil && o.upgrades() && k.DrainsForUpgrade() {
 		strategy.Drain = new(true)
 	}
 	if err := k.up(ctx, o); err != nil {

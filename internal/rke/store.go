@@ -11,7 +11,7 @@ import (
 	"github.com/rancher/rke/cluster"
 	"github.com/rancher/rke/pki"
 
-	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 )
 
@@ -84,14 +84,9 @@ func (e *Engine) loadBuilt(ctx context.Context) (*cluster.FullState, error) {
 	case err != nil || built(stored):
 		return stored, err
 	case stored == nil:
-		return nil, e.noCluster()
+		return nil, e.NoCluster(state.RKEState)
 	}
-	return nil, fail.Hint(errors.New("the cluster's first build has not finished"), "Run `bootstrap up`.")
-}
-
-func (e *Engine) noCluster() error {
-	return fail.Hint(fmt.Errorf("there is no cluster yet: %s does not exist", e.State.Path(state.RKEState)),
-		"`bootstrap up` builds it. For a cluster that exists, give its --working-dir or run `bootstrap state pull`.")
+	return nil, engine.ErrUnfinished
 }
 
 func (e *Engine) save(stored *cluster.FullState) error {

@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/rancher/rke/cluster"
 	"github.com/rancher/rke/k8s"
@@ -21,10 +19,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 )
-
-const dnsTimeout = 5 * time.Second
 
 // A systemAddon is the network, DNS, metrics or ingress. RKE keeps its manifest in a ConfigMap of this name and
 // applies it with a Job, and reports success whether or not the pods then start.
@@ -147,34 +144,18 @@ func inspectNodes(ctx context.Context, api *kube.Cluster, members []member, know
 	return unready, strangers, nil
 }
 
-// is goes by the host name label as RKE does, because a cloud provider may name the Node otherwise.
 func (m member) is(node corev1.Node) bool {
-	return node.Labels[corev1.LabelHostname] == m.spec.HostnameOverride ||
-		slices.Contains(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: m.spec.InternalAddress})
+	return engine.IsNode(node, m.spec.HostnameOverride, m.spec.InternalAddress)
 }
 
-// checkDNS asks the cluster's DNS service from every worker. The answer crosses kube-proxy's rules and the pod
-// network, which can both be broken while every pod looks healthy.
+// checkDNS asks the cluster's DNS service from every worker.
 func checkDNS(ctx context.Context, members []member, settings *v3.RancherKubernetesEngineConfig) error {
 	if settings.DNS.Provider == "none" || settings.Network.Plugin == "none" {
 		return nil
 	}
 	kubelet := settings.Services.Kubelet
 	workers := slices.DeleteFunc(slices.Clone(members), func(m member) bool { return !m.has(config.RoleWorker) })
-	_, err := each(ctx, workers, func(ctx context.Context, m member) ([]net.IP, error) {
-		if err := m.SSH.Connect(ctx); err != nil {
-			return nil, err
-		}
-		ctx, cancel := context.WithTimeout(ctx, dnsTimeout)
-		defer cancel()
-		resolver := net.Resolver{PreferGo: true, Dial: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return m.SSH.DialContext(ctx, "tcp", net.JoinHostPort(kubelet.ClusterDNSServer, "53"))
-		}}
-		found, err := resolver.LookupIP(ctx, "ip4", "kubernetes.default.svc."+kubelet.ClusterDomain+".")
-		if dnsErr, ok := errors.AsType[*net.DNSError](err); ok {
-			return nil, fmt.Errorf("cluster DNS at %s to answer %s (%s)", kubelet.ClusterDNSServer, m.Name, dnsErr.Err)
-		}
-		return found, err
+	return eachDo(ctx, workers, func(ctx context.Context, m member) error {
+		return engine.CheckDNS(ctx, m.Node, kubelet.ClusterDNSServer, kubelet.ClusterDomain)
 	})
-	return err
 }

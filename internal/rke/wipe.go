@@ -14,20 +14,10 @@ import (
 //go:embed wipe.sh
 var wipeScript string
 
-// NodeCA returns the Kubernetes CA that a node holds, or nothing.
-func NodeCA(ctx context.Context, node host.Node) ([]byte, error) {
+// IdentityOn returns the Kubernetes CA that a node holds, or nothing.
+func (*Engine) IdentityOn(ctx context.Context, node host.Node) ([]byte, error) {
 	result, err := node.SSH.Run(ctx, ssh.Command{Script: `f=/etc/kubernetes/ssl/kube-ca.pem; [ ! -e $f ] || cat $f`, Root: true})
 	return bytes.TrimSpace(result.Stdout), err
-}
-
-// Owns reports whether a node holds this cluster's CA.
-func (e *Engine) Owns(ctx context.Context, node host.Node) (bool, error) {
-	ours, err := e.CA(ctx)
-	if err != nil {
-		return false, err
-	}
-	found, err := NodeCA(ctx, node)
-	return len(found) > 0 && bytes.Equal(found, bytes.TrimSpace(ours)), err
 }
 
 // Wipe takes the cluster off a node, with its snapshots, and leaves one on which `up` works again.

@@ -1,0 +1,70 @@
+package playbook
+
+import (
+	"context"
+	"time"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/rke"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+// Drivers returns every engine's driver for a site, by provider.
+func Drivers(site engine.Site) map[string]engine.Driver {
+	return map[string]engine.Driver{config.ProviderRKE: &rke.Engine{Site: site}}
+}
+
+// RKE1 returns the driver of an RKE 1 cluster, for what only that engine can do, or nil.
+func (t *Target) RKE1() *rke.Engine {
+	if t.Provider != config.ProviderRKE {
+		return nil
+	}
+	return t.Engine.Driver.(*rke.Engine)
+}
+
+// Setup is what the engine builds with.
+func (t *Target) Setup() (engine.Setup, error) {
+	facts, err := t.facts()
+	setup := engine.Setup{API: t.API, Proxy: t.nodeProxy(facts), Downloads: t.Downloads,
+		BackUp: func(ctx context.Context) error { return t.BackUpBefore(ctx, "change") }}
+	if facts.ServesOurCertificate && !t.Cluster.Certificate.IngressOnly {
+		setup.SANs = t.Certificate.Names.All()
+	}
+	return setup, err
+}
+
+// nodeProxy is the cluster's proxy, with everything inside the cluster exempt from it.
+func (t *Target) nodeProxy(facts engine.Facts) config.Proxy {
+	proxy := t.Proxy
+	if t.Engine != nil {
+		proxy.NoProxy = host.NoProxy(proxy, t.Hosts, facts.PodCIDR, facts.ServiceCIDR, "."+facts.ClusterDomain)
+	} else {
+		// The ranges of an existing cluster are not known, so these are the Rancher chart's own defaults.
+		proxy.NoProxy = host.NoProxy(proxy, nil, "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", ".cluster.local")
+	}
+	return proxy
+}
+
+func (b *builder) rke(_ context.Context, e entry) ([]step.Task, error) {
+	setup, err := b.Setup()
+	kubernetes := b.RKE1().Step(setup)
+	cluster := e.one(step.New(kubernetes))
+	cluster[0].Ahead, cluster[0].Pace = b.RKE1().PullAhead, time.Second
+	if b.engine.HasIngress && b.engine.HasNetwork {
+		kubernetes.IngressAwaitedElsewhere = true
+		cluster = append(cluster, step.Task{Key: e.key(ingressController, ""), Needs: []step.Key{cluster[0].Key}, Pace: quickPace, Step: step.New(rke.IngressController{API: b.API})})
+	}
+	return b.withAccess(e, cluster), err
+}
+
+// withAccess adds what follows the first of an engine's tasks.
+func (b *builder) withAccess(e entry, cluster []step.Task) []step.Task {
+	built, first := []step.Key{cluster[0].Key}, b.Hosts[0]
+	return b.independent(append(cluster,
+		step.Task{Key: e.key("kubeconfig", ""), Needs: built, Step: step.New(b.Engine.LaptopKubeconfig())},
+		step.Task{Key: e.key("kubeconfig", first.Name), Needs: built, Step: step.New(b.Engine.NodeKubeconfig(first))},
+		step.Task{Key: e.key("upgrade path", ""), Needs: built, Step: step.New(upgradePath{b.Cluster, b.API})},
+	))
+}

@@ -44,7 +44,7 @@ func install(ctx context.Context, fetcher host.Fetcher, t tool) error {
 	if err != nil {
 		return err
 	}
-	sum, found := findChecksum(string(list), path.Base(t.source()))
+	sum, found := FindChecksum(string(list), path.Base(t.source()))
 	if !found {
 		return fail.Hint(fmt.Errorf("%s holds no SHA-256 for %s", download.Redact(t.checksumURL), path.Base(t.source())),
 			"Set tools.%s.checksum_url to a file with that checksum.", t.name)
@@ -60,8 +60,8 @@ func install(ctx context.Context, fetcher host.Fetcher, t tool) error {
 	return i.fromLaptop(ctx)
 }
 
-// findChecksum reads a bare hash, or lines of a hash and a file name as sha256sum writes them.
-func findChecksum(list, name string) (string, bool) {
+// FindChecksum reads a bare hash, or lines of a hash and a file name as sha256sum writes them.
+func FindChecksum(list, name string) (string, bool) {
 	list = strings.TrimSpace(strings.TrimPrefix(list, "\ufeff"))
 	if download.IsSHA256(list) {
 		return strings.ToLower(list), true

@@ -133,11 +133,11 @@ func TestFindChecksum(t *testing.T) {
 		sum, "\ufeff" + strings.ToUpper(sum) + "\r\n", sum + "  tool\n", sum + " *./dist/tool",
 		other + " tool.exe\r\n" + sum + " tool\r\n",
 	} {
-		got, _ := findChecksum(list, "tool")
+		got, _ := FindChecksum(list, "tool")
 		assert.Equal(t, sum, got, list)
 	}
 	for _, list := range []string{"", "<Error>NoSuchKey</Error>", sum[1:], sum + " my-tool"} {
-		_, found := findChecksum(list, "tool")
+		_, found := FindChecksum(list, "tool")
 		assert.False(t, found, list)
 	}
 }

@@ -1,0 +1,76 @@
+// Package rke2 builds Kubernetes with RKE2: from its tarball, under systemd, over SSH.
+//
+// One step (step.go) looks at every node (machine.go), compares it with the files that it should have
+// (files.go, work.go), and starts or restarts the nodes in a safe order (rollout.go). docs/rke2.md names
+// the sources against which each key, path and subcommand was checked.
+package rke2
+
+import (
+	"context"
+	"embed"
+	"strings"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+const (
+	etcDir  = "/etc/rancher/rke2"
+	dataDir = "/var/lib/rancher/rke2"
+)
+
+//go:embed scripts
+var scripts embed.FS
+
+type driver struct{ engine.Site }
+
+// New returns the driver of one RKE2 cluster.
+func New(site engine.Site) engine.Driver { return driver{site} }
+
+func (d driver) Check(context.Context) (engine.Facts, error) {
+	s, err := readSettings(d.Cluster)
+	if err != nil {
+		return engine.Facts{}, err
+	}
+	return engine.Facts{
+		PodCIDR: s.value(keyPods), ServiceCIDR: s.value(keyServices), ClusterDomain: s.value(keyDomain),
+		HasIngress: s.hasIngress(), ServesOurCertificate: s.hasIngress(), IngressClass: s.ingress().class,
+		HTTPPort: 80, HTTPSPort: 443, HasNetwork: s.runsPods(),
+	}, nil
+}
+
+func (d driver) Kubernetes(with engine.Setup) step.Step { return step.New(kubernetes{d, with}) }
+
+func scriptText(name string) string {
+	text, err := scripts.ReadFile("scripts/" + name + ".sh")
+	if err != nil {
+		panic(err) // the names are constants
+	}
+	return string(text)
+}
+
+// script joins common.sh, one more script, and calls of the functions that it defines.
+func script(name string, calls ...string) string {
+	return scriptText("common") + scriptText(name) + strings.Join(calls, "\n")
+}
+
+// run runs a script as root, with $unit set to the node's unit.
+func run(ctx context.Context, node host.Node, text string, env map[string]string) (host.Lines, error) {
+	if env == nil {
+		env = map[string]string{}
+	}
+	env["unit"] = unitOf(node)
+	return node.Query(ctx, ssh.Command{Script: text, Env: env, Root: true})
+}
+
+func isServer(node host.Node) bool { return node.Has(config.RoleEtcd) }
+
+func unitOf(node host.Node) string {
+	if isServer(node) {
+		return "rke2-server"
+	}
+	return "rke2-agent"
+}

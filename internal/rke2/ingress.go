@@ -1,0 +1,99 @@
+package rke2
+
+import (
+	"context"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+)
+
+// ingressSecret is in the controller's own namespace, which is the only one where Traefik looks.
+const ingressSecret = "ingress-default-cert"
+
+// A controller is one of the ingress controllers that RKE2 bundles.
+type controller struct {
+	chart, class, daemonSet string
+	// certificate are the chart's values that serve our Secret, and forwarded those that believe a balancer's headers.
+	certificate, forwarded string
+}
+
+var controllers = map[string]controller{
+	"traefik": {
+		chart: "rke2-traefik", class: "traefik", daemonSet: "rke2-traefik",
+		certificate: "tlsStore: {default: {defaultCertificate: {secretName: " + ingressSecret + "}}}",
+		forwarded:   "ports: {web: {forwardedHeaders: {insecure: true}}}",
+	},
+	"ingress-nginx": {
+		chart: "rke2-ingress-nginx", class: "nginx", daemonSet: "rke2-ingress-nginx-controller",
+		certificate: "controller: {extraArgs: {default-ssl-certificate: " + metav1.NamespaceSystem + "/" + ingressSecret + "}}",
+		forwarded:   `controller: {config: {use-forwarded-headers: "true"}}`,
+	},
+}
+
+func (driver) IngressSecret() (namespace, name string) { return metav1.NamespaceSystem, ingressSecret }
+
+func (s *settings) ingress() controller { return controllers[s.text(keyIngress)] }
+
+func (s *settings) hasIngress() bool { return s.ingress().chart != "" }
+
+// ingressManifest goes among the servers' manifests, so that the chart has its values when it is first installed.
+func (s *settings) ingressManifest() string {
+	values := map[string]any{}
+	if r := s.cluster.Rancher; r != nil && r.TLSTermination == config.TLSAtBalancer {
+		// Without this the controller tells Rancher that the request came over HTTP, and Rancher redirects for ever.
+		merge(values, parseDocument([]byte(s.ingress().forwarded)))
+	}
+	merge(values, s.ingressValues)
+	merge(values, parseDocument([]byte(s.ingress().certificate)))
+
+	type spec struct {
+		ValuesContent string `json:"valuesContent"`
+	}
+	return yamlText(struct {
+		metav1.TypeMeta `json:",inline"`
+		Metadata        map[string]string `json:"metadata"`
+		Spec            spec              `json:"spec"`
+	}{
+		metav1.TypeMeta{APIVersion: "helm.cattle.io/v1", Kind: "HelmChartConfig"},
+		map[string]string{"namespace": metav1.NamespaceSystem, "name": s.ingress().chart},
+		spec{yamlText(values)},
+	})
+}
+
+// merge lays over on base, and shares no map with it.
+func merge(base, over map[string]any) {
+	for key, value := range over {
+		inner, isMap := value.(map[string]any)
+		if !isMap {
+			base[key] = value
+			continue
+		}
+		below, _ := base[key].(map[string]any)
+		if below == nil {
+			below = map[string]any{}
+		}
+		merge(below, inner)
+		base[key] = below
+	}
+}
+
+// unready names what keeps the controller from serving on every worker, or "".
+func (c controller) unready(ctx context.Context, api *kube.Cluster) (string, error) {
+	clients, err := api.Clientset(ctx)
+	if err != nil {
+		return "", err
+	}
+	set, err := kube.IfExists(clients.AppsV1().DaemonSets(metav1.NamespaceSystem).Get(ctx, c.daemonSet, metav1.GetOptions{}))
+	if set == nil {
+		return "RKE2 to install the chart " + c.chart, err
+	}
+	wanted := set.Status.DesiredNumberScheduled
+	ready := min(set.Status.NumberReady, set.Status.UpdatedNumberScheduled)
+	if set.Status.ObservedGeneration < set.Generation || ready < max(wanted, 1) {
+		return fmt.Sprintf("DaemonSet %s/%s (%d of %d ready)", set.Namespace, set.Name, ready, wanted), nil
+	}
+	return "", nil
+}

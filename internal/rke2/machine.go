@@ -1,0 +1,206 @@
+package rke2
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/certs"
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
+)
+
+const supervisorPort = "9345"
+
+// A machine is a node as it was found. Its InternalAddress is the cluster address, and its Name the one that it joined under.
+type machine struct {
+	host.Node
+	seen host.Lines
+	// config is empty without a config.yaml.
+	config document
+	// etcdFault is why a server's member is not healthy.
+	etcdFault error
+}
+
+func newMachine(node host.Node, seen host.Lines) *machine {
+	m := &machine{Node: node, seen: seen}
+	m.config = parseDocument(m.decoded("config"))
+	return m
+}
+
+// inspectAll looks at every listed node at once. The record may be nil.
+func (d driver) inspectAll(ctx context.Context, r *record) (machines, error) {
+	return engine.Each(ctx, d.Nodes, func(ctx context.Context, node host.Node) (m *machine, err error) {
+		if node.InternalAddress, err = host.ClusterAddress(ctx, node); err != nil {
+			return nil, err
+		}
+		if known := r.member(node.InternalAddress); known != nil {
+			node.Name = known.Name
+		}
+		return inspect(ctx, node)
+	})
+}
+
+// inspect runs one script, and asks a server's etcd at the same time.
+func inspect(ctx context.Context, node host.Node) (*machine, error) {
+	health := make(chan error, 1)
+	if isServer(node) {
+		go func() { health <- etcdHealth(ctx, node) }()
+	} else {
+		health <- nil
+	}
+	seen, err := run(ctx, node, host.SystemScript+script("identity")+scriptText("unit")+scriptText("observe"), map[string]string{
+		"files": strings.Join(managedFiles(node), " "), "sysctls": strings.Join(slices.Sorted(maps.Keys(cisSysctls)), " "),
+	})
+	if err != nil {
+		return nil, fmt.Errorf("looking at %s: %w", node.Name, err)
+	}
+	m := newMachine(node, seen)
+	m.etcdFault = <-health
+	return m, nil
+}
+
+func (m *machine) decoded(key string) []byte {
+	text, _ := base64.StdEncoding.DecodeString(m.seen.Get(key)) // what is cut short fails to parse
+	return text
+}
+
+// identity is empty for a machine that no RKE2 has been set up on.
+func (m *machine) identity() string {
+	switch agents := cmp.Or(m.config.password(keyAgentToken), m.config.password(keyToken)); {
+	case agents != "":
+		return digest(agents)
+	case m.seen.Has("config"), m.seen.Has("used"):
+		return "unknown"
+	}
+	return ""
+}
+
+func (m *machine) isServer() bool { return isServer(m.Node) }
+
+// active means that RKE2 has told systemd that it is ready. On a server, the API is then up and etcd has a vote.
+func (m *machine) active() bool { return m.seen.Get("ActiveState") == "active" }
+
+func (m *machine) starting() bool { return m.seen.Get("ActiveState") == "activating" }
+
+func (m *machine) hasEtcdData() bool { return m.isServer() && m.seen.Has("etcd-data") }
+
+// hasRun is true for a server with data, and for an agent that a cluster has let in.
+func (m *machine) hasRun() bool {
+	return m.hasEtcdData() || !m.isServer() && (m.seen.Has("kubelet") || m.active())
+}
+
+func (m *machine) healthy() bool { return m.active() && m.etcdFault == nil }
+
+func (m *machine) version() string { return m.seen.Get("version") }
+
+func (m *machine) url() string {
+	return "https://" + net.JoinHostPort(m.InternalAddress, supervisorPort)
+}
+
+// certificate returns the one that a rotation or, on an agent, any start replaces, or nil.
+func (m *machine) certificate() (name string, cert *x509.Certificate) {
+	name = "kubelet"
+	if m.isServer() {
+		name = "kube-apiserver"
+	}
+	if chain, _ := certs.Parse(m.decoded(name)); len(chain) > 0 {
+		cert = chain[0]
+	}
+	return name + " on " + m.Name, cert
+}
+
+func (m *machine) serial() string {
+	if _, cert := m.certificate(); cert != nil {
+		return cert.SerialNumber.Text(16)
+	}
+	return ""
+}
+
+// admin returns a server's own administrator, or nothing.
+func (m *machine) admin() credentials {
+	file, err := clientcmd.Load(m.decoded("kubeconfig"))
+	if err != nil {
+		return credentials{}
+	}
+	current := file.Contexts[file.CurrentContext]
+	if current == nil || file.Clusters[current.Cluster] == nil || file.AuthInfos[current.AuthInfo] == nil {
+		return credentials{}
+	}
+	user := file.AuthInfos[current.AuthInfo]
+	return credentials{string(file.Clusters[current.Cluster].CertificateAuthorityData), string(user.ClientCertificateData), string(user.ClientKeyData)}
+}
+
+// in returns the machine's Node, or nil.
+func (m *machine) in(nodes []corev1.Node) *corev1.Node {
+	if i := slices.IndexFunc(nodes, m.is); i >= 0 {
+		return &nodes[i]
+	}
+	return nil
+}
+
+// is goes by the name alone, which config.yaml sets.
+func (m *machine) is(node corev1.Node) bool { return node.Name == m.Name }
+
+type machines []*machine
+
+func (all machines) where(keep func(*machine) bool) machines {
+	return slices.DeleteFunc(slices.Clone(all), func(m *machine) bool { return !keep(m) })
+}
+
+func (all machines) servers() machines { return all.where((*machine).isServer) }
+
+func (all machines) agents() machines {
+	return all.where(func(m *machine) bool { return !m.isServer() })
+}
+
+func (all machines) names() (names []string) {
+	for _, m := range all {
+		names = append(names, m.Name)
+	}
+	return names
+}
+
+// wayIn returns how a node joins. Once it has, RKE2 finds the other servers by itself, so the choice
+// moves only when its server has left the list, or is down while the node needs it.
+func (all machines) wayIn(m *machine) way {
+	members := all.where((*machine).hasEtcdData)
+	others := members.where(func(other *machine) bool { return other != m })
+	healthy := others.where((*machine).healthy)
+	current := m.config.text(keyServer)
+	if len(others) == 0 || m.hasEtcdData() && current == "" {
+		return way{}
+	}
+	candidates := others
+	if !m.active() && len(healthy) > 0 {
+		candidates = healthy
+	}
+	chosen := slices.Concat(candidates.where(func(other *machine) bool { return other.url() == current }), healthy, others)[0]
+	via := way{server: chosen.url()}
+	for _, server := range slices.Concat(healthy, members) {
+		via.caHash = cmp.Or(via.caHash, server.seen.Get("ca-hash"))
+	}
+	return via
+}
+
+// admin keeps the stored administrator while a running server has the same one, and otherwise takes a server's.
+func (all machines) admin(stored credentials) credentials {
+	var first credentials
+	for _, m := range all.servers().where((*machine).active) {
+		found := m.admin()
+		if found == stored && found.Key != "" {
+			return stored
+		}
+		first = cmp.Or(first, found)
+	}
+	return cmp.Or(first, stored)
+}

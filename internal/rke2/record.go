@@ -1,0 +1,220 @@
+package rke2
+
+import (
+	"cmp"
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/state"
+)
+
+const recordFormat = 1
+
+// A token is the servers' secret. The cluster's other secrets derive from it, and do not reveal it.
+type token string
+
+func newToken() token { return token(rand.Text() + rand.Text()).derive("server") }
+
+func (t token) derive(purpose string) token {
+	mac := hmac.New(sha256.New, []byte(t))
+	mac.Write([]byte(purpose))
+	return token(hex.EncodeToString(mac.Sum(nil)))
+}
+
+func (t token) forAgents() string          { return string(t.derive("agent")) }
+func (t token) forNode(name string) string { return string(t.derive("node " + name)) }
+
+// identity comes from the agents' token, since that is the one that every node holds.
+func (t token) identity() string { return digest(t.forAgents()) }
+
+// A record is the state file.
+type record struct {
+	Format int   `json:"format"`
+	Token  token `json:"token"`
+	// Version is the one that every node was last brought to. It is empty until the first build has finished.
+	Version string `json:"version,omitempty"`
+	// Fixed holds the values of fixedKeys, for a restore.
+	Fixed map[string]string `json:"fixed,omitempty"`
+	Admin credentials       `json:"admin,omitzero"`
+	// Nodes are added before they first start.
+	Nodes []member `json:"nodes,omitempty"`
+}
+
+// credentials are in PEM.
+type credentials struct {
+	CA          string `json:"ca"`
+	Certificate string `json:"certificate"`
+	Key         string `json:"key"`
+}
+
+func (c credentials) tls() rest.TLSClientConfig {
+	return rest.TLSClientConfig{ServerName: engine.APIServerName, CAData: []byte(c.CA), CertData: []byte(c.Certificate), KeyData: []byte(c.Key)}
+}
+
+type member struct {
+	Name            string   `json:"name"`
+	Address         string   `json:"address"`
+	InternalAddress string   `json:"internal_address"`
+	Roles           []string `json:"roles"`
+	// Joined is set once it has run. From then on a server without data is not let in again.
+	Joined bool `json:"joined,omitempty"`
+	// Renew is the serial number of a certificate that a rotation is to replace.
+	Renew string `json:"renew,omitempty"`
+	// Leaving is set before it is taken out of etcd.
+	Leaving bool `json:"leaving,omitempty"`
+}
+
+func memberOf(node config.Node, joined bool) member {
+	return member{Name: node.Name, Address: node.Address, InternalAddress: node.InternalAddress, Roles: slices.Sorted(slices.Values(node.Roles)), Joined: joined}
+}
+
+// sorted makes the order of the list no change.
+func (r *record) sorted() *record {
+	slices.SortFunc(r.Nodes, func(a, b member) int { return cmp.Compare(a.InternalAddress, b.InternalAddress) })
+	return r
+}
+
+// member returns the node at a cluster address, or nil. The record may be nil.
+func (r *record) member(address string) *member {
+	if r != nil {
+		if i := slices.IndexFunc(r.Nodes, func(m member) bool { return m.InternalAddress == address }); i >= 0 {
+			return &r.Nodes[i]
+		}
+	}
+	return nil
+}
+
+func (r *record) known() (nodes []config.Node) {
+	for _, m := range r.Nodes {
+		nodes = append(nodes, config.Node{Name: m.Name, Address: m.Address, InternalAddress: m.InternalAddress, Roles: m.Roles})
+	}
+	return nodes
+}
+
+var errNewerFormat = fail.Hint(errors.New("a newer bootstrap has written the state of RKE2"), "Upgrade bootstrap.")
+
+func parseRecord(text []byte) (*record, error) {
+	r := &record{}
+	// The parser's message could quote a key.
+	switch err := json.Unmarshal(text, r); {
+	case r.Format > recordFormat:
+		return nil, errNewerFormat
+	case err != nil:
+		return nil, errors.New("it is not the JSON that bootstrap writes")
+	case r.Format < 1 || r.Token == "":
+		return nil, errors.New("it holds no format version or no token")
+	}
+	return r, nil
+}
+
+// load returns nil if there is no state yet.
+func (d driver) load() (*record, error) {
+	text, found, err := d.State.Read(state.RKE2State)
+	if !found {
+		return nil, err
+	}
+	r, err := parseRecord(text)
+	if err != nil && !errors.Is(err, errNewerFormat) {
+		err = d.State.Damaged(state.RKE2State, err)
+	}
+	d.hide(r)
+	return r, err
+}
+
+func (d driver) hide(r *record) {
+	if r != nil && d.Hide != nil {
+		d.Hide(string(r.Token))
+		d.Hide(r.Token.forAgents())
+	}
+}
+
+func (d driver) loadBuilt() (*record, error) {
+	r, err := d.load()
+	switch {
+	case err != nil:
+		return nil, err
+	case r == nil:
+		return nil, d.NoCluster(state.RKE2State)
+	case r.Version == "":
+		return nil, engine.ErrUnfinished
+	}
+	return r, nil
+}
+
+func (d driver) save(r *record) error {
+	r.Format = recordFormat
+	d.hide(r)
+	text, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	return d.State.Write(state.RKE2State, append(text, '\n'))
+}
+
+func (driver) StateFile() state.File { return state.RKE2State }
+
+func (d driver) Identity(context.Context) ([]byte, error) {
+	r, err := d.load()
+	if r == nil {
+		return nil, err
+	}
+	return []byte(r.Token.identity()), nil
+}
+
+func (driver) IdentityIn(_ context.Context, stateText []byte) ([]byte, error) {
+	r, err := parseRecord(stateText)
+	if err != nil {
+		return nil, err
+	}
+	return []byte(r.Token.identity()), nil
+}
+
+func (driver) IdentityOn(ctx context.Context, node host.Node) ([]byte, error) {
+	seen, err := run(ctx, node, script("identity"), nil)
+	if err != nil {
+		return nil, fmt.Errorf("looking for RKE2 on %s: %w", node.Name, err)
+	}
+	return []byte(newMachine(node, seen).identity()), nil
+}
+
+func (d driver) Credentials(context.Context) (rest.TLSClientConfig, error) {
+	r, err := d.load()
+	switch {
+	case err != nil:
+		return rest.TLSClientConfig{}, err
+	case r == nil:
+		return rest.TLSClientConfig{}, d.NoCluster(state.RKE2State)
+	case r.Admin.Key == "":
+		return rest.TLSClientConfig{}, engine.ErrUnfinished
+	}
+	return r.Admin.tls(), nil
+}
+
+func (d driver) Version(context.Context) (string, error) {
+	r, err := d.loadBuilt()
+	if err != nil {
+		return "", err
+	}
+	return r.Version, nil
+}
+
+func (d driver) Known(context.Context) ([]config.Node, error) {
+	r, err := d.load()
+	if r == nil {
+		return nil, err
+	}
+	return r.known(), nil
+}

@@ -1,0 +1,155 @@
+package rke2
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
+	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
+	"github.com/bootstrap-k8s/bootstrap/internal/state"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+// A restoration resets the first server to the snapshot, and lets the other nodes join it as they would a new cluster.
+type restoration struct {
+	kubernetes
+	backup engine.Backup
+}
+
+func (d driver) Restoration(with engine.Setup, from engine.Backup) engine.Restoration {
+	return restoration{kubernetes{d, with}, from}
+}
+
+// observe looks at the nodes as the backup's cluster would.
+func (r restoration) observe(ctx context.Context) (*observation, error) {
+	old, err := parseRecord(r.backup.StateText)
+	if err != nil {
+		return nil, fmt.Errorf("the backup's %s: %w", state.RKE2State, err)
+	}
+	o, err := r.blank(old)
+	if err != nil {
+		return nil, err
+	}
+	if o.machines, err = r.inspectAll(ctx, old); err != nil {
+		return nil, err
+	}
+	return o, errors.Join(o.refuseMachines(), o.checkFixed(old.Fixed))
+}
+
+func (r restoration) Check(ctx context.Context) (left []string, err error) {
+	o, err := r.observe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, known := range o.stored.Nodes {
+		if !slices.ContainsFunc(o.machines, func(m *machine) bool { return m.InternalAddress == known.InternalAddress }) {
+			left = append(left, known.Name)
+		}
+	}
+	return left, nil
+}
+
+func (r restoration) Run(ctx context.Context) error {
+	o, err := r.observe(ctx)
+	if err != nil {
+		return err
+	}
+	roll, first := rollout{r.kubernetes, o}, o.machines.servers()[0]
+	// Nothing is stopped until the release and the snapshot lie ready.
+	if err := engine.Together(ctx, roll.stageAll, func(ctx context.Context) error { return r.backup.Upload(ctx, first.Node, snapshotFile) }); err != nil {
+		return err
+	}
+	if err := r.State.Write(state.Restoring, []byte("A restore has begun and not ended.\n")); err != nil {
+		return err
+	}
+	o.stored.Nodes = nil
+	for _, m := range o.machines {
+		o.stored.Nodes = append(o.stored.Nodes, memberOf(m.Node.Node, false))
+	}
+	if err := r.save(o.stored); err != nil {
+		return err
+	}
+	step.Status(ctx, "taking Kubernetes off the nodes")
+	if err := engine.EachDo(ctx, o.machines, clearOut); err != nil {
+		return err
+	}
+	step.Status(ctx, "restoring etcd's data on %s", first.Name)
+	if err := roll.reset(ctx, first); err != nil {
+		return err
+	}
+	if err := roll.start(ctx, machines{first}); err != nil {
+		return err
+	}
+	if err := roll.forgetOldNodes(ctx, first); err != nil {
+		return err
+	}
+	if err := roll.run(ctx); err != nil {
+		return err
+	}
+	return r.State.Remove(state.Restoring)
+}
+
+func clearOut(ctx context.Context, m *machine) error {
+	if _, err := run(ctx, m.Node, script("wipe", "stop_everything", "forget_cluster"), nil); err != nil {
+		return fmt.Errorf("taking Kubernetes off %s: %w", m.Name, err)
+	}
+	return m.refresh(ctx)
+}
+
+func (m *machine) refresh(ctx context.Context) error {
+	now, err := inspect(ctx, m.Node)
+	if err == nil {
+		*m = *now
+	}
+	return err
+}
+
+// reset relies on no server having data, so that this one's config.yaml names none to join: RKE2 would refuse the reset.
+func (r rollout) reset(ctx context.Context, m *machine) error {
+	if _, err := r.workOn(m).do(ctx, m); err != nil {
+		return err
+	}
+	_, err := run(ctx, m.Node, script("restore"), map[string]string{"file": snapshotFile})
+	if _, ran := errors.AsType[*ssh.ExitError](err); ran {
+		return r.token.unitError(ctx, m, "rke2-restore", "failed", "restore")
+	} else if err != nil {
+		return err
+	}
+	return m.refresh(ctx)
+}
+
+// forgetOldNodes deletes the Nodes that came with the snapshot and are no listed machine, or one at another address,
+// so that their pods start elsewhere.
+func (r rollout) forgetOldNodes(ctx context.Context, running *machine) error {
+	var nodes []corev1.Node
+	err := kube.Retry(ctx, step.DefaultPatience, func() (err error) {
+		nodes, err = r.API.Nodes(ctx)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return engine.EachDo(ctx, nodes, func(ctx context.Context, node corev1.Node) error {
+		if running.is(node) || slices.ContainsFunc(r.machines, func(m *machine) bool { return m.is(node) && internalIP(node) == m.InternalAddress }) {
+			return nil
+		}
+		if err := r.API.ForgetNode(ctx, node.Name); err != nil {
+			return err
+		}
+		return releaseName(ctx, r.API, node.Name)
+	})
+}
+
+func internalIP(node corev1.Node) string {
+	for _, address := range node.Status.Addresses {
+		if address.Type == corev1.NodeInternalIP {
+			return address.Address
+		}
+	}
+	return ""
+}

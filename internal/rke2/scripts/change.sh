@@ -1,0 +1,52 @@
+# shellcheck shell=sh disable=SC2154
+# What changes a node once its files are written; the caller appends the parts to run.
+set -eu
+
+# place FROM TO MODE replaces a file at once, with the prefix in the place of /usr/local.
+place() {
+	mkdir -p "$(dirname "$2")"
+	sed "s|/usr/local|$prefix|g" "$1" >"$2.new"
+	chmod "$3" "$2.new"
+	mv -fT "$2.new" "$2"
+}
+
+# The program goes last: until it has, the node still shows the old version and is installed again.
+install_staged() {
+	for file in "$staged"/bin/*.sh; do place "$file" "$prefix/bin/${file##*/}" 755; done
+	for file in "$staged"/lib/systemd/system/*.env; do place "$file" "$prefix/lib/systemd/system/${file##*/}" 644; done
+	for file in "$staged"/lib/systemd/system/*.service; do place "$file" "$units/${file##*/}" 644; done
+	mkdir -p "$prefix/share"
+	cp -R "$staged/share/rke2" "$prefix/share/"
+	mv -fT "$staged/bin/rke2" "$prefix/bin/rke2"
+	rm -rf -- "$staged"
+}
+
+add_etcd_user() {
+	getent group etcd >/dev/null || groupadd --system etcd
+	getent passwd etcd >/dev/null || useradd --system --gid etcd --no-create-home --shell /sbin/nologin etcd
+}
+
+# Only these keys: applying every file again would undo what a network plugin has set.
+set_sysctls() { sysctl --quiet --load /etc/sysctl.d/60-rke2-cis.conf; }
+
+reload_network_manager() { systemctl reload NetworkManager.service; }
+
+reload() {
+	# A file that was moved keeps the SELinux label of where it was.
+	! command -v restorecon >/dev/null || restorecon -R -i "$prefix/bin/rke2" "$units"/rke2-* "$etc"
+	systemctl daemon-reload
+}
+
+enable_unit() { systemctl --quiet enable "$unit.service"; }
+
+rotate() {
+	systemctl stop "$unit.service"
+	"$prefix/bin/rke2" certificate rotate >&2
+}
+
+# The unit has no time limit for its start, so waiting for it here could last for ever.
+restart() {
+	echo "before $(systemctl show --value --property InvocationID "$unit.service")"
+	systemctl reset-failed "$unit.service" 2>/dev/null || true
+	systemctl restart --no-block "$unit.service"
+}

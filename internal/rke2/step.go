@@ -1,0 +1,168 @@
+package rke2
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/state"
+)
+
+// kubernetes is the step that builds the cluster. It is done when the nodes are Ready, and DNS and the ingress answer.
+type kubernetes struct {
+	driver
+	engine.Setup
+}
+
+// An observation is the cluster as it is, beside what it should be.
+type observation struct {
+	blueprint
+	// stored is nil before the first run.
+	stored    *record
+	machines  machines
+	restoring bool
+	// nodes is empty if the API does not answer.
+	nodes   []corev1.Node
+	waiting string
+}
+
+func (o *observation) workOn(m *machine) work {
+	return o.blueprint.workOn(m, o.machines.wayIn(m), o.stored.member(m.InternalAddress))
+}
+
+func (k kubernetes) Observe(ctx context.Context) (*observation, error) {
+	stored, err := k.load()
+	if err != nil {
+		return nil, err
+	}
+	o, err := k.blank(stored)
+	if err != nil {
+		return nil, err
+	}
+	if _, o.restoring, err = k.State.Read(state.Restoring); err != nil {
+		return nil, err
+	}
+	var apiFault error
+	err = engine.Together(ctx, func(ctx context.Context) (err error) {
+		o.machines, err = k.inspectAll(ctx, stored)
+		return err
+	}, func(ctx context.Context) error {
+		// An API that fails is part of what is observed: it may be what Apply is about to repair.
+		if stored != nil && stored.Admin.Key != "" {
+			apiFault = k.observeAPI(ctx, o)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if apiFault != nil {
+		o.waiting = "the API: " + fail.Split(apiFault)[0].Error()
+	} else {
+		o.waiting = cmp.Or(o.unreadyNodes(), o.waiting)
+	}
+	for _, m := range o.machines {
+		if m.etcdFault != nil {
+			o.waiting = fmt.Sprintf("etcd on %s: %v", m.Name, m.etcdFault)
+		}
+	}
+	return o, nil
+}
+
+// blank returns an observation that has seen nothing yet.
+func (k kubernetes) blank(stored *record) (*observation, error) {
+	s, err := readSettings(k.Cluster)
+	o := &observation{blueprint: blueprint{settings: s, sans: k.SANs, proxy: k.Proxy}, stored: stored}
+	if stored != nil {
+		o.token = stored.Token
+	}
+	return o, err
+}
+
+func (k kubernetes) observeAPI(ctx context.Context, o *observation) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// The DNS query goes out with the rest, and counts only if nothing else explains its failure.
+	dns := make(chan error, 1)
+	if workers := k.WithRole(config.RoleWorker); o.runsPods() && !o.disables("rke2-coredns") && len(workers) > 0 {
+		go func() { dns <- engine.CheckDNS(ctx, workers[0], o.value(keyDNS), o.value(keyDomain)) }()
+	} else {
+		dns <- nil
+	}
+	err := engine.Together(ctx, func(ctx context.Context) (err error) {
+		o.nodes, err = k.API.Nodes(ctx)
+		return err
+	}, func(ctx context.Context) (err error) {
+		if o.runsPods() && o.hasIngress() {
+			o.waiting, err = o.ingress().unready(ctx, k.API)
+		}
+		return err
+	})
+	if err != nil || o.waiting != "" {
+		return err
+	}
+	if err := <-dns; err != nil {
+		o.waiting = fail.Split(err)[0].Error()
+	}
+	return nil
+}
+
+func (o *observation) unreadyNodes() string {
+	unready := o.machines.where(func(m *machine) bool { return !o.ready(m.in(o.nodes)) })
+	if len(unready) == 0 {
+		return ""
+	}
+	return engine.List(unready.names()) + " to be Ready"
+}
+
+// ready asks only for a Node's existence when an add-on, which comes later, has to bring its network.
+func (s *settings) ready(node *corev1.Node) bool {
+	return node != nil && (kube.NodeReady(*node) || !s.runsPods())
+}
+
+func (k kubernetes) Apply(ctx context.Context, o *observation) error {
+	if o.stored == nil {
+		o.token = newToken()
+		o.stored = &record{Token: o.token}
+		if err := k.save(o.stored); err != nil {
+			return err
+		}
+	}
+	r := rollout{k, o}
+	if err := r.stageAll(ctx); err != nil {
+		return err
+	}
+	if o.beginsUpgrade() {
+		if err := k.BackUp(ctx); err != nil {
+			return err
+		}
+	}
+	return r.run(ctx)
+}
+
+// Explain shows the journals of nodes that run and are not well, and the state of the system pods.
+// A unit that does not start has its journal in the error.
+func (k kubernetes) Explain(ctx context.Context) string {
+	o, err := k.Observe(ctx)
+	if err != nil || o.stored == nil || o.waiting == "" {
+		return ""
+	}
+	var evidence []string
+	for _, m := range o.machines.where((*machine).active) {
+		if !m.healthy() || !o.ready(m.in(o.nodes)) {
+			evidence = append(evidence, "The journal of "+m.Name+":", o.token.journal(ctx, m, unitOf(m.Node)))
+		}
+	}
+	if len(o.nodes) > 0 {
+		evidence = append(evidence, k.API.Explain(ctx, metav1.NamespaceSystem, ""))
+	}
+	return strings.TrimSpace(strings.Join(evidence, "\n"))
+}

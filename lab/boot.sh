@@ -29,6 +29,12 @@ mount -t proc proc "$root/proc"
 mount --bind "$root/proc/sys/net" "$root/proc/sys/net"
 mount --rbind "$root/proc/sys" "$root/proc/sys"
 mount -o remount,bind,ro "$root/proc/sys"
+# The few that a kubelet and the CIS profile care about are plain files, with a fresh kernel's values.
+for setting in vm/overcommit_memory=0 vm/panic_on_oom=0 kernel/panic=0 kernel/panic_on_oops=0; do
+	key=${setting%=*}
+	echo "${setting#*=}" >"$dir/${key#*/}"
+	mount --bind "$dir/${key#*/}" "$root/proc/sys/$key"
+done
 mount -t sysfs -o ro sysfs "$root/sys"
 mount -t tmpfs -o mode=755 tmpfs "$root/sys/fs/cgroup"
 findmnt -nrt cgroup,cgroup2 -o TARGET,FSTYPE,FS-OPTIONS | while read -r tree type options; do

@@ -33,6 +33,8 @@ func parts() []part {
 		{name: "rketools", needs: []string{"images"}, sources: []string{"parts/publish-image.sh", "cmd/rke-tools"}},
 		{name: "coredns", needs: []string{"images"}, sources: []string{"parts/publish-image.sh"}},
 		{name: "workloads", needs: []string{"images"}, sources: []string{"parts/publish-image.sh", "workloads"}},
+		{name: "rke2", sources: []string{"cmd/rke2", "internal/rke2"}},
+		{name: "rke2runtime", needs: []string{"debian", "kubernetes"}, sources: []string{"parts/publish-image.sh"}},
 		{name: "charts", needs: []string{"kubernetes"}, sources: []string{"workloads/go.mod"}},
 	}
 }

@@ -12,10 +12,20 @@ done
 helm repo index www/charts.jetstack.io
 
 stable=www/releases.rancher.com/server-charts/stable
+# from_2_12 VERSION: gives the chart the values that came with Rancher 2.12 and later.
+from_2_12() {
+	sed -i '/^rancherImage:/d; s/^auditLog:/&\n  enabled: false/' "$WORK/rancher/values.yaml"
+	echo 'image: {repository: rancher/rancher, tag: ""}' >>"$WORK/rancher/values.yaml"
+	case $1 in 2.12.* | 2.13.*) return ;; esac
+	sed -i 's/\(includeDefaultExtraAnnotations:\) true/\1 false/' "$WORK/rancher/values.yaml"
+	echo 'networkExposure: {type: ingress}' >>"$WORK/rancher/values.yaml"
+}
+
 # rancher VERSION CEILING: packages the chart for Kubernetes versions below the ceiling.
 rancher() {
 	cp -r "$SOURCE/rancher" "$WORK"
 	echo "kubeVersion: < $2.0-0" >>"$WORK/rancher/Chart.yaml"
+	case $1 in 2.1[2-9].*) from_2_12 "$1" ;; esac
 	helm package "$WORK/rancher" --version "$1" --app-version "v$1" --destination $stable
 }
 rancher 2.9.3 1.31
@@ -23,4 +33,7 @@ rancher 2.10.2 1.32
 rancher 2.10.3 1.32
 rancher 2.11.2 1.33
 rancher 2.11.3 1.33
+rancher 2.12.3 1.34
+rancher 2.13.3 1.35
+rancher 2.14.3 1.36
 helm repo index $stable

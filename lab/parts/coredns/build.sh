@@ -1,5 +1,5 @@
 #!/bin/sh
-# The real CoreDNS, under the name of the image that RKE deploys.
+# The real CoreDNS, under the names of the images that RKE and RKE2 deploy.
 set -eu
 version=1.8.4
 if command -v micromamba; then
@@ -13,4 +13,4 @@ fi
 cp -a "$IMAGES/network" "$WORK/root"
 rm -r "$WORK/root/usr/lib/cni"
 install "$WORK/coredns" "$WORK/root/workload"
-sh "$SOURCE/../publish-image.sh" "$WORK/root" rancher/mirrored-coredns-coredns
+sh "$SOURCE/../publish-image.sh" "$WORK/root" rancher/mirrored-coredns-coredns rancher/hardened-coredns

@@ -14,7 +14,8 @@ for command in opt/bin/flanneld cluster-proportional-autoscaler; do ln -s /workl
 for command in bin/calico-node bin/check-status wait-shutdown; do echo '#!/bin/sh' | install /dev/stdin "$root/$command"; done
 publish rancher/calico-cni rancher/mirrored-calico-node rancher/mirrored-calico-kube-controllers rancher/mirrored-flannel-flannel \
 	rancher/mirrored-cluster-proportional-autoscaler rancher/mirrored-metrics-server \
-	rancher/nginx-ingress-controller rancher/mirrored-ingress-nginx-kube-webhook-certgen rancher/rancher rancher/rancher-agent
+	rancher/nginx-ingress-controller rancher/mirrored-ingress-nginx-kube-webhook-certgen rancher/rancher rancher/rancher-agent \
+	rancher/hardened-calico rancher/hardened-traefik
 
 root=$WORK/cert-manager
 install -D "$WORK/bin/cert-manager" "$root/workload"

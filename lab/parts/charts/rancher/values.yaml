@@ -19,6 +19,7 @@ noProxy: 127.0.0.0/8,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,.svc,.cluster.local
 ingress:
   enabled: true
   ingressClassName: ""
+  includeDefaultExtraAnnotations: true
   extraAnnotations: {}
   tls:
     source: rancher

@@ -43,7 +43,7 @@ func run(ctx context.Context, image string, args []string) error {
 
 	repository, tag, _ := strings.Cut(image, ":")
 	switch strings.TrimPrefix(path.Base(repository), "mirrored-") {
-	case "calico-node":
+	case "calico-node", "hardened-calico":
 		return canal.Run(ctx, client, os.Getenv("NODENAME"))
 	case "calico-kube-controllers", "flannel-flannel":
 		<-ctx.Done() // calico-node's stand-in does all of the pod network's work
@@ -54,6 +54,8 @@ func run(ctx context.Context, image string, args []string) error {
 		return metrics.Run(ctx)
 	case "nginx-ingress-controller":
 		return ingress.Run(ctx, client, args)
+	case "hardened-traefik":
+		return ingress.RunTraefik(ctx, client, dynamic.NewForConfigOrDie(config))
 	case "ingress-nginx-kube-webhook-certgen":
 		return ingress.Certgen(ctx, client, args)
 	case "rancher":

@@ -17,7 +17,7 @@ import (
 func (c *controller) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	host := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
 	routes := c.server(host)
-	if r.URL.Path == "/healthz" && (len(routes) == 0 || routes[0].host == "") {
+	if c.traefik == nil && r.URL.Path == "/healthz" && (len(routes) == 0 || routes[0].host == "") {
 		return // nginx's catch-all server answers this itself, whatever is routed there
 	}
 	i := slices.IndexFunc(routes, func(candidate route) bool { return candidate.matches(r.URL.Path) })
@@ -27,7 +27,7 @@ func (c *controller) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	headers := c.forwardedHeaders(r)
 	_, hasTLS := routes[i].tlsSecret()
-	if hasTLS && headers["X-Forwarded-Proto"] == "http" && routes[i].ingress.Annotations["nginx.ingress.kubernetes.io/ssl-redirect"] != "false" {
+	if c.traefik == nil && hasTLS && headers["X-Forwarded-Proto"] == "http" && routes[i].ingress.Annotations["nginx.ingress.kubernetes.io/ssl-redirect"] != "false" {
 		http.Redirect(w, r, "https://"+host+r.URL.RequestURI(), http.StatusPermanentRedirect)
 		return
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/bootstrap-k8s/bootstrap/lab/workloads/internal/serve"
 )
@@ -44,7 +45,7 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	serve.JSON(w, reply.status, map[string]string{"type": "error", "status": strconv.Itoa(reply.status), "code": reply.code, "message": reply.message})
 }
 
-func (s store) handler() http.Handler {
+func (s store) handler(version string) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /ping", serve.Text("pong"))
 	mux.Handle("GET /healthz", serve.Text("ok"))
@@ -54,6 +55,9 @@ func (s store) handler() http.Handler {
 	mux.Handle("PUT /v3/settings/{name}", endpoint(s.putSetting))
 	mux.Handle("GET /v3/users", endpoint(s.listUsers))
 	mux.Handle("POST /v3-public/localProviders/local", action("login", s.login))
+	if release, err := utilversion.ParseGeneric(version); err == nil && release.AtLeast(utilversion.MajorMinor(2, 13)) {
+		mux.Handle("POST /v1-public/login", endpoint(s.login))
+	}
 	mux.Handle("POST /v3/tokens", action("logout", s.logout))
 	mux.Handle("POST /v3/users", action("changepassword", s.changePassword))
 	s.imports.Route(mux)

@@ -25,9 +25,13 @@ func (u user) hasPassword(password string) bool {
 }
 
 func (s store) login(w http.ResponseWriter, r *http.Request) error {
-	var body struct{ Username, Password, Description string }
+	var body struct{ Type, Username, Password, Description string }
 	if err := decode(r, &body); err != nil {
 		return err
+	}
+	// The newer route serves every provider, so the body has to name one.
+	if r.URL.Path == "/v1-public/login" && body.Type != "localProvider" {
+		return invalid("")
 	}
 	admin, err := s.users.get(r.Context(), adminID)
 	if err != nil && !apierrors.IsNotFound(err) {

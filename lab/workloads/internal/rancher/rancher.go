@@ -52,7 +52,7 @@ func Run(ctx context.Context, client dynamic.Interface, version string, args []s
 	if err != nil {
 		return err
 	}
-	api := s.handler()
+	api := s.handler(version)
 	return serve.All(ctx, serve.Plain(":80", api), serve.TLS(":443", api, serve.Fixed(certificate)), serve.TLS(":444", api, serve.Fixed(certificate)))
 }
 

@@ -1,6 +1,7 @@
 package rancher
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
@@ -18,7 +19,8 @@ const password = `a,b\c'd"$e{f}123`
 type client struct {
 	*testing.T
 	store
-	token string
+	token   string
+	version string
 }
 
 func start(t *testing.T) *client {
@@ -33,7 +35,7 @@ func (c *client) call(method, path string, body map[string]string) *httptest.Res
 	request := httptest.NewRequestWithContext(c.Context(), method, "https://rancher.test"+path, strings.NewReader(string(content)))
 	request.Header.Set("Authorization", "Bearer "+c.token)
 	response := httptest.NewRecorder()
-	c.handler().ServeHTTP(response, request)
+	c.handler(cmp.Or(c.version, "v2.11.3")).ServeHTTP(response, request)
 	return response
 }
 
@@ -106,7 +108,7 @@ func TestSettings(t *testing.T) {
 }
 
 func TestPlainHTTPIsRedirected(t *testing.T) {
-	handler := start(t).handler()
+	handler := start(t).handler("v2.11.3")
 	for _, test := range []struct {
 		path, proto string
 		want        int
@@ -116,4 +118,16 @@ func TestPlainHTTPIsRedirected(t *testing.T) {
 		handler.ServeHTTP(response, request)
 		assert.Equal(t, test.want, response.Code, test)
 	}
+}
+
+func TestTheNewerLoginRouteStartsWithRancher213(t *testing.T) {
+	c := start(t)
+	require.NoError(t, c.createAdmin(t.Context(), password))
+	body := map[string]string{"type": "localProvider", "username": "admin", "password": password}
+	for version, want := range map[string]int{"v2.12.3": 404, "v2.13.3": 201, "v2.14.3": 201} {
+		c.version = version
+		assert.Equal(t, want, c.call("POST", "/v1-public/login", body).Code, version)
+	}
+	c.version, body["type"] = "v2.14.3", ""
+	assert.Equal(t, 422, c.call("POST", "/v1-public/login", body).Code, "without a provider")
 }

@@ -2,8 +2,20 @@
 {{- $replicas := int $v.replicas }}
 {{- $ownCA := and (eq $v.tls "ingress") (eq $v.ingress.tls.source "rancher") }}
 {{- $apart := "{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: rancher}}}" }}
+{{- /* From 2.12 the audit log has a switch of its own, and the image has new keys, which the old ones beat. */}}
+{{- $audited := $v.auditLog.level }}
+{{- $image := $v.rancherImage }}
+{{- $tag := $v.rancherImageTag }}
+{{- $from212 := semverCompare ">= 2.12" .Chart.Version }}
+{{- if $from212 }}
+{{- $audited = $v.auditLog.enabled }}
+{{- $registry := $v.image.registry | default $v.systemDefaultRegistry | trimSuffix "/" }}
+{{- $image = $image | default (list $registry ($v.image.repository | default "rancher/rancher") | compact | join "/") }}
+{{- $tag = $tag | default $v.image.tag }}
+{{- end }}
 {{- $env := dict "CATTLE_NAMESPACE" .Release.Namespace "CATTLE_AGENT_TLS_MODE" $v.agentTLSMode "CATTLE_SYSTEM_DEFAULT_REGISTRY" $v.systemDefaultRegistry
-      "HTTP_PROXY" $v.proxy "HTTPS_PROXY" $v.proxy "NO_PROXY" (and $v.proxy $v.noProxy) "AUDIT_LEVEL" $v.auditLog.level }}
+      "HTTP_PROXY" $v.proxy "HTTPS_PROXY" $v.proxy "NO_PROXY" (and $v.proxy $v.noProxy)
+      "AUDIT_LEVEL" (and $audited (toString $v.auditLog.level)) "AUDIT_LOG_ENABLED" (and $from212 $audited) }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -34,7 +46,7 @@ spec:
           {{- end }}
       containers:
         - name: rancher
-          image: {{ $v.rancherImage }}:{{ $v.rancherImageTag | default .Chart.AppVersion }}
+          image: {{ $image }}:{{ $tag | default .Chart.AppVersion }}
           args:
             - --http-listen-port=80
             {{- if not (or $v.privateCA $ownCA) }}
@@ -58,7 +70,7 @@ spec:
             {{- if $v.additionalTrustedCAs }}
             - {name: tls-ca-additional-volume, subPath: ca-additional.pem, mountPath: /etc/rancher/ssl/ca-additional.pem, readOnly: true}
             {{- end }}
-        {{- if and $v.auditLog.level (eq $v.auditLog.destination "sidecar") }}
+        {{- if and $audited (eq $v.auditLog.destination "sidecar") }}
         # It has no log to show. It is here because a second container changes how logs are fetched.
         - name: rancher-audit-log
           image: {{ with $v.systemDefaultRegistry }}{{ . }}/{{ end }}rancher/mirrored-bci-micro:15.6.24.2

@@ -1,7 +1,7 @@
 {{- $endsTLS := eq .Values.tls "ingress" }}
 {{- $issued := and $endsTLS (ne .Values.ingress.tls.source "secret") }}
 {{- if eq .Values.ingress.tls.source "letsEncrypt" }}{{ fail "the lab has no Let's Encrypt" }}{{ end }}
-{{- if .Values.ingress.enabled }}
+{{- if and .Values.ingress.enabled (or (semverCompare "< 2.14" .Chart.Version) (eq .Values.networkExposure.type "ingress")) }}
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
@@ -12,6 +12,11 @@ metadata:
     nginx.ingress.kubernetes.io/ssl-redirect: "false"
     {{- else if $issued }}
     cert-manager.io/issuer: rancher
+    {{- end }}
+    {{- if .Values.ingress.includeDefaultExtraAnnotations }}
+    nginx.ingress.kubernetes.io/proxy-connect-timeout: "30"
+    nginx.ingress.kubernetes.io/proxy-read-timeout: "1800"
+    nginx.ingress.kubernetes.io/proxy-send-timeout: "1800"
     {{- end }}
     {{- with .Values.ingress.extraAnnotations }}{{ toYaml . | nindent 4 }}{{ end }}
 spec:

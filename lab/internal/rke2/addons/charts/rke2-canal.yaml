@@ -1,0 +1,36 @@
+{{ template "account" "canal" }}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: rke2-canal
+  namespace: kube-system
+  labels: {k8s-app: canal}
+spec:
+  selector:
+    matchLabels: {k8s-app: canal}
+  template:
+    metadata:
+      labels: {k8s-app: canal}
+    spec:
+      serviceAccountName: canal
+      hostNetwork: true
+      priorityClassName: system-node-critical
+      tolerations: [{operator: Exists}]
+      containers:
+        - name: calico-node
+          image: {{ .Image "hardened-calico:v3.32.1" }}
+          command: [sh, -c, /opt/cni/bin/install && exec /workload]
+          env:
+            - {name: NODENAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+            # The node's own way to the API, which need not wait for kube-proxy.
+            - {name: KUBERNETES_SERVICE_HOST, value: 127.0.0.1}
+            - {name: KUBERNETES_SERVICE_PORT, value: "6443"}
+          securityContext: {privileged: true}
+          readinessProbe: {httpGet: {host: 127.0.0.1, port: 9099}, periodSeconds: 1, timeoutSeconds: 5}
+          volumeMounts:
+            - {name: plugins, mountPath: /host/opt/cni/bin}
+            - {name: networks, mountPath: /host/etc/cni/net.d}
+      volumes:
+        - {name: plugins, hostPath: {path: /opt/cni/bin, type: DirectoryOrCreate}}
+        - {name: networks, hostPath: {path: /etc/cni/net.d, type: DirectoryOrCreate}}

@@ -1,0 +1,37 @@
+{{ template "account" "rke2-traefik" }}
+---
+apiVersion: networking.k8s.io/v1
+kind: IngressClass
+metadata:
+  name: traefik
+  annotations: {ingressclass.kubernetes.io/is-default-class: "{{ .IsDefault "traefik" }}"}
+spec: {controller: traefik.io/ingress-controller}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: rke2-traefik
+  namespace: kube-system
+  labels: {app.kubernetes.io/name: rke2-traefik}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: rke2-traefik}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: rke2-traefik}
+    spec:
+      serviceAccountName: rke2-traefik
+      containers:
+        - name: rke2-traefik
+          image: {{ .Image "hardened-traefik:v3.7.11" }}
+          ports:
+            - {name: web, containerPort: 8000, hostPort: 80}
+            - {name: websecure, containerPort: 8443, hostPort: 443}
+          readinessProbe: {httpGet: {path: /ping, port: 8080}, periodSeconds: 1, timeoutSeconds: 5}
+{{- range $name, $spec := .Values.TLSStore }}
+---
+apiVersion: traefik.io/v1alpha1
+kind: TLSStore
+metadata: {name: {{ json $name }}, namespace: kube-system}
+spec: {{ json $spec }}
+{{- end }}

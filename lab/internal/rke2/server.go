@@ -1,0 +1,128 @@
+package rke2
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"sync/atomic"
+
+	"github.com/sirupsen/logrus"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/bootstrap-k8s/bootstrap/lab/internal/rke2/addons"
+	"github.com/bootstrap-k8s/bootstrap/lab/internal/rke2/pki"
+)
+
+// server is a node that also runs etcd, the control plane and the supervisor.
+type server struct {
+	*node
+	secret string   // the token's password
+	member string   // its name in etcd
+	peers  []string // the client URLs of the etcd cluster that it is joining
+
+	api   *rest.Config
+	core  corev1client.CoreV1Interface
+	ready atomic.Bool // the API has answered
+}
+
+func (s *server) run(ctx context.Context) (err error) {
+	if err := errors.Join(s.prepare(), s.CheckServer()); err != nil {
+		return err
+	}
+	if s.cluster, err = newClusterSettings(s.Options); err != nil {
+		return err
+	}
+	logrus.Infof("Starting rke2 %s", s.version)
+	if err := s.removeStalePods(ctx); err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", ":"+supervisorPort)
+	if err != nil {
+		return fmt.Errorf("preparing server: %w", err)
+	}
+	defer func() { _ = listener.Close() }()
+	if s.ClusterReset {
+		return s.reset(ctx)
+	}
+	if err := s.bootstrap(ctx); err != nil {
+		return fmt.Errorf("preparing server: failed to bootstrap cluster data: %w", err)
+	}
+	if err := errors.Join(s.writeCredentials(), s.serveSupervisor(listener)); err != nil {
+		return err
+	}
+	return inTurn(ctx, s.startContainerd, s.stageControlPlane, s.startEtcd, s.saveBootstrapData, s.startAPIServer,
+		s.startKubelet, s.startProxy, s.startControllers, s.recordPassword, announceReady, s.control)
+}
+
+// removeStalePods ends what must not live through a rotation, a reset or the loss of the database.
+func (s *server) removeStalePods(ctx context.Context) error {
+	if exists(s.db("etcd/tombstone")) {
+		logrus.Info("tombstone file has been detected, removing data dir to rejoin the cluster")
+		if err := errors.Join(s.removePods(ctx, serverPods()...), s.setEtcdAside()); err != nil {
+			return err
+		}
+	}
+	forced := s.path("force-restart")
+	if exists(forced) || s.ClusterReset || !exists(s.db("etcd/name")) {
+		return errors.Join(s.removePods(ctx, serverPods()...), os.RemoveAll(forced))
+	}
+	return nil
+}
+
+func (s *server) stageControlPlane(ctx context.Context) error {
+	return errors.Join(s.stage(ctx, "rancher/hardened-etcd"), s.stage(ctx, "rancher/hardened-kubernetes"))
+}
+
+// recordPassword only warns of a mismatch: a server's own node has its certificates before the API is there to ask.
+func (s *server) recordPassword(ctx context.Context) error {
+	return retry(ctx, "Waiting to record the node's password", func() error {
+		if flag := s.db("reset-flag"); exists(flag) {
+			// The snapshot may know this name by another machine's password.
+			err := s.core.Secrets(metav1.NamespaceSystem).Delete(ctx, s.name+nodePasswordSuffix, metav1.DeleteOptions{})
+			if err != nil && !apierrors.IsNotFound(err) {
+				return err
+			}
+			if err := os.Remove(flag); err != nil {
+				return err
+			}
+		}
+		err := s.checkPassword(ctx, s.application())
+		if errors.As(err, new(refusal)) {
+			logrus.Warnf("Deferred node password secret creation failed for node %s: %v", s.name, err)
+			return nil
+		}
+		return err
+	})
+}
+
+// control runs the server's controllers until it is stopped. As in RKE2, the unit is active before they have done anything.
+func (s *server) control(ctx context.Context) error {
+	webhook, err := pki.Issue(s.tls("server-ca"), pki.Leaf{Name: "admission", Hosts: []string{addons.AdmissionHost}})
+	if err != nil {
+		return err
+	}
+	cluster := addons.Cluster{
+		Registry: s.Registry, DNS: s.ClusterDNS.Split(s.cluster.Critical["cluster-dns"])[0], Domain: s.ClusterDomain,
+		Network: !slices.Contains(s.CNI.Split(), "none"), Ingress: s.Ingress.Split("ingress-nginx"), Disabled: s.Disable.Split(),
+		WebhookCertificate: webhook.Certificate, WebhookKey: webhook.Key,
+	}
+	go func() {
+		if err := addons.Deploy(ctx, s.api, cluster, s.path("server/manifests")); err != nil {
+			logrus.Error(err)
+		}
+	}()
+	err = s.describe(ctx, s.core.Nodes(), metav1.ObjectMeta{
+		Labels:      map[string]string{"node-role.kubernetes.io/control-plane": "true", etcdRole: "true"},
+		Annotations: map[string]string{memberName: s.member, memberAddress: s.addresses[0]},
+	})
+	if err != nil {
+		return err
+	}
+	return s.watchNodes(ctx)
+}

@@ -1,0 +1,129 @@
+package rke2
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootstrap-k8s/bootstrap/lab/internal/rke2/pki"
+)
+
+const (
+	supervisorPort     = "9345"
+	nodePasswordSuffix = ".node-password.rke2"
+)
+
+// serveSupervisor answers joining nodes and the snapshot commands. Only /cacerts and /ping speak RKE2's own protocol.
+func (s *server) serveSupervisor(listener net.Listener) error {
+	base := s.tls("serving-kube-apiserver")
+	certificate, err := tls.LoadX509KeyPair(base+".crt", base+".key")
+	if err != nil {
+		return err
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /ping", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "pong") })
+	mux.HandleFunc("GET /cacerts", func(w http.ResponseWriter, r *http.Request) { http.ServeFile(w, r, s.tls("server-ca.crt")) })
+	mux.Handle("/v1-rke2/node", endpoint(s, "node", s.admit))
+	mux.Handle("/v1-rke2/apiservers", endpoint(s, "node", s.apiServers))
+	mux.Handle("/v1-rke2/server-bootstrap", endpoint(s, "server", s.offer))
+	mux.Handle("/db/snapshot", endpoint(s, "server", s.snapshots))
+	supervisor := http.Server{Handler: mux, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
+	go func() {
+		_ = supervisor.Serve(tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}}))
+	}()
+	return nil
+}
+
+// endpoint checks the caller's token, which for the user "node" may be the agents' own.
+func endpoint[Request, Reply any](s *server, user string, answer func(context.Context, Request) (Reply, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		_, password, _ := r.BasicAuth()
+		if password != s.secret && (user != "node" || s.AgentToken == "" || password != s.AgentToken) {
+			http.Error(w, "not authorized", http.StatusUnauthorized)
+			return
+		}
+		var request Request
+		if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		reply, err := answer(r.Context(), request)
+		if err != nil {
+			refused := refusal{http.StatusServiceUnavailable, err.Error()}
+			errors.As(err, &refused)
+			http.Error(w, refused.message, refused.status)
+			return
+		}
+		_ = json.NewEncoder(w).Encode(reply)
+	}
+}
+
+var errStarting = errors.New("runtime core not ready")
+
+func (s *server) admit(ctx context.Context, a application) (grant, error) {
+	if !s.ready.Load() {
+		return grant{}, errStarting
+	}
+	if err := s.checkPassword(ctx, a); err != nil {
+		logrus.Errorf("unable to verify password for node %s: %v", a.Name, err)
+		return grant{}, err
+	}
+	return s.grant(a)
+}
+
+// checkPassword ties a node's name to the first password that it came with.
+func (s *server) checkPassword(ctx context.Context, a application) error {
+	secrets, name, hash := s.core.Secrets(metav1.NamespaceSystem), a.Name+nodePasswordSuffix, hashOf([]byte(a.Password))
+	stored, err := secrets.Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		stored = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}, Immutable: new(true), Data: map[string][]byte{"hash": []byte(hash)}}
+		_, err = secrets.Create(ctx, stored, metav1.CreateOptions{})
+	}
+	if err == nil && string(stored.Data["hash"]) != hash {
+		return refusal{http.StatusForbidden, "hash does not match"}
+	}
+	return err
+}
+
+func (s *server) grant(a application) (grant, error) {
+	serverCA, serverErr := os.ReadFile(s.tls("server-ca.crt"))
+	clientCA, clientErr := os.ReadFile(s.tls("client-ca.crt"))
+	g, failures := grant{s.cluster, serverCA, clientCA, map[string]pki.Pair{}}, errors.Join(serverErr, clientErr)
+	for _, c := range agentCertificates(a) {
+		pair, err := pki.Issue(s.tls(c.authority), c.Leaf)
+		g.Certificates[c.file], failures = pair, errors.Join(failures, err)
+	}
+	return g, failures
+}
+
+func (s *server) apiServers(ctx context.Context, _ struct{}) (hosts []string, err error) {
+	if !s.ready.Load() {
+		return nil, errStarting
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	endpoints, err := s.core.Endpoints(metav1.NamespaceDefault).Get(ctx, "kubernetes", metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	for _, subset := range endpoints.Subsets {
+		for _, address := range subset.Addresses {
+			hosts = append(hosts, address.IP)
+		}
+	}
+	slices.Sort(hosts)
+	return hosts, nil
+}

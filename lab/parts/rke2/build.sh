@@ -1,0 +1,23 @@
+#!/bin/sh
+# RKE2's release tarballs at their real URLs, with lab/cmd/rke2 as their program.
+set -eu
+go build -C "$SOURCE/../../cmd/rke2" -buildvcs=false -ldflags '-s -w -X main.version=v0.00.0+rke2r1' -o "$WORK/rke2" .
+
+root=$WORK/root units=$WORK/root/lib/systemd/system
+install -D -t "$root/bin" "$SOURCE/rke2-killall.sh" "$SOURCE/rke2-uninstall.sh"
+install -D -m 644 -t "$root/share/rke2" "$SOURCE/rke2-cis-sysctl.conf"
+mkdir -p "$units"
+sed 's/ROLE/server/; s/OTHER/agent/' "$SOURCE/rke2.service" >"$units/rke2-server.service"
+sed 's/ROLE/agent/; s/OTHER/server/' "$SOURCE/rke2.service" >"$units/rke2-agent.service"
+echo HOME=/root | tee "$units/rke2-server.env" >"$units/rke2-agent.env"
+
+for version in v1.34.9+rke2r1 v1.35.7+rke2r1; do
+	sed "s/v0\.00\.0+rke2r1/$version/g" "$WORK/rke2" | install /dev/stdin "$root/bin/rke2"
+	# github.com redirects to this host.
+	release=www/release-assets.githubusercontent.com/rancher/rke2/releases/download/$version
+	mkdir -p "$release"
+	tar -C "$root" -c bin lib share | gzip -1 >"$release/rke2.linux-$ARCH.tar.gz"
+	cp "$root/bin/rke2" "$release/rke2.linux-$ARCH"
+	# As in the real list, one name is the start of another.
+	(cd "$release" && sha256sum rke2.* >"sha256sum-$ARCH.txt")
+done

@@ -88,7 +88,9 @@ func TestEveryCloudInOneFile(t *testing.T) {
 	})
 
 	s.then("no secret is printed or logged", func(t *testing.T) {
-		said := u.said.String()
+		bundle := u.supportBundle(t)
+		require.Empty(t, bundle.Errors())
+		said := u.said.String() + bundle.Under("")
 		require.NoError(t, filepath.WalkDir(filepath.Join(u.dir, ".bootstrap"), func(path string, _ fs.DirEntry, err error) error {
 			text, _ := os.ReadFile(path) // a folder has none
 			said += string(text)

@@ -124,6 +124,24 @@ func TestThreeNodesThroughAJumpHost(t *testing.T) {
 		require.Equal(t, outcome{"a\x00b\r\n", "oops\n"}, u.feed(t, "a\x00b\r\n", 7, "ssh", l.Nodes[1].Address, "--", "cat; echo oops >&2; exit 7"))
 	})
 
+	s.then("a support bundle has the evidence and no secret", func(t *testing.T) {
+		l.Nodes[0].MustRun(t, "echo 'planted "+password+"' | systemd-cat -p warning; journalctl --sync")
+		b := u.supportBundle(t)
+		const cluster = "clusters/rancher-cluster/"
+		for _, m := range l.Nodes {
+			for _, name := range []string{"journal/docker.log", "containers/etcd.log", "containers/kubelet.log", "pods/kube-system_"} {
+				require.NotEmpty(t, b.Under(cluster+"nodes/"+m.Address+"/"+name), "%s of %s: %v", name, m.Name, b.Errors())
+			}
+		}
+		require.Contains(t, b.Members[cluster+"nodes/"+l.Nodes[0].Address+"/journal/warnings.log"], "planted (secret)")
+		require.NotEmpty(t, b.Under(cluster+"pods/cert-manager/"), "%v", b.Errors())
+		require.Contains(t, b.Members[cluster+"kubernetes/events.txt"], "Pod cattle-system/rancher-")
+		require.Regexp(t, `"name": "rancher",[^}]*"status": "deployed"`, b.Members[cluster+"kubernetes/releases.json"])
+		require.Contains(t, b.Members[cluster+"checks.json"], "ours")
+		require.Contains(t, b.Under(cluster+"state/logs/"), "kubernetes")
+		b.RequireNone(t, u.secrets(t, stateDir, password)...)
+	})
+
 	s.then("damage is named and repaired", func(t *testing.T) {
 		l.Nodes[1].MustRun(t, "rm /usr/local/bin/helm")
 		l.Nodes[2].MustRun(t, "systemctl stop docker")

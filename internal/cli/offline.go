@@ -72,8 +72,14 @@ func (a *app) schemaCommand() *cobra.Command {
 	}
 }
 
-// version is set by the linker in `make build`.
+// version is set by the linker in `make build` and `make dist`.
 var version string
+
+// programVersion falls back on what Go has recorded: the module's version after `go install`, or git's in a checkout.
+func programVersion() string {
+	info, _ := debug.ReadBuildInfo()
+	return cmp.Or(version, info.Main.Version)
+}
 
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
@@ -92,7 +98,7 @@ func (a *app) versionCommand() *cobra.Command {
 				RKE     string `json:"rke"`
 				Helm    string `json:"helm"`
 				Go      string `json:"go"`
-			}{cmp.Or(version, info.Main.Version), modules["github.com/rancher/rke"], modules["helm.sh/helm/v3"], runtime.Version()}
+			}{programVersion(), modules["github.com/rancher/rke"], modules["helm.sh/helm/v3"], runtime.Version()}
 			if a.json {
 				return a.out.PrintJSON(v)
 			}

@@ -36,7 +36,7 @@ func (c *Cluster) Explain(ctx context.Context, namespace, labelSelector string) 
 		heading := strings.TrimSpace("no pod in " + namespace + " matches " + labelSelector)
 		return strings.Join(append([]string{heading}, events(ctx, client, namespace, "type=Warning")...), "\n")
 	}
-	unready := slices.DeleteFunc(pods.Items, isPodReady)
+	unready := slices.DeleteFunc(pods.Items, PodReady)
 	var lines []string
 	for _, pod := range unready[:min(len(unready), explainedObjects)] {
 		lines = append(lines, explainPod(ctx, client, pod)...)
@@ -79,7 +79,8 @@ func (c *Cluster) explainPodsOf(ctx context.Context, live *unstructured.Unstruct
 	return strings.Join(explainPod(ctx, client, pod), "\n")
 }
 
-func isPodReady(pod corev1.Pod) bool {
+// PodReady reports whether a pod is Ready or has succeeded.
+func PodReady(pod corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -71,4 +72,12 @@ func (r *redactor) clean(text string) string {
 		}
 		return c
 	}, text)
+}
+
+// Secrets returns those that the Reporter knows by now.
+func (r *Reporter) Secrets() []string {
+	r.secrets.clean("") // asks the source
+	r.secrets.mu.Lock()
+	defer r.secrets.mu.Unlock()
+	return slices.Collect(maps.Keys(r.secrets.known))
 }

@@ -26,7 +26,7 @@ func (d *Dir) NewLog(command string) (*os.File, error) {
 	if err := d.Create(); err != nil {
 		return nil, err
 	}
-	logs := d.Path("logs")
+	logs := d.Path(Logs)
 	if err := os.MkdirAll(logs, 0o700); err != nil {
 		return nil, err
 	}

@@ -32,6 +32,7 @@ const (
 	AdoptedCertificate File = "adopted-certificate.pem"
 	Backups            File = "backups"
 	Cloud              File = "cloud.json"
+	Logs               File = "logs"
 
 	formatFile File = "format.json"
 	lockFile   File = "lock"

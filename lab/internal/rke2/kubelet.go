@@ -9,6 +9,7 @@ import (
 	"errors"
 	"maps"
 	"net"
+	"os"
 	"strings"
 	"text/template"
 
@@ -91,6 +92,9 @@ func (n *node) startKubelet(ctx context.Context) error {
 		}
 		return socket.Close()
 	})
+	if err == nil && !exists("/dev/kmsg") {
+		err = link(os.DevNull, "/dev/kmsg") // a machine cannot read the host's kernel log, and a kubelet must open one
+	}
 	if err != nil {
 		return err
 	}

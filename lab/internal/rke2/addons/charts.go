@@ -34,6 +34,11 @@ type values struct {
 		ExtraArgs map[string]string `yaml:"extraArgs"`
 		Config    map[string]string `yaml:"config"`
 	} `yaml:"controller"`
+	Ports map[string]struct {
+		ForwardedHeaders struct {
+			Insecure bool `yaml:"insecure"`
+		} `yaml:"forwardedHeaders"`
+	} `yaml:"ports"`
 	TLSStore map[string]struct {
 		DefaultCertificate struct {
 			SecretName string `yaml:"secretName" json:"secretName,omitempty"`

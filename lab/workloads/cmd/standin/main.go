@@ -55,7 +55,7 @@ func run(ctx context.Context, image string, args []string) error {
 	case "nginx-ingress-controller":
 		return ingress.Run(ctx, client, args)
 	case "hardened-traefik":
-		return ingress.RunTraefik(ctx, client, dynamic.NewForConfigOrDie(config))
+		return ingress.RunTraefik(ctx, client, dynamic.NewForConfigOrDie(config), args)
 	case "ingress-nginx-kube-webhook-certgen":
 		return ingress.Certgen(ctx, client, args)
 	case "rancher":

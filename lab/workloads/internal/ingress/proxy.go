@@ -53,20 +53,28 @@ func newProxy(backend string, headers map[string]string) *httputil.ReverseProxy 
 	}
 }
 
-// forwardedHeaders describes the connection. What the client claims counts only if the ConfigMap says so.
+// forwardedHeaders describes the connection. What the client claims counts only if the controller is told so.
 func (c *controller) forwardedHeaders(r *http.Request) map[string]string {
 	client, _, _ := net.SplitHostPort(r.RemoteAddr)
 	headers := map[string]string{"X-Forwarded-For": client, "X-Forwarded-Host": r.Host, "X-Forwarded-Proto": "http", "X-Forwarded-Port": "80"}
 	if r.TLS != nil {
 		headers["X-Forwarded-Proto"], headers["X-Forwarded-Port"] = "https", "443"
 	}
-	namespace, name, _ := strings.Cut(c.configMap, "/")
-	if config, err := c.configMaps.ConfigMaps(namespace).Get(name); err == nil && config.Data["use-forwarded-headers"] == "true" {
+	if c.believes(r) {
 		for header, seen := range headers {
 			headers[header] = cmp.Or(r.Header.Get(header), seen)
 		}
 	}
 	return headers
+}
+
+func (c *controller) believes(r *http.Request) bool {
+	if c.traefik != nil {
+		return c.traefik.believes(r)
+	}
+	namespace, name, _ := strings.Cut(c.configMap, "/")
+	config, err := c.configMaps.ConfigMaps(namespace).Get(name)
+	return err == nil && config.Data["use-forwarded-headers"] == "true"
 }
 
 func (c *controller) backend(r route) (string, error) {

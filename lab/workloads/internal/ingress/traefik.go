@@ -2,6 +2,8 @@ package ingress
 
 import (
 	"context"
+	"net/http"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -14,11 +16,14 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/lab/workloads/internal/serve"
 )
 
-// traefik holds the TLSStores, where Traefik looks for its default certificate.
-type traefik struct{ stores cache.Store }
+// traefik is what sets Traefik apart from nginx.
+type traefik struct {
+	stores cache.Store // of TLSStores, where it looks for its default certificate
+	args   []string
+}
 
-// RunTraefik serves the cluster's Ingresses on the ports of Traefik's chart. It redirects nothing and believes no forwarded header.
-func RunTraefik(ctx context.Context, client kubernetes.Interface, custom dynamic.Interface) error {
+// RunTraefik serves the cluster's Ingresses on the ports of Traefik's chart. It redirects nothing.
+func RunTraefik(ctx context.Context, client kubernetes.Interface, custom dynamic.Interface, args []string) error {
 	c, err := newController(ctx, client, options{withoutClass: true})
 	if err != nil {
 		return err
@@ -30,7 +35,7 @@ func RunTraefik(ctx context.Context, client kubernetes.Interface, custom dynamic
 	stores := dynamicinformer.NewDynamicSharedInformerFactory(custom, 0).ForResource(kind).Informer()
 	go stores.Run(ctx.Done())
 	cache.WaitForCacheSync(ctx.Done(), stores.HasSynced)
-	c.traefik = &traefik{stores.GetStore()}
+	c.traefik = &traefik{stores.GetStore(), args}
 	return serve.All(ctx, serve.Plain(":8000", c), serve.TLS(":8443", c, c.certificate), serve.Health(":8080"))
 }
 
@@ -43,4 +48,13 @@ func (t *traefik) defaultCertificate() string {
 		}
 	}
 	return ""
+}
+
+// believes reports whether the entry point that a request came in by takes forwarded headers from anyone.
+func (t *traefik) believes(r *http.Request) bool {
+	entryPoint := "web"
+	if r.TLS != nil {
+		entryPoint = "websecure"
+	}
+	return slices.Contains(t.args, "--entryPoints."+entryPoint+".forwardedHeaders.insecure")
 }

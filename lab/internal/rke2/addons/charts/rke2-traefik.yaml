@@ -24,6 +24,11 @@ spec:
       containers:
         - name: rke2-traefik
           image: {{ .Image "hardened-traefik:v3.7.11" }}
+          args:
+            - --ping=true
+            {{- range $name, $port := .Values.Ports }}{{ if $port.ForwardedHeaders.Insecure }}
+            - {{ printf "--entryPoints.%s.forwardedHeaders.insecure" $name | json }}
+            {{- end }}{{ end }}
           ports:
             - {name: web, containerPort: 8000, hostPort: 80}
             - {name: websecure, containerPort: 8443, hostPort: 443}

@@ -54,6 +54,8 @@ func (o *observation) changeOn(m *machine, w work) step.Change {
 	}
 	node := m.in(o.nodes)
 	switch wanted := o.cluster.EngineVersion; {
+	case o.resumesUpgrade() && (w.install || slices.ContainsFunc(w.unread, isProgram)):
+		change.Detail = "finish the upgrade to " + wanted
 	case m.version() != "" && m.version() != wanted:
 		change.Detail, change.Confirm = m.version()+" to "+wanted, "upgrades Kubernetes after a backup, draining one node at a time"
 	case !m.active():
@@ -70,6 +72,8 @@ func (o *observation) changeOn(m *machine, w work) step.Change {
 	return change
 }
 
+func isProgram(input string) bool { return path.Base(input) == "rke2" }
+
 func restartReason(w work) string {
 	if w.install {
 		return "install RKE2 again, since files are missing"
@@ -83,13 +87,13 @@ func restartReason(w work) string {
 
 func join(first, second string) string { return strings.TrimPrefix(first+", "+second, ", ") }
 
-// beginsUpgrade is false for an upgrade that was cut off and goes on.
+func (o *observation) resumesUpgrade() bool { return o.stored.Upgrading == o.cluster.EngineVersion }
+
+// beginsUpgrade is false for an upgrade that was cut off and goes on, and for one that was made by hand.
 func (o *observation) beginsUpgrade() bool {
-	if o.stored == nil || o.stored.Version == "" {
-		return false
-	}
-	installed := o.machines.where(func(m *machine) bool { return m.hasRun() && m.version() != "" })
-	return len(installed) > 0 && !slices.ContainsFunc(installed, func(m *machine) bool { return m.version() == o.cluster.EngineVersion })
+	wanted := o.cluster.EngineVersion
+	return o.stored.Version != "" && o.stored.Version != wanted && !o.resumesUpgrade() &&
+		slices.ContainsFunc(o.machines, func(m *machine) bool { return m.hasRun() && m.version() != wanted })
 }
 
 // settled returns the record of the cluster once every node is as it should be.

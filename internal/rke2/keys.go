@@ -50,8 +50,8 @@ var (
 		kube-apiserver-extra-mount kube-apiserver-image kube-cloud-controller-manager-arg kube-controller-manager-arg
 		kube-controller-manager-extra-env kube-controller-manager-extra-mount kube-controller-manager-image kube-scheduler-arg
 		kube-scheduler-extra-env kube-scheduler-extra-mount kube-scheduler-image pod-security-admission-config-file
-		secrets-encryption-provider service-node-port-range servicelb-namespace system-default-registry tls-san write-kubeconfig-group
-		write-kubeconfig-mode`)
+		secrets-encryption-provider service-cidr service-node-port-range servicelb-namespace system-default-registry tls-san
+		write-kubeconfig-group write-kubeconfig-mode`)
 )
 
 func allowedKeys() []string {

@@ -46,6 +46,8 @@ type record struct {
 	Token  token `json:"token"`
 	// Version is the one that every node was last brought to. It is empty until the first build has finished.
 	Version string `json:"version,omitempty"`
+	// Upgrading is the version of an upgrade that has been agreed to and backed up for, until it has ended.
+	Upgrading string `json:"upgrading,omitempty"`
 	// Fixed holds the values of fixedKeys, for a restore.
 	Fixed map[string]string `json:"fixed,omitempty"`
 	Admin credentials       `json:"admin,omitzero"`

@@ -144,6 +144,7 @@ func (k kubernetes) Apply(ctx context.Context, o *observation) error {
 		if err := k.BackUp(ctx); err != nil {
 			return err
 		}
+		o.stored.Upgrading = k.Cluster.EngineVersion // saved before the first node is touched
 	}
 	return r.run(ctx)
 }

@@ -1,0 +1,202 @@
+package rke2
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	_ "embed"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/download"
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/host/hosttest"
+	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
+)
+
+//go:embed testdata/rke2.sh
+var smallRKE2 string
+
+const (
+	smallUnit = "[Unit]\nStartLimitIntervalSec=0\n[Install]\nWantedBy=multi-user.target\n[Service]\nType=notify\nNotifyAccess=all\n" +
+		"TimeoutStartSec=0\nRestart=always\nRestartSec=200ms\nExecStart=/usr/local/bin/rke2 agent\n"
+	tarballName = "rke2.linux-" + runtime.GOARCH + ".tar.gz"
+	listName    = "sha256sum-" + runtime.GOARCH + ".txt"
+)
+
+// published returns the files of a release, with a tarball of the real layout.
+func published(t *testing.T, version string) map[string]string {
+	var tarball bytes.Buffer
+	zipped := gzip.NewWriter(&tarball)
+	archive := tar.NewWriter(zipped)
+	for name, text := range map[string]string{
+		"bin/rke2": strings.Replace(smallRKE2, "VERSION", version, 1), "bin/rke2-killall.sh": "#!/bin/sh\n", "share/rke2/LICENSE.txt": "",
+		"lib/systemd/system/rke2-agent.service": smallUnit, "lib/systemd/system/rke2-agent.env": "HOME=/root\n",
+	} {
+		require.NoError(t, archive.WriteHeader(&tar.Header{Name: name, Mode: 0o755, Size: int64(len(text))}))
+		_, err := io.WriteString(archive, text)
+		require.NoError(t, err)
+	}
+	require.NoError(t, archive.Close())
+	require.NoError(t, zipped.Close())
+	return map[string]string{tarballName: tarball.String(), listName: digest("") + "  rke2-images.linux-amd64.tar.gz\n" + digest(tarball.String()) + "  " + tarballName + "\n"}
+}
+
+// A bench is one agent on a plain machine. Its steps are those of a rollout that need no API.
+type bench struct {
+	hosttest.Machine
+	kubernetes
+}
+
+func (b *bench) serveFrom(base string) {
+	b.Cluster.Tools.RKE2 = config.Tool{URL: base + "/{version}/rke2.linux-{arch}.tar.gz", ChecksumURL: base + "/{version}/sha256sum-{arch}.txt"}
+}
+
+func (b *bench) look(t *testing.T) (rollout, *machine, work) {
+	t.Helper()
+	o, err := b.blank(&record{Token: testToken})
+	require.NoError(t, err)
+	o.machines, err = b.inspectAll(t.Context(), nil)
+	require.NoError(t, err)
+	return rollout{b.kubernetes, o}, o.machines[0], o.workOn(o.machines[0])
+}
+
+func (b *bench) bringUp(t *testing.T) error {
+	r, _, _ := b.look(t)
+	if err := r.stageAll(t.Context()); err != nil {
+		return err
+	}
+	return r.start(t.Context(), r.machines)
+}
+
+func (b *bench) requireSettled(t *testing.T) {
+	t.Helper()
+	_, m, w := b.look(t)
+	require.True(t, m.active())
+	require.True(t, w.isEmpty(), "%s %v", w.describe(), w.unread)
+}
+
+func TestOnAMachine(t *testing.T) {
+	_, machines := hosttest.Start(t, 1)
+	b := &bench{Machine: machines[0], kubernetes: kubernetes{driver: driverIn(t)}}
+	b.Node.Roles = []string{config.RoleWorker}
+	b.Cluster, b.Nodes = clusterWith(t, "{}"), []host.Node{b.Node}
+	b.Downloads = &download.Client{HTTP: &http.Client{}, CacheDir: t.TempDir()}
+	snapshot := b.Snapshot(t, "/usr/local /opt /etc/rancher /etc/systemd/system /var/lib/rancher")
+	clean := snapshot()
+	const next = "v1.36.3+rke2r1"
+
+	t.Run("the node fetches and starts a release", func(t *testing.T) {
+		for name, text := range published(t, release) {
+			require.NoError(t, b.Node.SSH.Upload(t.Context(), ssh.Upload{Path: "/srv/" + release + "/" + name, Content: strings.NewReader(text), Root: true}))
+		}
+		b.serveFrom("file://localhost/srv")
+		b.Proxy.HTTPS = config.NewSecret("http://me:a\"b\\$c`d'%41@127.0.0.1:9")
+		_, m, _ := b.look(t)
+		assert.Empty(t, m.identity())
+		assert.Equal(t, clean, snapshot(), "looking writes nothing")
+
+		require.NoError(t, b.bringUp(t))
+		b.requireSettled(t)
+		assert.Equal(t, b.Proxy.HTTPS.Reveal(), b.MustRun(t, "cat /run/proxy-seen"))
+		assert.Equal(t, "600 600\n", b.MustRun(t, "echo $(stat -c %a "+configFile+" "+proxyFile+")"))
+		identity, err := b.IdentityOn(t.Context(), b.Node)
+		require.NoError(t, err)
+		assert.Equal(t, testToken.identity(), string(identity))
+	})
+
+	t.Run("files that RKE2 has not read are noticed until anyone restarts it", func(t *testing.T) {
+		b.Cluster.RKE2, b.Proxy = clusterWith(t, "debug: true").RKE2, config.Proxy{}
+		_, m, w := b.look(t)
+		_, err := w.do(t.Context(), m)
+		require.NoError(t, err)
+		_, _, w = b.look(t)
+		assert.Empty(t, w.describe())
+		assert.Equal(t, []string{configFile, proxyFile}, w.unread)
+		b.MustRun(t, "systemctl restart rke2-agent")
+		b.requireSettled(t)
+
+		b.MustRun(t, "echo 'server: https://10.0.0.9:9345' >>"+configFile)
+		_, _, w = b.look(t)
+		assert.False(t, w.restarts())
+	})
+
+	t.Run("a crash loop shows the journal without the token", func(t *testing.T) {
+		b.Cluster.RKE2 = clusterWith(t, "kubelet-path: /nowhere").RKE2
+		err := b.bringUp(t)
+		require.ErrorContains(t, err, "rke2-agent on "+b.Name+" keeps exiting")
+		assert.ErrorContains(t, err, "fatal: cannot start with token: (hidden)")
+		b.Cluster.RKE2 = config.Settings{}
+		require.NoError(t, b.bringUp(t))
+		b.requireSettled(t)
+	})
+
+	served := published(t, next)
+	laptopOnly := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, served[strings.TrimPrefix(r.URL.EscapedPath(), "/v1.36.3%2Brke2r1/")])
+	}))
+	defer laptopOnly.Close()
+	b.serveFrom(laptopOnly.URL)
+	b.Cluster.EngineVersion = next
+
+	t.Run("a bad release leaves the node as it was", func(t *testing.T) {
+		before, good := snapshot(), served
+		for want, files := range map[string]map[string]string{
+			"holds no SHA-256":    {},
+			"wrong checksum":      {listName: good[listName], tarballName: "something else"},
+			"it holds " + release: published(t, release),
+		} {
+			served = files
+			require.ErrorContains(t, b.bringUp(t), want)
+			assert.Equal(t, before, snapshot())
+		}
+		served = good
+	})
+
+	t.Run("a release from the laptop waits beside the one that runs", func(t *testing.T) {
+		r, _, _ := b.look(t)
+		require.NoError(t, r.stageAll(t.Context()))
+		_, m, _ := b.look(t)
+		assert.Equal(t, []string{release, next}, []string{m.version(), m.seen.Get("staged")})
+		require.NoError(t, b.bringUp(t))
+		b.requireSettled(t)
+	})
+
+	t.Run("a copy of the database is a snapshot with its checksum", func(t *testing.T) {
+		b.MustRun(t, "set -e; d="+dataDir+"/server/db/etcd/member/snap; mkdir -p $d; printf data >$d/db")
+		seen, err := run(t.Context(), b.Node, script("snapshot", "copy", "describe"), map[string]string{"file": snapshotFile})
+		require.NoError(t, err)
+		copied := engine.SnapshotAt(t.Context(), b.Node, snapshotFile)
+		copied.Size = seen.Int("size")
+		content, err := io.ReadAll(copied)
+		require.NoError(t, err)
+		assert.Equal(t, fmt.Sprintf("data%s", sha256.Sum256([]byte("data"))), string(content))
+	})
+
+	t.Run("a wipe leaves nothing", func(t *testing.T) {
+		for range 2 {
+			require.NoError(t, b.Wipe(t.Context(), b.Node))
+		}
+		assert.Equal(t, clean, snapshot())
+	})
+
+	t.Run("a mounted /usr/local sends it to /opt/rke2", func(t *testing.T) {
+		b.Change(t, "mount --bind /usr/local /usr/local", "umount /usr/local")
+		require.NoError(t, b.bringUp(t))
+		b.requireSettled(t)
+		assert.Contains(t, b.MustRun(t, "cat /etc/systemd/system/rke2-agent.service"), "ExecStart=/opt/rke2/bin/rke2 agent")
+		require.NoError(t, b.Wipe(t.Context(), b.Node))
+		assert.Equal(t, clean, snapshot())
+	})
+}

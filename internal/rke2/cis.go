@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // cisSysctls are those without which RKE2 exits under the profile cis.
@@ -50,7 +52,8 @@ func (s *settings) exemptNamespaces() []string {
 			names = append(names, cmp.Or(document(with).text("namespace"), usual))
 		}
 	}
-	// The API server refuses a name that is repeated.
+	// The API server does not start with a name that is repeated or malformed.
+	names = slices.DeleteFunc(names, func(name string) bool { return len(validation.IsDNS1123Label(name)) > 0 })
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 

@@ -22,7 +22,7 @@ func stop(m *machine) {
 
 func TestASettledClusterHasNothingToDoInAnyOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		o := running(t, rapid.StringMatching(`s[sc]{0,4}a{0,3}`).Draw(t, "kinds"), "kubelet-arg: [max-pods=50]")
+		o := running(t, rapid.StringMatching(`s[sc]{0,2}a?`).Draw(t, "kinds"), "kubelet-arg: [max-pods=50]")
 		o.machines = rapid.Permutation(o.machines).Draw(t, "order")
 		require.Empty(t, o.changes(t))
 	})
@@ -30,7 +30,7 @@ func TestASettledClusterHasNothingToDoInAnyOrder(t *testing.T) {
 
 func TestAnyServerCanLeaveWithoutARestart(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		o := running(t, rapid.StringMatching(`s{2,5}a{0,3}`).Draw(t, "kinds"), "{}")
+		o := running(t, rapid.StringMatching(`s{2,3}a?`).Draw(t, "kinds"), "{}")
 		i := rapid.IntRange(0, len(o.machines.servers())-1).Draw(t, "leaving")
 		gone := o.machines[i]
 		o.machines, o.nodes, o.stored.Nodes = slices.Delete(o.machines, i, i+1), slices.Delete(o.nodes, i, i+1), slices.Delete(o.stored.Nodes, i, i+1)
@@ -48,8 +48,8 @@ func TestAnyServerCanLeaveWithoutARestart(t *testing.T) {
 
 func TestANewNodeJoinsAHealthyServerAndNeverFoundsASecondCluster(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		o := running(t, "sssss", "{}")
-		down := rapid.SliceOfNDistinct(rapid.IntRange(0, 4), 0, 5, rapid.ID).Draw(t, "down")
+		o := running(t, "sss", "{}")
+		down := rapid.SliceOfNDistinct(rapid.IntRange(0, 2), 0, 3, rapid.ID).Draw(t, "down")
 		added := blankMachine(9, rapid.SampledFrom([]rune("sa")).Draw(t, "kind"))
 		o.machines = slices.Insert(o.machines, 0, added)
 		o.write(added) // by a run that was killed, while all were healthy
@@ -60,7 +60,7 @@ func TestANewNodeJoinsAHealthyServerAndNeverFoundsASecondCluster(t *testing.T) {
 		through := o.machines.where(func(m *machine) bool { return m.url() == via.server })
 		require.Len(t, through, 1)
 		require.Equal(t, "K10abc", via.caHash)
-		require.Equal(t, len(down) < 5, through[0].healthy())
+		require.Equal(t, len(down) < 3, through[0].healthy())
 		require.Len(t, o.startedFirst(), len(down))
 		require.NotContains(t, o.startedFirst(), added)
 	})

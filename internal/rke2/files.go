@@ -139,8 +139,10 @@ func (b blueprint) files(m *machine, via way) []file {
 	add(registry.Mirror != "" || registry.Username != "", registriesFile, 0o600, registriesText(registry))
 	add(b.registryCA != nil, registryCAFile, 0o644, string(b.registryCA))
 	add(len(proxy) > 0, proxyFile, 0o600, environmentText(proxy))
-	add(m.isServer() && b.hasIngress(), ingressFile, 0o600, b.ingressManifest())
-	add(m.isServer() && b.writesAdmission(), admissionFile, 0o600, b.admission())
+	if m.isServer() {
+		add(b.hasIngress(), ingressFile, 0o600, b.manifest)
+		add(b.writesAdmission(), admissionFile, 0o600, b.admission())
+	}
 	add(b.cis(), sysctlFile, 0o644, sysctlText())
 	add(m.seen.Has("network-manager"), networkFile, 0o644, unmanagedDevices)
 	if !m.seen.Pairs("file").Has(passwordFile) {

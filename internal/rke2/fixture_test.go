@@ -45,6 +45,8 @@ func blankMachine(number int, kind rune) *machine {
 
 func encoded(text string) []string { return []string{base64.StdEncoding.EncodeToString([]byte(text))} }
 
+var validCertificate = certificateEnding(time.Now().AddDate(1, 0, 0))
+
 func certificateEnding(end time.Time) []string {
 	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	template := &x509.Certificate{SerialNumber: big.NewInt(end.Unix()), NotAfter: end}
@@ -80,7 +82,7 @@ func boot(m *machine) {
 		m.seen[key] = value
 	}
 	m.seen["started"] = append([]string{"invocation 1"}, m.seen["input"]...)
-	m.seen["kubelet"] = certificateEnding(time.Now().AddDate(1, 0, 0))
+	m.seen["kubelet"] = validCertificate
 	if m.isServer() {
 		m.seen["etcd-data"], m.seen["ca-hash"], m.seen["kube-apiserver"] = []string{""}, []string{"K10abc"}, m.seen["kubelet"]
 		m.seen["kubeconfig"] = encoded(fmt.Sprintf(`{current-context: default, contexts: [{name: default, context: {cluster: c, user: u}}],

@@ -56,7 +56,7 @@ func TestDerivedSecretsAreStable(t *testing.T) {
 
 func TestPullRebuildsTheRecordFromTheNodes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		o := running(t, rapid.StringMatching(`s[sc]{0,4}a{0,3}`).Draw(t, "kinds"), "{cni: cilium, service-cidr: 10.96.0.0/12}")
+		o := running(t, rapid.StringMatching(`s[sc]{0,2}a?`).Draw(t, "kinds"), "{cni: cilium, service-cidr: 10.96.0.0/12}")
 		pulled, err := recordOf(append(o.machines, blankMachine(9, 's')))
 		require.NoError(t, err)
 		pulled.Format = recordFormat

@@ -21,8 +21,10 @@ type settings struct {
 	document
 	cluster       *config.Cluster
 	ingressValues map[string]any
-	exempt        []string
-	registryCA    []byte
+	// manifest holds the values of the ingress controller.
+	manifest   string
+	exempt     []string
+	registryCA []byte
 }
 
 func readSettings(cluster *config.Cluster) (*settings, error) {
@@ -39,6 +41,7 @@ func readSettings(cluster *config.Cluster) (*settings, error) {
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
+	s.manifest = s.ingressManifest()
 	return s, errors.Join(s.checkRanges(), s.checkIngress(), s.checkProfile(), s.readRegistryCA())
 }
 
@@ -131,7 +134,6 @@ func (s *settings) checkProfile() error {
 		return s.refuse(keyExempt, "Remove it.", "has an effect only with the profile cis, and without %s", keyAdmission)
 	}
 	for _, name := range s.exempt {
-		// The API server would not start.
 		if len(validation.IsDNS1123Label(name)) > 0 {
 			return s.refuse(keyExempt, "List namespaces by their whole names.", "holds %q, which cannot name a namespace", name)
 		}

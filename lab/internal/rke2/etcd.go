@@ -34,8 +34,10 @@ type member struct {
 func (m member) id() string { return strconv.FormatUint(m.ID, 16) }
 
 func (e etcdctl) call(ctx context.Context, reply any, args ...string) error {
-	cmd := exec.CommandContext(ctx, e[0], slices.Concat(e[1:], []string{"--write-out=json"}, args)...)
-	content, err := output(cmd)
+	if reply != nil { // not every command can print JSON
+		args = append(args, "--write-out=json")
+	}
+	content, err := output(exec.CommandContext(ctx, e[0], slices.Concat(e[1:], args)...))
 	if err != nil || reply == nil {
 		return err
 	}
@@ -107,6 +109,7 @@ func (s *server) startEtcd(ctx context.Context) (err error) {
 		"peer-client-cert-auth", "peer-trusted-ca-file=" + s.tls("etcd/peer-ca.crt"),
 		"peer-cert-file=" + s.tls("etcd/peer-server-client.crt"), "peer-key-file=" + s.tls("etcd/peer-server-client.key"),
 		"election-timeout=2000", "pre-vote", "logger=zap", "log-level=warn",
+		"unsafe-no-fsync", // no machine here loses power
 	}, s.EtcdArgs...))
 	if err != nil {
 		return err
@@ -168,7 +171,7 @@ func (s *server) becomeVoter(ctx context.Context, initial string) error {
 	}
 	var found []string
 	for _, m := range members {
-		if m.Name == s.member && m.PeerURLs[0] == s.etcdURL(peerPort) {
+		if m.Name == s.member && m.PeerURLs[0] == s.etcdURL(peerPort) && !m.IsLearner {
 			return nil
 		}
 		found = append(found, m.Name+"="+m.PeerURLs[0])

@@ -35,6 +35,12 @@ func (n Node) Query(ctx context.Context, c ssh.Command) (Lines, error) {
 	return ParseLines(string(result.Stdout)), err
 }
 
+// Look is Query for a script that runs as root and changes nothing. In a plan, those of all steps reach the node in one session.
+func (n Node) Look(ctx context.Context, c ssh.Command) (Lines, error) {
+	result, err := n.SSH.Look(ctx, c)
+	return ParseLines(string(result.Stdout)), err
+}
+
 // Dialer connects, from the node, to a port at its own cluster address.
 func Dialer(node Node, port string) func(context.Context) (net.Conn, error) {
 	return func(ctx context.Context) (net.Conn, error) {

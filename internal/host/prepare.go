@@ -41,9 +41,9 @@ type bootFile struct{ path, found, wanted string }
 
 // Observe implements step.Kind.
 func (p Prepare) Observe(ctx context.Context) (Preparation, error) {
-	seen, err := p.Node.Query(ctx, ssh.Command{
-		Script: KernelScript + prepareObserveScript, Root: true,
-		Env: map[string]string{"modules_file": modulesFile, "sysctl_file": sysctlFile},
+	seen, err := p.Node.Look(ctx, ssh.Command{
+		Script: KernelScript + prepareObserveScript,
+		Env:    map[string]string{"modules_file": modulesFile, "sysctl_file": sysctlFile},
 	})
 	if err != nil {
 		return Preparation{}, err

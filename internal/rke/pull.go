@@ -91,13 +91,13 @@ func (e *Engine) settingsIfNew(ctx context.Context) *v3.RancherKubernetesEngineC
 	return settings
 }
 
-// stagesOf lists images in the order of their use, so that the large ones do not hold up the first.
+// stagesOf lists the images of Kubernetes itself, and then those of its add-ons. The build waits longest for the first one.
 // It leaves out those of Deployments, which may never run on this node: registries count every pull.
 func stagesOf(node host.Node, settings *v3.RancherKubernetesEngineConfig) [][]string {
 	tableInUse.RLock()
 	defer tableInUse.RUnlock()
 	i := settings.SystemImages
-	first := []string{i.CertDownloader, i.Alpine}
+	first := append(kubernetesImages(settings), i.CertDownloader, i.Alpine)
 	last := map[string][]string{
 		"canal": {i.CanalCNI, i.CanalNode, i.CanalFlannel}, "calico": {i.CalicoCNI, i.CalicoNode}, "flannel": {i.FlannelCNI, i.Flannel},
 	}[settings.Network.Plugin]
@@ -110,7 +110,7 @@ func stagesOf(node host.Node, settings *v3.RancherKubernetesEngineConfig) [][]st
 	if node.Has(config.RoleWorker) && settings.Ingress.Provider == "nginx" && len(settings.Ingress.NodeSelector) == 0 {
 		last = append(last, i.Ingress)
 	}
-	return [][]string{first, kubernetesImages(settings), last}
+	return [][]string{first, last}
 }
 
 func kubernetesImages(settings *v3.RancherKubernetesEngineConfig) []string {
@@ -134,12 +134,17 @@ func (e *Engine) pull(ctx context.Context, node host.Node, settings *v3.RancherK
 	})
 }
 
-func pullImage(ctx context.Context, node host.Node, image string, registries map[string]v3.PrivateRegistry) error {
-	daemon, err := client.NewClientWithOpts(client.WithAPIVersionNegotiation(), client.WithHTTPClient(&http.Client{Transport: &http.Transport{
+// dockerOn returns a client of a node's Docker, in the version of the API that RKE speaks too.
+func dockerOn(node host.Node) (*client.Client, error) {
+	return client.NewClientWithOpts(client.WithAPIVersionNegotiation(), client.WithHTTPClient(&http.Client{Transport: &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			return node.SSH.DialContext(ctx, "unix", dockerSocket)
 		},
 	}}))
+}
+
+func pullImage(ctx context.Context, node host.Node, image string, registries map[string]v3.PrivateRegistry) error {
+	daemon, err := dockerOn(node)
 	if err != nil {
 		return err
 	}

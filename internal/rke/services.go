@@ -6,10 +6,14 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/docker/docker/api/types"
+	"github.com/docker/docker/api/types/filters"
+	"github.com/docker/docker/client"
 	"github.com/rancher/rke/services"
 	v3 "github.com/rancher/rke/types"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 )
 
@@ -28,20 +32,35 @@ type container struct {
 }
 
 func inspect(ctx context.Context, m member) (machine, error) {
-	result, err := m.SSH.Run(ctx, ssh.Command{Script: servicesScript, Root: true})
+	found, err := m.Look(ctx, ssh.Command{Script: servicesScript})
+	seen := machine{member: m, etcdData: found.Has("etcd-data")}
+	if err == nil && found.Has("docker") {
+		seen.containers, err = containersOn(ctx, m)
+	}
 	if err != nil {
 		return machine{}, fmt.Errorf("listing the containers on %s: %w", m.Name, err)
 	}
-	seen := machine{member: m, containers: map[string]container{}}
-	for line := range strings.Lines(string(result.Stdout)) {
-		switch words := strings.Fields(line); {
-		case len(words) == 1 && words[0] == "etcd-data":
-			seen.etcdData = true
-		case len(words) == 4:
-			seen.containers[words[1]] = container{state: words[2], image: words[3]}
+	return seen, nil
+}
+
+// containersOn asks the daemon itself, since the docker command takes longer to start than the answer does. It leaves the pods' out.
+func containersOn(ctx context.Context, m member) (map[string]container, error) {
+	daemon, err := dockerOn(m.Node)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = daemon.Close() }()
+	list, err := daemon.ContainerList(ctx, types.ContainerListOptions{All: true, Filters: filters.NewArgs(filters.Arg("name", "^/?(etcd|kube|nginx-proxy)"))})
+	if client.IsErrConnectionFailed(err) || err != nil && cutOff.MatchString(err.Error()) {
+		return nil, fail.Transient(err)
+	}
+	containers := map[string]container{}
+	for _, c := range list {
+		for _, name := range c.Names {
+			containers[strings.TrimPrefix(name, "/")] = container{state: c.State, image: c.Image}
 		}
 	}
-	return seen, nil
+	return containers, err
 }
 
 // A service is a container that a node's roles call for. An empty image is not compared.

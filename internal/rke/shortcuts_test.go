@@ -151,9 +151,9 @@ func TestANodePullsAheadOnlyWhatItWillRun(t *testing.T) {
 	server, worker := stagesOf(k.Nodes[0], settings), stagesOf(k.Nodes[1], settings)
 	require.Contains(t, server[0], images.Etcd)
 	require.NotContains(t, worker[0], images.Etcd)
-	require.Contains(t, worker[1], images.Kubernetes)
-	require.Contains(t, worker[2], images.Ingress)
-	require.NotContains(t, server[2], images.Ingress)
+	require.Contains(t, worker[0], images.Kubernetes)
+	require.Contains(t, worker[1], images.Ingress)
+	require.NotContains(t, server[1], images.Ingress)
 }
 
 func TestTheShortTableAgreesWithRKEs(t *testing.T) {

@@ -201,7 +201,13 @@ func (x *execution) finish(ctx context.Context, s *session) (Result, error) {
 // feed holds the input back until the script runs, so that a try that fails
 // earlier has not used it up.
 func (x *execution) feed(s *session) {
-	send(s, assign("marker", x.marker, "script", x.script)+frameScript)
+	framed := assign("marker", x.marker, "script", x.script) + frameScript
+	if x.command.Stdin == nil && len(framed) > longScript {
+		send(s, bulkLoader)
+		_, _ = io.WriteString(s, "{\n"+framed+"}\n")
+	} else {
+		send(s, framed)
+	}
 	if x.command.Stdin != nil {
 		select {
 		case <-x.begun:

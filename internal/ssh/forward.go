@@ -19,6 +19,9 @@ import (
 // system's own error, which HTTP and Kubernetes clients already know.
 const ErrRefused = syscall.ECONNREFUSED
 
+// journalSocket is on nearly every node, so trying it first spares a session.
+const journalSocket = "/run/systemd/journal/stdout"
+
 var errNoAnswer = errors.New("no answer")
 
 const (
@@ -111,6 +114,9 @@ func (h *Host) CheckForwarding(ctx context.Context) error {
 // checkSocketForwarding needs a live socket, since a missing one and a
 // forbidden one get the same answer.
 func (h *Host) checkSocketForwarding(ctx context.Context) error {
+	if refusal, err := h.probe(ctx, "unix", journalSocket); refusal == nil {
+		return err
+	}
 	result, err := h.Run(ctx, Command{Script: socketsScript})
 	if err != nil {
 		return err

@@ -17,8 +17,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/singleflight"
-
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh/sshconfig"
 )
 
@@ -151,7 +149,7 @@ type Host struct {
 
 	sessions atomic.Int32 // open now
 	sudo     sudoHabits
-	looks    singleflight.Group
+	tours    tours
 	pairs    gate // held while opening two sessions that need each other
 
 	mu     sync.Mutex

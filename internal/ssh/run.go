@@ -60,15 +60,6 @@ func (h *Host) Run(ctx context.Context, c Command) (Result, error) {
 	}
 }
 
-// Look runs, as root, a script that changes nothing. Callers that want the same one at the same time share a run.
-func (h *Host) Look(ctx context.Context, script string) (Result, error) {
-	shared, err, _ := h.looks.Do(script, func() (any, error) { return h.Run(ctx, Command{Script: script, Root: true}) })
-	if errors.Is(err, context.Canceled) && ctx.Err() == nil { // it was another caller that gave up
-		return h.Look(ctx, script)
-	}
-	return shared.(Result), err
-}
-
 func (c Command) source() (string, error) {
 	var b strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(c.Env)) {

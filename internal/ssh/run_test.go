@@ -173,12 +173,12 @@ func TestLoginWithoutShellShowsWhatItPrinted(t *testing.T) {
 	f.refused(f.try(f.host(f.sshd().as(f.user("nologin", "")))), "not available")
 }
 
-func TestLooksAtTheSameTimeShareARunAndLaterOnesDoNot(t *testing.T) {
+func TestLooksThatWaitForALoginShareARunAndLaterOnesDoNot(t *testing.T) {
 	f := setup(t)
 	host := f.host(f.usual(lab.User))
 	seen := make([]string, 3)
 	look := func(i int) error {
-		result, err := host.Look(t.Context(), "sleep 1; cat /proc/sys/kernel/random/uuid")
+		result, err := host.Look(t.Context(), ssh.Command{Script: "cat /proc/sys/kernel/random/uuid"})
 		seen[i] = string(result.Stdout)
 		return err
 	}
@@ -186,4 +186,24 @@ func TestLooksAtTheSameTimeShareARunAndLaterOnesDoNot(t *testing.T) {
 	require.NoError(t, look(2))
 	require.Equal(t, seen[0], seen[1])
 	require.NotEqual(t, seen[0], seen[2])
+}
+
+func TestLooksInOneSessionKeepTheirOwnOutputAndStatus(t *testing.T) {
+	f := setup(t)
+	host := f.host(f.usual(lab.User))
+	commands := []ssh.Command{
+		{Script: `echo $$ "$word"; printf 'no newline' >&2`, Env: map[string]string{"word": "it's"}},
+		{Script: `printf '%s %s' $$ "${word:-unset}"; echo broken >&2; exit 3`},
+		{Script: `cat; echo $$ "${SSH_CONNECTION:+connection}"`},
+	}
+	results := make([]ssh.Result, len(commands))
+	errs := atOnce(len(commands), func(i int) (err error) {
+		results[i], err = host.Look(t.Context(), commands[i])
+		return err
+	})
+	shell, _, _ := strings.Cut(string(results[0].Stdout), " ")
+	require.Equal(t, []ssh.Result{
+		{[]byte(shell + " it's\n"), []byte("no newline")}, {[]byte(shell + " unset"), []byte("broken\n")}, {[]byte(shell + " connection\n"), []byte{}},
+	}, results)
+	require.EqualError(t, errors.Join(errs...), "exit status 3: broken")
 }

@@ -10,6 +10,13 @@ const (
 	loaderCommand = `/bin/sh -c '` + loader + `'`
 )
 
+// The shell's read costs a system call for each byte, so a long script that has stdin to itself is read by bulkLoader.
+// It comes in braces, without which a script cut short would run.
+const (
+	longScript = 2048
+	bulkLoader = `eval "$(command -p cat)"`
+)
+
 var (
 	//go:embed scripts/frame.sh
 	frameScript string

@@ -66,7 +66,7 @@ func (h *Host) noSudo(message string) error {
 // sudo returns a script that becomes root, says so, and reads the next script.
 func (x *execution) sudo(option, redirect string) string {
 	// The quotes split the marker, because sudo repeats a command that it refuses.
-	inner := redirect + "echo " + x.marker + "':root' >&2; " + loader
+	inner := redirect + "echo " + x.marker + `':root' >&2; export SSH_CONNECTION="$1"; shift; ` + loader
 	return assign("marker", x.marker, "option", option, "inner", inner) + sudoScript
 }
 

@@ -1,55 +1,83 @@
 # shellcheck shell=sh
 # Prints facts about the node and changes nothing. Without root it prints those that it can.
+# Starting programs is most of its cost, so it uses the shell's own commands where it can.
 
-# existing PATH prints the nearest part of the path that exists.
+# existing PATH sets path to the nearest part of it that exists.
 existing() {
 	path=$1
-	while [ ! -e "$path" ]; do path=$(dirname "$path"); done
-	echo "$path"
+	while [ ! -e "${path:=/}" ]; do path=${path%/*}; done
 }
 
+# running UNIT. systemd links each unit that it has started, which spares asking it about the others.
+running() { { [ ! -d /run/systemd/units ] || [ -L "/run/systemd/units/invocation:$1" ]; } && systemctl --quiet is-active "$1"; }
+
+# The laptop reads this line as it arrives.
+date '+clock %s.%N'
+connection=${SSH_CONNECTION:-}
+echo "ssh-client ${connection%% *}"
+
 echo "hostname $(uname -n)"
-echo "machine-id $(cat /etc/machine-id)"
+read -r machine_id </etc/machine-id
+echo "machine-id $machine_id"
 # Clones differ in their boot, and containers on one kernel in their network.
-echo "instance $(cat /proc/sys/kernel/random/boot_id) $(readlink /proc/self/ns/net)"
+read -r boot_id </proc/sys/kernel/random/boot_id
+echo "instance $boot_id $(readlink /proc/self/ns/net)"
 [ ! -d /run/systemd/system ] || echo systemd
 for program in ip ss flock setsid lslocks apt-get dnf; do
 	command -v $program >/dev/null || echo "lacks $program"
 done
 
 echo "cpus $(nproc)"
-awk '$1 == "MemTotal:" { print "memory-kib", $2 }' /proc/meminfo
-data_root=$(sed -n 's/.*"data-root" *: *"\(\/[^"]*\)".*/\1/p' /etc/docker/daemon.json)
+read -r _ memory _ </proc/meminfo
+echo "memory-kib $memory"
+data_root=
+[ ! -r /etc/docker/daemon.json ] || data_root=$(sed -n 's/.*"data-root" *: *"\(\/[^"]*\)".*/\1/p' /etc/docker/daemon.json)
 echo "disk-path ${data_root:=/var/lib/docker}"
-df -Pk "$(existing "$data_root")" | awk 'NR == 2 { print "disk-free-kib", $4 }'
-for directory in /usr/local/bin /opt/cni/bin "$data_root"; do
-	if findmnt --noheadings --output OPTIONS --target "$(existing "$directory")" | tail -n 1 | grep -qw noexec; then
-		echo "noexec $directory"
-	fi
-done
-awk 'NR > 1 { print "swap", $1 }' /proc/swaps
-awk '$1 !~ /^#/ && $3 == "swap" && $4 !~ /noauto/ { print "swap", $1 }' /etc/fstab
 
-echo "selinux $(getenforce)"
 if command -v getenforce >/dev/null; then
+	echo "selinux $(getenforce)"
 	for package in container-selinux rancher-selinux; do
 		rpm --quiet --query $package || echo "selinux-lacks $package"
 	done
 fi
 
-if systemctl --quiet is-active firewalld.service; then
-	echo 'firewall firewalld'
-elif grep -q '^ENABLED=yes' /etc/ufw/ufw.conf; then
-	echo 'firewall ufw'
-elif nft list chains | grep -q 'hook input .*policy drop'; then
-	echo 'firewall nftables'
-fi
+# Of several firewalls, the first counts.
+! running firewalld.service || echo 'firewall firewalld'
 
-ip -o -4 address show | awk '{ print "address", $2, $4 }'
-ip -o -4 route show | sed 's/^/route /'
-# systemd-resolved keeps the real servers in the second file.
-cat /etc/resolv.conf /run/systemd/resolve/resolv.conf | awk '$1 == "nameserver" { print "nameserver", $2 }'
-ss --no-header --listening --numeric --processes --tcp --udp | awk '{ print "listener", $1, $5, $7 }'
+# systemd-resolved keeps the real name servers in a file of its own.
+set --
+for file in /proc/self/mountinfo /proc/swaps /etc/fstab /etc/resolv.conf /run/systemd/resolve/resolv.conf /etc/ufw/ufw.conf; do
+	[ ! -r $file ] || set -- "$@" $file
+done
+# One awk reads those files, and then each table after a line with its name.
+{
+	echo @places
+	for directory in /usr/local/bin /opt/cni/bin "$data_root"; do
+		existing "$directory"
+		cd -P "$path" && printf '%s\t%s\n' "$directory" "$PWD"
+	done
+	echo @disk && df -Pk "$path"
+	echo @addresses && ip -o -4 address show
+	echo @routes && ip -o -4 route show
+	echo @listeners && ss --no-header --listening --numeric --processes --tcp --udp
+	echo @chains && nft list chains
+} | awk '
+	# The nearest mount above a path counts, and of several in one place the last.
+	function forbids_programs(path) {
+		while (path != "" && !(path in options)) sub("/[^/]*$", "", path)
+		return options[path == "" ? "/" : path] ~ /(^|,)noexec(,|$)/
+	}
+	FILENAME ~ /mountinfo$/ { gsub(/\\040/, " ", $5); options[$5] = $6; next }
+	/^@/ { table = $1; next }
+	table == "@places" && split($0, place, "\t") && forbids_programs(place[2]) { print "noexec", place[1] }
+	!table && $1 !~ /^#/ && ($2 == "file" || $2 == "partition" || $3 == "swap" && $4 !~ /noauto/) { print "swap", $1 }
+	!table && $1 == "nameserver" { print "nameserver", $2 }
+	!table && /^ENABLED=yes/ { print "firewall ufw" }
+	table == "@disk" && $4 ~ /^[0-9]+$/ { print "disk-free-kib", $4 }
+	table == "@addresses" { print "address", $2, $4 }
+	table == "@routes" { print "route", $0 }
+	table == "@listeners" { print "listener", $1, $5, $7 }
+	table == "@chains" && /hook input .*policy drop/ { print "firewall nftables" }' "$@" -
 
 for name in kube-ca kube-node; do
 	[ ! -s /etc/kubernetes/ssl/$name.pem ] || echo "$name $(base64 -w 0 </etc/kubernetes/ssl/$name.pem)"
@@ -60,7 +88,7 @@ for distribution in k3s rke2; do
 	[ ! -d /var/lib/rancher/$distribution/agent ] || echo "leftover $distribution data in /var/lib/rancher/$distribution"
 done
 # The client would start a stopped daemon through its socket. It is slow to start, and a CA says whose the node is already.
-if ! grep -qs 'END CERTIFICATE' /etc/kubernetes/ssl/kube-ca.pem && systemctl --quiet is-active docker.service; then
+if [ -S /run/docker.sock ] && ! grep -qs 'END CERTIFICATE' /etc/kubernetes/ssl/kube-ca.pem && running docker.service; then
 	timeout 20 docker --host unix:///var/run/docker.sock ps --all --format '{{.Names}}' |
 		grep -Ex 'etcd|kubelet|kube-(apiserver|controller-manager|scheduler|proxy)' | sed 's/^/leftover the container /'
 fi

@@ -16,12 +16,8 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 )
 
-var (
-	//go:embed login.sh
-	loginScript string
-	//go:embed facts.sh
-	factsScript string
-)
+//go:embed facts.sh
+var factsScript string
 
 // facts is all that is known of one node.
 type facts struct {
@@ -47,43 +43,37 @@ func gather(ctx context.Context, node host.Node) *facts {
 
 func gatherOnce(ctx context.Context, node host.Node) *facts {
 	f := &facts{node: node}
-	if f.sshErr = f.login(ctx); f.sshErr != nil {
-		return f
-	}
+	var installation host.Lines
+	var inspectErr error
+	// The looks set out before the login, so that they share its first session with those of the other steps.
 	var group sync.WaitGroup
-	group.Go(func() { f.forwardingErr = node.SSH.CheckForwarding(ctx) })
-	group.Go(func() { f.address, f.addressErr = host.ClusterAddress(ctx, node) })
-	group.Go(func() { f.read(ctx) })
+	group.Go(func() { installation, inspectErr = docker.Inspect(ctx, node) })
+	group.Go(func() {
+		f.seen, f.sudoErr = node.Look(ctx, ssh.Command{Script: host.KernelScript + factsScript, OnLine: f.readClock})
+	})
+	err := node.SSH.Connect(ctx)
+	if err == nil {
+		group.Go(func() { f.forwardingErr = node.SSH.CheckForwarding(ctx) })
+		group.Go(func() { f.address, f.addressErr = host.ClusterAddress(ctx, node) })
+	}
 	group.Wait()
+	maps.Copy(f.seen, installation)
+	if f.sudoErr = cmp.Or(f.sudoErr, inspectErr); f.sudoErr != nil && err == nil {
+		// Without root, one pass still shows the node's other problems.
+		f.seen, err = node.Query(ctx, ssh.Command{Script: host.SystemScript + host.KernelScript + docker.InspectScript + factsScript, OnLine: f.readClock})
+	}
+	if err != nil {
+		return &facts{node: node, sshErr: err}
+	}
+	f.sshClient = f.seen.Get("ssh-client")
 	return f
 }
 
-// login reads the node's clock as its line arrives, so the offset is wrong by one trip over the network at most.
-func (f *facts) login(ctx context.Context) error {
-	seen, err := f.node.Query(ctx, ssh.Command{Script: loginScript, OnLine: func(line string) {
-		if text, isClock := strings.CutPrefix(line, "clock "); isClock {
-			if seconds, err := strconv.ParseFloat(text, 64); err == nil {
-				f.clockOffset = time.Until(time.UnixMilli(int64(seconds * 1000)))
-			}
+// readClock reads the node's clock as its line arrives, so the offset is wrong by one trip over the network at most.
+func (f *facts) readClock(line string) {
+	if text, isClock := strings.CutPrefix(line, "clock "); isClock {
+		if seconds, err := strconv.ParseFloat(text, 64); err == nil {
+			f.clockOffset = time.Until(time.UnixMilli(int64(seconds * 1000)))
 		}
-	}})
-	f.sshClient = seen.Get("ssh-client")
-	return err
-}
-
-// read does without root if it must, so that one pass still shows the node's other problems.
-func (f *facts) read(ctx context.Context) {
-	var installation host.Lines
-	var inspectErr error
-	var group sync.WaitGroup
-	group.Go(func() { installation, inspectErr = docker.Inspect(ctx, f.node) })
-	seen, err := f.node.Query(ctx, ssh.Command{Script: host.KernelScript + factsScript, Root: true})
-	group.Wait()
-	maps.Copy(seen, installation)
-	if f.sudoErr = cmp.Or(err, inspectErr); f.sudoErr != nil {
-		seen, err = f.node.Query(ctx, ssh.Command{Script: host.SystemScript + host.KernelScript + docker.InspectScript + factsScript})
-	}
-	if err == nil {
-		f.seen = seen
 	}
 }

@@ -90,6 +90,7 @@ func TestOnMachines(t *testing.T) {
 		two.Fake(t, "rpm", `[ "$3" = container-selinux ]`)
 		two.Change(t, `mkdir /etc/docker; echo '{"selinux-enabled": true}' >/etc/docker/daemon.json`, "rm -r /etc/docker")
 		two.Change(t, "mount -t tmpfs -o noexec tmpfs /opt", "umount /opt")
+		one.Change(t, "mount -t tmpfs -o noexec tmpfs /srv; ln -s /srv /var/lib/docker", "rm /var/lib/docker; umount /srv")
 		two.Change(t, "cp /etc/machine-id /root; printf %s "+ssh.Quote(one.MustRun(t, "cat /etc/machine-id"))+" >/etc/machine-id", "cp /root/machine-id /etc")
 		three.Change(t, "mv /etc/sudoers.d/admin /root; mv /etc/os-release /root; echo ID=alpine >/etc/os-release", "mv /root/admin /etc/sudoers.d; mv /root/os-release /etc")
 		s := stepFor(one.Node, two.Node, hosttest.Connect(t, l, "node3", three.Address), hosttest.Connect(t, l, "again", one.Address), hosttest.Connect(t, l, "down", "198.18.0.2"))
@@ -99,7 +100,7 @@ func TestOnMachines(t *testing.T) {
 			"node1 clock error: behind", "node1 cpu warning: 1 CPUs", "node1 disk error: 0.0 GiB", "node1 docker error: Podman",
 			"node1 swap warning: /swapfile", "node1 modules error: br_netfilter", "node1 ports error: TCP port 443 is in use by nc (pid ",
 			"node2 cpu error: riscv64", "node2 docker error: does not accept Docker 28.3.0", "node2 selinux error: missing: rancher-selinux",
-			"node2 noexec error: /opt/cni/bin", "node2 duplicate warning: machine-id with node1", "node2 duplicate warning: host name node1",
+			"node2 noexec error: /opt/cni/bin", "node1 noexec warning: /var/lib/docker", "node2 duplicate warning: machine-id with node1", "node2 duplicate warning: host name node1",
 			"node3 sudo error: sudo", "node3 os error: alpine", "again duplicate error: same machine as node1", "down ssh error: refused")
 		assert.InDelta(t, -600, report.Nodes[0].ClockOffsetSeconds, 5)
 		assert.Equal(t, []Class{Clean, Clean, Unknown, Clean, Unknown}, classes(report))

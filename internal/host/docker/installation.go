@@ -8,17 +8,22 @@ import (
 	"strings"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
+)
+
+var (
+	//go:embed scripts/note.sh
+	noteScript string
+	//go:embed scripts/inspect.sh
+	inspectScript string
 )
 
 // InspectScript prints, after host.SystemScript and as root, what ParseInstallation reads.
-//
-//go:embed scripts/inspect.sh
-var InspectScript string
+var InspectScript = noteScript + inspectScript
 
-// Inspect returns the output of both scripts. The checks and the step ask at once in a plan, and starting dockerd for its version is slow.
+// Inspect returns the output of both scripts. In a plan, the checks and the step share one run.
 func Inspect(ctx context.Context, node host.Node) (host.Lines, error) {
-	result, err := node.SSH.Look(ctx, host.SystemScript+InspectScript)
-	return host.ParseLines(string(result.Stdout)), err
+	return node.Look(ctx, ssh.Command{Script: host.SystemScript + InspectScript})
 }
 
 // An Installation is what a node has of Docker, as far as that shows without asking the daemon.

@@ -71,6 +71,7 @@ func (s Step) Apply(ctx context.Context, state State) error {
 	j.addIf(p.reconfigures(), "configure")
 	j.addIf(p.packages.install, "install_packages")
 	j.addIf(p.packages.hold, "hold")
+	j.addIf(p.packages.install, "note_version")
 	j.addIf(!state.inGroup, "join_group")
 	j.addIf(!state.enabled, "enable_at_boot")
 	j.addIf(restart, "bring_up restart")
@@ -148,7 +149,7 @@ func (j job) source(family host.Family) string {
 	for _, name := range slices.Sorted(maps.Keys(j.variables)) {
 		source.WriteString(name + "=" + ssh.Quote(j.variables[name]) + "\n")
 	}
-	source.WriteString(stagesScript)
+	source.WriteString(stagesScript + noteScript)
 	source.WriteString(map[host.Family]string{host.Debian: aptScript, host.RedHat: dnfScript}[family])
 	// As one group, the stages do not run at all if the script was cut off on its way.
 	source.WriteString("{\n" + strings.Join(j.stages, "\n") + "\n}\n")

@@ -99,6 +99,18 @@ func withApt(t *testing.T, r *rig) {
 		assert.Equal(t, "0\n", r.pid(t))
 		r.converge(t)
 	})
+	t.Run("the noted version counts for that very file only", func(t *testing.T) {
+		version := func() string {
+			seen, err := Inspect(t.Context(), r.Step.Node)
+			require.NoError(t, err)
+			return ParseInstallation(seen).version
+		}
+		const note = "/etc/systemd/system/docker.service.d/.bootstrap-version"
+		r.Change(t, "sed -i s/+standin/+noted/ "+note, "sed -i s/+noted/+standin/ "+note)
+		assert.Equal(t, "28.1.1+noted", version())
+		r.MustRun(t, "touch -r /usr/bin/dockerd /usr/bin/dockerd")
+		assert.Equal(t, "28.1.1+standin", version())
+	})
 	t.Run("a proxy is set once, kept private and removed again", func(t *testing.T) { withProxy(t, r) })
 	t.Run("settings that were written but never read are noticed", func(t *testing.T) {
 		r.MustRun(t, "echo "+revisionPrefix+"written-by-a-killed-run >"+environmentFile)

@@ -12,13 +12,18 @@ module() {
 		echo "module $name missing"
 	fi
 }
-module overlay grep -qw overlay /proc/filesystems
+has_overlay() { [ -d /sys/module/overlay ] || grep -qw overlay /proc/filesystems; }
+module overlay has_overlay
 module br_netfilter test -e /proc/sys/net/bridge/bridge-nf-call-iptables
 
-for key in net.bridge.bridge-nf-call-iptables net.ipv4.ip_forward; do
-	echo "sysctl $key $(cat "/proc/sys/$(echo "$key" | tr . /)" 2>/dev/null)"
-	# `sysctl --system` reads this file after all others.
-	if grep -Eqs "^[[:space:]]*${key}[[:space:]]*=[[:space:]]*0" /etc/sysctl.conf; then
-		echo "sysctl-overridden $key"
-	fi
-done
+# setting GROUP NAME
+setting() {
+	value=
+	{ read -r value <"/proc/sys/net/$1/$2"; } 2>/dev/null
+	echo "sysctl net.$1.$2 $value"
+}
+setting bridge bridge-nf-call-iptables
+setting ipv4 ip_forward
+# `sysctl --system` reads this file after all others.
+[ ! -r /etc/sysctl.conf ] ||
+	awk -F '[ \t]*=[ \t]*' '{ sub(/^[ \t]+/, "") } $1 ~ /^net.(bridge.bridge-nf-call-iptables|ipv4.ip_forward)$/ && $2 ~ /^0/ && !seen[$1]++ { print "sysctl-overridden", $1 }' /etc/sysctl.conf

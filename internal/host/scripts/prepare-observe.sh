@@ -1,6 +1,7 @@
 # shellcheck shell=sh disable=SC2154
-[ ! -f "$modules_file" ] || sed 's/^/modules-file /' "$modules_file"
-[ ! -f "$sysctl_file" ] || sed 's/^/sysctl-file /' "$sysctl_file"
+show() { [ ! -f "$2" ] || while IFS= read -r line || [ -n "$line" ]; do printf '%s %s\n' "$1" "$line"; done <"$2"; }
+show modules-file "$modules_file"
+show sysctl-file "$sysctl_file"
 
 booting() { systemctl is-system-running | grep -Eqx 'initializing|starting'; }
 

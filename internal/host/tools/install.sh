@@ -2,6 +2,7 @@
 # The stages of installing $tool; the caller appends the ones to run. All of it happens beside the
 # target, because a temporary directory may be noexec and a rename must stay on one file system.
 set -eu
+verified=
 trap '[ $? = 0 ] || rm -rf -- "$staging"' EXIT
 
 # Docker and Kubernetes are being installed at the same time, and everything waits for those.
@@ -32,6 +33,7 @@ download() {
 		tar -xzOf "$file" -- "$member" >"$staging/$tool" || exit "$leave_to_laptop"
 	else
 		mv "$file" "$staging/$tool"
+		verified=$sha256
 	fi
 }
 
@@ -40,11 +42,11 @@ commit() {
 	chmod 755 "$staging/$tool"
 	# shellcheck disable=SC2086 # the trial is several words
 	timeout 60 "$staging/$tool" $trial >/dev/null || exit "$does_not_run"
-	hash=$(sum "$staging/$tool")
+	hash=${verified:-$(sum "$staging/$tool")}
 	printf '%s\nsha256 %s\n' "$record" "$hash" >"$staging/record"
 	sync "$staging/$tool" "$staging/record"
 	mv -fT "$staging/record" "$directory/.$tool.bootstrap"
 	mv -fT "$staging/$tool" "$directory/$tool"
-	echo "hashed $(identity "$directory/$tool") $hash" >>"$directory/.$tool.bootstrap"
+	echo "hashed $(stat -c "$identity_format" "$directory/$tool") $hash" >>"$directory/.$tool.bootstrap"
 	rm -rf -- "$staging"
 }

@@ -3,13 +3,18 @@
 for tool in $tools; do
 	file=$directory/$tool
 	[ -f "$file" ] || continue
-	stat -c "$tool attributes %u:%g %a" "$file"
+	found=$(stat -c "%u:%g %a/$identity_format" "$file")
+	echo "$tool attributes ${found%/*}"
 	record=$directory/.$tool.bootstrap
 	known=
-	if [ -f "$record" ]; then
-		sed "s/^/$tool recorded-/" "$record"
-		known=$(sed -n "s/^hashed $(identity "$file") \([0-9a-f]\{64\}\)\$/\1/p" "$record")
+	[ ! -f "$record" ] || while IFS= read -r line || [ -n "$line" ]; do
+		printf '%s\n' "$tool recorded-$line"
+		case $line in "hashed ${found#*/} "*) known=${line##* } ;; esac
+	done <"$record"
+	if [ ${#known} = 64 ]; then
+		echo "$tool sha256 $known"
+	else
+		echo "$tool sha256 $(sum "$file")" &
 	fi
-	echo "$tool sha256 ${known:-$(sum "$file")}" &
 done
 wait

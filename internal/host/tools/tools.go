@@ -52,9 +52,9 @@ type State struct {
 
 // Observe implements step.Kind.
 func (s Step) Observe(ctx context.Context) (State, error) {
-	seen, err := s.Node.Query(ctx, ssh.Command{
-		Script: host.SystemScript + hashScript + observeScript, Root: true,
-		Env: map[string]string{"directory": directory, "tools": "kubectl helm rke"},
+	seen, err := s.Node.Look(ctx, ssh.Command{
+		Script: host.SystemScript + hashScript + observeScript,
+		Env:    map[string]string{"directory": directory, "tools": "kubectl helm rke"},
 	})
 	return State{host.ParseSystem(seen), seen}, err
 }

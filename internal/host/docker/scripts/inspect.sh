@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2154
 # Prints what there is of Docker. It never talks to the socket, which would start a stopped daemon.
 encode() { [ ! -f "$2" ] || echo "$1 $(base64 -w 0 <"$2")"; }
 packages='docker-ce docker-ce-cli containerd.io docker.io moby-engine docker containerd runc podman buildah'
@@ -18,17 +18,29 @@ elif command -v rpm >/dev/null; then
 		sed -n 's/^\([a-z][a-z.-]*\)-[0-9]*:.*/package-held \1/p; s/^name = "\(.*\)"/package-held \1/p'
 fi
 
-if command -v dockerd >/dev/null; then
-	echo "dockerd $(dockerd --version | sed 's/^Docker version \([^,]*\).*/\1/')"
+if dockerd=$(command -v dockerd); then
+	# Starting dockerd is slow. The job that installed it has noted what this very file says.
+	{ read -r noted banner <"$version_note"; } 2>/dev/null
+	[ "${noted:-none}" = "$(identity "$dockerd")" ] || banner=$(dockerd --version)
+	banner=${banner#Docker version }
+	echo "dockerd ${banner%%,*}"
 elif [ -e /snap/bin/docker ]; then
 	echo 'docker-impostor snap'
-elif docker --version 2>/dev/null | grep -qi podman; then
+elif command -v docker >/dev/null && docker --version 2>/dev/null | grep -qi podman; then
 	echo 'docker-impostor podman'
 fi
 
-systemctl show docker.service --property ActiveState,UnitFileState,MainPID,ExecStart | sed 's/=/ /; s/^/docker-unit /'
-pid=$(systemctl show docker.service --property MainPID --value)
-if [ "${pid:-0}" != 0 ] && [ -r "/proc/$pid/environ" ]; then
+pid=0
+if [ -n "$dockerd" ] || [ -S /run/docker.sock ]; then
+	unit=$(systemctl show docker.service --property ActiveState,UnitFileState,MainPID,ExecStart)
+	while IFS='=' read -r property value; do
+		printf 'docker-unit %s %s\n' "$property" "$value"
+		[ "$property" != MainPID ] || pid=$value
+	done <<END
+$unit
+END
+fi
+if [ "$pid" != 0 ] && [ -r "/proc/$pid/environ" ]; then
 	echo "docker-arguments $(tr '\0' ' ' <"/proc/$pid/cmdline")"
 	tr '\0' '\n' <"/proc/$pid/environ" | sed -n 's/^BOOTSTRAP_REVISION=/docker-revision /p'
 fi

@@ -1,0 +1,119 @@
+package ssh
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// A tour is the looks that go to a node in one session. A session costs the node a login shell and sudo,
+// which is more than most looks do.
+type tour struct {
+	scripts   []string
+	listeners []func(string)
+
+	done    chan struct{}
+	results []Result
+	errs    []error
+}
+
+// tours holds the tour that can still be joined.
+type tours struct {
+	mu   sync.Mutex
+	open *tour
+}
+
+// Look runs, as root, a script that changes nothing and reads no input. All looks that wait for the login travel together,
+// and equal ones share a run. OnLine also gets the lines of the others.
+func (h *Host) Look(ctx context.Context, c Command) (Result, error) {
+	script, err := c.source()
+	if err != nil {
+		return Result{}, err
+	}
+	t, at, leads := h.tours.join(script, c.OnLine)
+	if leads {
+		t.lead(ctx, h)
+	}
+	select {
+	case <-t.done:
+	case <-ctx.Done():
+		return Result{}, ctx.Err()
+	}
+	if ended := errors.Is(t.errs[at], context.Canceled) || errors.Is(t.errs[at], context.DeadlineExceeded); ended && !leads && ctx.Err() == nil {
+		return h.Look(ctx, c) // it was the leader that gave up
+	}
+	return t.results[at], t.errs[at]
+}
+
+func (ts *tours) join(script string, listener func(string)) (t *tour, at int, leads bool) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if leads = ts.open == nil; leads {
+		ts.open = &tour{done: make(chan struct{})}
+	}
+	t = ts.open
+	if listener != nil {
+		t.listeners = append(t.listeners, listener)
+	}
+	if at = slices.Index(t.scripts, script); at < 0 {
+		at, t.scripts = len(t.scripts), append(t.scripts, script)
+	}
+	return t, at, leads
+}
+
+func (t *tour) lead(ctx context.Context, h *Host) {
+	defer close(t.done)
+	err := h.Connect(ctx)
+	h.tours.mu.Lock()
+	h.tours.open = nil
+	h.tours.mu.Unlock()
+
+	var all Result
+	divider := "bootstrap-" + rand.Text()
+	if err == nil {
+		all, err = h.Run(ctx, Command{Script: t.source(divider), Root: true, OnLine: t.tell})
+	}
+	for range t.scripts {
+		var result Result
+		status := cutPart(&all.Stdout, &result.Stdout, divider)
+		cutPart(&all.Stderr, &result.Stderr, divider)
+		failure := err
+		if err == nil && status != 0 {
+			failure = &ExitError{status, string(result.Stderr), lastLines(string(result.Stdout))}
+		}
+		t.results, t.errs = append(t.results, result), append(t.errs, failure)
+	}
+}
+
+// source runs each script in a shell of its own, and ends its part of both streams with the divider and its status.
+func (t *tour) source(divider string) string {
+	var source strings.Builder
+	for _, script := range t.scripts {
+		fmt.Fprintf(&source, "(eval %s) </dev/null; echo %s $?; echo %[2]s 0 >&2\n", Quote(script), divider)
+	}
+	return source.String()
+}
+
+func (t *tour) tell(line string) {
+	for _, listener := range t.listeners {
+		listener(line)
+	}
+}
+
+// cutPart moves what comes before the next divider from stream to part.
+func cutPart(stream, part *[]byte, divider string) (status int) {
+	var number []byte
+	*part, *stream, _ = bytes.Cut(*stream, []byte(divider+" "))
+	number, *stream, _ = bytes.Cut(*stream, []byte("\n"))
+	status, err := strconv.Atoi(string(number))
+	if err != nil {
+		return noStatus
+	}
+	return status
+}

@@ -39,7 +39,7 @@ type LapTiming struct {
 }
 
 func timingsOf(results step.Results, start time.Time, took time.Duration) *Timings {
-	seconds := func(d time.Duration) float64 { return d.Round(time.Millisecond).Seconds() }
+	seconds := func(d time.Duration) float64 { return max(d, 0).Round(time.Millisecond).Seconds() }
 	span := func(from time.Time, length time.Duration) Span {
 		return Span{seconds(from.Sub(start)), seconds(length)}
 	}

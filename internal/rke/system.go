@@ -2,9 +2,7 @@ package rke
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -94,17 +92,20 @@ func (a *systemAddon) inspect(ctx context.Context, api *kube.Cluster, workload m
 
 func workloadsIn(manifest string) ([]metav1.PartialObjectMetadata, error) {
 	var workloads []metav1.PartialObjectMetadata
-	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifest)); ; {
+	for _, document := range kube.Documents("", manifest) {
+		// Nearly all of the text is CRDs, which take long to parse.
+		if !strings.Contains(document.Text, "DaemonSet") && !strings.Contains(document.Text, "Deployment") {
+			continue
+		}
 		var object metav1.PartialObjectMetadata
-		if err := decoder.Decode(&object); errors.Is(err, io.EOF) {
-			return workloads, nil
-		} else if err != nil {
+		if err := yaml.Unmarshal([]byte(document.Text), &object); err != nil {
 			return nil, err
 		}
 		if object.Kind == "DaemonSet" || object.Kind == "Deployment" {
 			workloads = append(workloads, object)
 		}
 	}
+	return workloads, nil
 }
 
 // forgetAddon deletes the finished Job that would make RKE skip an add-on.

@@ -17,6 +17,7 @@ import (
 	"github.com/rancher/rke/util"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -25,6 +26,7 @@ import (
 // containers as ClusterUp, which therefore can finish whatever it leaves.
 type firstBuild struct {
 	*session
+	api   *kube.Cluster
 	rke   *cluster.Cluster
 	state *cluster.FullState
 	// plans holds the containers of each node, by RKE's address.
@@ -50,8 +52,8 @@ func (s *session) clusterUp(ctx context.Context) error {
 	return err
 }
 
-func (s *session) buildFirst(ctx context.Context) error {
-	b := &firstBuild{session: s}
+func (s *session) buildFirst(ctx context.Context, api *kube.Cluster) error {
+	b := &firstBuild{session: s, api: api}
 	for _, phase := range []struct {
 		name string
 		run  func(context.Context) error

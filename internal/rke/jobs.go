@@ -3,6 +3,7 @@ package rke
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -39,7 +40,11 @@ func (b *firstBuild) deployAddons(ctx context.Context, api kubernetes.Interface)
 
 func (b *firstBuild) runJobs(ctx context.Context, api kubernetes.Interface, settings *v3.RancherKubernetesEngineConfig) error {
 	settings.AddonJobTimeout = -1 // RKE creates the jobs and does not wait; zero would mean its default
-	if err := cluster.ConfigureCluster(ctx, *settings, b.rke.Certificates, b.flags, b.heldDialers(), nil, false); err != nil {
+	dialers := b.heldDialers()
+	dialers.K8sWrapTransport = func(original http.RoundTripper) http.RoundTripper {
+		return jobTransport{ctx, b.api, b.rke.K8sWrapTransport(original)}
+	}
+	if err := cluster.ConfigureCluster(ctx, *settings, b.rke.Certificates, b.flags, dialers, nil, false); err != nil {
 		return err
 	}
 	return awaitJobs(ctx, api, time.Duration(b.rke.AddonJobTimeout)*time.Second)

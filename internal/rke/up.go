@@ -119,7 +119,8 @@ func (k *Kubernetes) up(ctx context.Context, o *Observation) error {
 		}
 		build := s.clusterUp
 		if o.blank() {
-			build = func(ctx context.Context) error { return withFallback(ctx, s.buildFirst, s.clusterUp) }
+			shortcut := func(ctx context.Context) error { return s.buildFirst(ctx, k.API) }
+			build = func(ctx context.Context) error { return withFallback(ctx, shortcut, s.clusterUp) }
 		}
 		if err := build(ctx); err != nil {
 			return err

@@ -4,8 +4,6 @@ package e2e
 
 import (
 	"context"
-	"crypto/rand"
-	"crypto/x509"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -16,16 +14,16 @@ import (
 	"time"
 
 	"filippo.io/age"
-	"github.com/rancher/rke/cluster"
-	"github.com/rancher/rke/pki"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bootstrap-k8s/bootstrap/internal/certs"
 	"github.com/bootstrap-k8s/bootstrap/lab"
 )
 
-const currentVersions = "kubernetes_version: 1.32, cert_manager: {version: v1.20.3}, rancher: {version: 2.11.3}"
+// versions are the cluster's keys for them. One that is empty is left to what the cluster was last given.
+func (k engine) versions(kubernetes, certManager, rancher string) string {
+	return fmt.Sprintf("provider: %s, kubernetes_version: %q, cert_manager: {version: %q}, rancher: {version: %q}", k.provider, kubernetes, certManager, rancher)
+}
 
 func (u user) configure(t *testing.T, versions string, nodes ...*lab.Machine) {
 	var list []string
@@ -44,30 +42,38 @@ func nodeVersions(t *testing.T, on *lab.Machine) string {
 	return asUser(t, on, `kubectl get nodes -o 'jsonpath={range .items[*]}{.metadata.name}={.status.nodeInfo.kubeletVersion}{.spec.unschedulable} {end}'`)
 }
 
-func requireMembers(t *testing.T, version string, nodes ...*lab.Machine) {
+func (k engine) requireMembers(t *testing.T, version string, nodes ...*lab.Machine) {
 	t.Helper()
 	var want []string
 	for _, node := range nodes {
 		want = append(want, node.Address+"="+version)
 	}
 	require.ElementsMatch(t, want, strings.Fields(nodeVersions(t, nodes[0])))
-	require.Equal(t, len(nodes), strings.Count(nodes[0].MustRun(t, "docker exec etcd etcdctl member list"), "started"))
+	require.Equal(t, len(nodes), strings.Count(nodes[0].MustRun(t, k.etcdctl+" member list"), "started"))
 	require.Equal(t, fmt.Sprint(len(nodes)), asUser(t, nodes[0], "kubectl -n cattle-system get deployment rancher -o jsonpath={.status.readyReplicas}"))
 }
 
+func TestDayTwoOnRKE1(t *testing.T) { dayTwo(t, rke) }
+
+func TestDayTwoOnRKE2(t *testing.T) { dayTwo(t, rke2) }
+
 // The years after the install, on one cluster that moves across six machines.
-func TestDayTwo(t *testing.T) {
+func dayTwo(t *testing.T, k engine) {
+	currentVersions := k.versions(k.current.given, k.certManager[1], k.rancher[2])
+	running := func(rancher, certManager string) string {
+		return `(?s)rancher ` + rancher + `.*cert-manager ` + certManager
+	}
 	u := start(t, lab.Options{Nodes: 6})
 	l, s := u.lab, steps{t}
 	a, b, c, d, e, f := l.Nodes[0], l.Nodes[1], l.Nodes[2], l.Nodes[3], l.Nodes[4], l.Nodes[5]
 	const readSecret = "kubectl get secret kept -o 'go-template={{base64decode .data.word}}'"
 
 	s.then("01 an older cluster keeps its versions when the defaults are newer", func(t *testing.T) {
-		u.configure(t, "kubernetes_version: 1.31, cert_manager: {version: v1.19.2}, rancher: {version: 2.10.3}", a, b, c)
+		u.configure(t, k.versions(k.old.given, k.certManager[0], k.rancher[0]), a, b, c)
 		u.run(t, 0, "up")
-		requireMembers(t, "v1.31.4", a, b, c)
+		k.requireMembers(t, k.old.kubelet, a, b, c)
 		asUser(t, a, "kubectl create secret generic kept --from-literal word=survivor")
-		u.configure(t, "rancher: {}", a, c, b)
+		u.configure(t, k.versions("", "", ""), a, c, b)
 		u.run(t, 0, "plan")
 	})
 
@@ -75,59 +81,59 @@ func TestDayTwo(t *testing.T) {
 		u.configure(t, currentVersions, a, b, c)
 		require.Contains(t, u.run(t, 1, "up", "--yes").stderr, "Upgrade Rancher first")
 		require.Contains(t, u.run(t, 1, "certs", "rotate", "--yes").stderr, "upgrade in a run of its own")
-		asUser(t, a, "helm -n cattle-system upgrade rancher rancher --repo https://releases.rancher.com/server-charts/stable --version 2.10.3 --reuse-values --set auditLog.maxAge=9")
-		u.configure(t, "rancher: {version: 2.11.2}", a, b, c)
+		asUser(t, a, "helm -n cattle-system upgrade rancher rancher --repo https://releases.rancher.com/server-charts/stable --version "+k.rancher[0]+" --reuse-values --set auditLog.maxAge=9")
+		u.configure(t, k.versions("", "", k.rancher[1]), a, b, c)
 		require.Regexp(t, `(?s)auditLog\.maxAge: 9.*set by hand`, u.run(t, 2, "plan").stdout)
 		u.run(t, 0, "up", "--yes")
-		require.Regexp(t, `(?s)rancher 2\.11\.2.*cert-manager v1\.19\.2`, u.run(t, 0, "status").stdout)
+		require.Regexp(t, running(k.rancher[1], k.certManager[0]), u.run(t, 0, "status").stdout)
 	})
 
 	s.then("03 Kubernetes is upgraded, though killed half way, and the API answers throughout", func(t *testing.T) {
-		u.configure(t, "kubernetes_version: 1.32, rancher: {}", a, b, c)
-		require.Contains(t, u.run(t, 2, "plan").stdout, "v1.31.10-rancher1-1 to v1.32.6-rancher1-1")
-		failures := watchAPI(t, a, a, b, c)
-		u.killAt(t, says("Processing controlplane host "+b.Address), func() {}, "up", "--yes")
-		require.Regexp(t, `=v1\.32\.3.*=v1\.31\.4.*=v1\.31\.4`, nodeVersions(t, a), "one node at a time")
+		u.configure(t, k.versions(k.current.given, "", ""), a, b, c)
+		require.Contains(t, u.run(t, 2, "plan").stdout, k.old.name+" to "+k.current.name)
+		failures := k.watchAPI(t, a, a, b, c)
+		u.killAt(t, says(k.upgrading+b.Address), func() {}, "up", "--yes")
+		require.Regexp(t, fmt.Sprintf(`=\Q%s\E.*=\Q%s\E.*=\Q%[2]s\E`, k.current.kubelet, k.old.kubelet), nodeVersions(t, a), "one node at a time")
 		u.run(t, 0, "up")
 		require.Empty(t, failures())
-		requireMembers(t, "v1.32.3", a, b, c)
-		require.Contains(t, asUser(t, a, "kubectl get events -A --field-selector reason=NodeNotSchedulable"), c.Address)
+		k.requireMembers(t, k.current.kubelet, a, b, c)
+		require.Contains(t, k.drains(t, u, a), c.Address)
 		backups, err := filepath.Glob(filepath.Join(u.dir, ".bootstrap/mgmt/backups/*"))
 		require.NoError(t, err)
 		require.Len(t, backups, 1)
-		require.Contains(t, u.run(t, 0, "backup", "verify", backups[0]).stdout, "v1.31.10")
-		u.configure(t, "kubernetes_version: 1.31, rancher: {}", a, b, c)
+		require.Contains(t, u.run(t, 0, "backup", "verify", backups[0]).stdout, k.old.name)
+		u.configure(t, k.versions(k.old.given, "", ""), a, b, c)
 		require.Contains(t, u.run(t, 1, "up", "--yes").stderr, "downgrade")
 	})
 
 	s.then("04 cert-manager is upgraded before Rancher", func(t *testing.T) {
 		u.configure(t, currentVersions, a, b, c)
 		require.Regexp(t, `(?s)cert-manager: done.*rancher: update release`, u.run(t, 0, "up", "--yes").stderr)
-		require.Regexp(t, `(?s)rancher 2\.11\.3.*cert-manager v1\.20\.3`, u.run(t, 0, "status").stdout)
+		require.Regexp(t, running(k.rancher[2], k.certManager[1]), u.run(t, 0, "status").stdout)
 	})
 
 	s.then("04 a new node is added, and only it is prepared", func(t *testing.T) {
 		stale := u.elsewhere(t)
 		u.configure(t, currentVersions, a, d, b, c)
 		plan := u.run(t, 2, "plan").stdout
-		require.Contains(t, plan, "restarts every etcd member and API server")
-		require.Equal(t, 1, strings.Count(plan, "  docker on "))
+		require.Contains(t, plan, k.joining)
+		require.Equal(t, 1, strings.Count(plan, "  "+k.firstPreparation+" on "))
 		u.run(t, 0, "up", "--yes")
-		requireMembers(t, "v1.32.3", a, b, c, d)
+		k.requireMembers(t, k.current.kubelet, a, b, c, d)
 		require.Contains(t, stale.run(t, 1, "up", "--yes").stderr, "bootstrap state pull")
 	})
 
 	s.then("05 the first node dies and is removed, and nothing that would lose quorum is", func(t *testing.T) {
-		a.MustRun(t, "ip link set eth0 down; docker ps -q | xargs -r docker rm -f")
+		a.MustRun(t, "ip link set eth0 down; "+k.stopAll)
 		u.configure(t, currentVersions, b, c, d)
 		require.Contains(t, u.run(t, 1, "up", "--yes").stderr, "bootstrap node remove "+a.Address)
-		b.MustRun(t, "docker pause etcd")
+		b.MustRun(t, k.pauseEtcd)
 		require.Contains(t, u.run(t, 1, "node", "remove", c.Address, "--yes").stderr, "no quorum")
-		b.MustRun(t, "docker unpause etcd")
-		require.Eventually(t, func() bool { _, err := b.Run("docker exec etcd etcdctl endpoint health"); return err == nil }, time.Minute, time.Second)
+		b.MustRun(t, k.resumeEtcd)
+		require.Eventually(t, func() bool { _, err := b.Run(k.etcdctl + " endpoint health"); return err == nil }, time.Minute, time.Second)
 		require.Contains(t, u.run(t, 1, "node", "remove", a.Address).stderr, "3 members stay, 3 of them healthy")
 		u.run(t, 0, "node", "remove", a.Address, "--yes")
-		requireMembers(t, "v1.32.3", b, c, d)
+		k.requireMembers(t, k.current.kubelet, b, c, d)
 		u.run(t, 0, "plan")
 	})
 
@@ -135,12 +141,12 @@ func TestDayTwo(t *testing.T) {
 		u.configure(t, currentVersions, c, d, e)
 		u.killAt(t, says("taking it out of etcd"), func() {
 			require.Eventually(t, func() bool {
-				return strings.Count(c.MustRun(t, "docker exec etcd etcdctl member list || true"), "started") == 2
+				return strings.Count(c.MustRun(t, k.etcdctl+" member list || true"), "started") == 2
 			}, time.Minute, 100*time.Millisecond)
 		}, "node", "replace", b.Address, "--yes")
 		u.run(t, 0, "node", "replace", b.Address, "--yes")
-		requireMembers(t, "v1.32.3", c, d, e)
-		require.Empty(t, b.MustRun(t, "docker ps -aq; ls /etc/kubernetes /var/lib/etcd/member 2>/dev/null; ps -eo comm | grep -E 'kube|etcd|coredns' || true"))
+		k.requireMembers(t, k.current.kubelet, c, d, e)
+		require.Empty(t, b.MustRun(t, k.remains))
 	})
 
 	s.then("07 a colleague pulls the state and has an empty plan", func(t *testing.T) {
@@ -157,7 +163,7 @@ func TestDayTwo(t *testing.T) {
 		require.Equal(t, u.output(t, "admin-password"), colleague.output(t, "admin-password"))
 		require.Equal(t, u.output(t, "ca"), colleague.output(t, "ca"))
 		require.Equal(t, 1, strings.Count(colleague.read(t, ".bootstrap/mgmt/authority.pem"), "BEGIN PRIVATE KEY"), "the root's key is not recovered")
-		require.NotContains(t, colleague.read(t, ".bootstrap/mgmt/cluster.rkestate"), os.TempDir())
+		require.NotContains(t, colleague.read(t, ".bootstrap/mgmt/"+k.stateFile), os.TempDir())
 		// From here on the cluster is run without the root's key.
 		u.write(t, ".bootstrap/mgmt/authority.pem", colleague.read(t, ".bootstrap/mgmt/authority.pem"))
 	})
@@ -172,15 +178,15 @@ func TestDayTwo(t *testing.T) {
 			require.NoError(t, json.Unmarshal([]byte(u.run(t, 0, "certs", "--json").stdout), &all))
 			return all
 		}
-		before, ca := listed(), c.MustRun(t, "cat /etc/kubernetes/ssl/kube-ca.pem")
-		u.endCertificates(t, time.Now().AddDate(0, 0, 10))
+		before, ca := listed(), c.MustRun(t, k.printCA)
+		k.endCertificates(u, t, time.Now().AddDate(0, 0, 10), c, d, e)
 		require.Contains(t, u.run(t, 2, "plan").stderr, "run `bootstrap certs rotate`")
-		u.endCertificates(t, time.Now().Add(-time.Second), c, d, e)
+		k.endCertificates(u, t, time.Now().Add(-time.Second), c, d, e)
 		require.Regexp(t, `etcd +`+d.Address+` .*EXPIRED`, u.run(t, 0, "certs").stdout)
 		require.Contains(t, u.run(t, 1, "up", "--yes").stderr, "Run `bootstrap certs rotate`")
 		colleague := newUser(t, l)
 		colleague.write(t, "bootstrap.yaml", u.read(t, "bootstrap.yaml"))
-		require.Contains(t, colleague.run(t, 0, "state", "pull").stderr, "so the copy on", "the API is down")
+		require.Contains(t, colleague.run(t, 0, "state", "pull").stderr, k.pullWithoutAPI, "the API is down")
 		require.Contains(t, u.run(t, 1, "certs", "rotate").stderr, "the API is away for a short while")
 		u.run(t, 0, "certs", "rotate", "--yes")
 		require.EventuallyWithT(t, func(t *assert.CollectT) { // the ingress takes a moment to reload
@@ -188,7 +194,7 @@ func TestDayTwo(t *testing.T) {
 				assert.True(t, after.Node == "" || after.Expires.After(before.Certificates[i].Expires), "%+v", after)
 			}
 		}, 30*time.Second, time.Second)
-		require.Equal(t, ca, c.MustRun(t, "cat /etc/kubernetes/ssl/kube-ca.pem"))
+		require.Equal(t, ca, c.MustRun(t, k.printCA))
 		u.tunnel(t)
 		out, err := l.Laptop(t.Context(), "kubectl", "--kubeconfig", filepath.Join(u.dir, "kube_config_mgmt.yml"), "--cache-dir", t.TempDir(), "--context", "mgmt-tunnel", "get", "secret", "kept").CombinedOutput()
 		require.NoError(t, err, "%s", out)
@@ -211,7 +217,7 @@ func TestDayTwo(t *testing.T) {
 		u.run(t, 0, "destroy", "--yes")
 		require.NoDirExists(t, filepath.Join(u.dir, ".bootstrap/mgmt"))
 		for _, node := range []*lab.Machine{c, d, e} {
-			require.Empty(t, node.MustRun(t, "docker ps -aq; ls /etc/kubernetes /var/lib/etcd/member 2>/dev/null; ps -eo comm | grep -E 'kube|etcd|coredns' || true"))
+			require.Empty(t, node.MustRun(t, k.remains))
 		}
 	})
 
@@ -222,37 +228,36 @@ func TestDayTwo(t *testing.T) {
 		require.Contains(t, u.run(t, 1, "up", "--yes").stderr, "a restore has begun")
 		u.run(t, 0, "restore", "mgmt.age", "--identity", "age.key", "--yes")
 		require.Equal(t, "survivor", asUser(t, f, readSecret))
-		requireMembers(t, "v1.32.3", f, b, c)
+		k.requireMembers(t, k.current.kubelet, f, b, c)
 		require.Equal(t, u.read(t, "before"), u.output(t, "admin-password")+u.output(t, "ca"))
 		u.tunnel(t)
 		u.browser(t, "new.example.test").requireLogin(t, u.output(t, "admin-password"))
 	})
 
 	s.then("11 a worker joins and no service restarts", func(t *testing.T) {
-		const started = "docker inspect --format '{{.State.StartedAt}}' etcd kube-apiserver kubelet"
-		before := f.MustRun(t, started)
+		before := f.MustRun(t, k.startTimes)
 		u.write(t, "bootstrap.yaml", strings.Replace(u.read(t, "bootstrap.yaml"), c.Address+"]", c.Address+", {address: "+d.Address+", name: w1, roles: [worker]}]", 1))
 		u.run(t, 0, "up", "--yes")
-		require.Contains(t, nodeVersions(t, f), "w1=v1.32.3")
-		require.Equal(t, before, f.MustRun(t, started))
-		require.NotContains(t, d.MustRun(t, "docker ps; ls /etc/kubernetes/ssl"), "kube-ca-key")
+		require.Contains(t, nodeVersions(t, f), "w1="+k.current.kubelet)
+		require.Equal(t, before, f.MustRun(t, k.startTimes))
+		require.NotRegexp(t, `ca[-.]key`, d.MustRun(t, k.listKeys))
 	})
 
 	s.then("12 destroy tolerates a machine that is gone, and then keeps the keys aside", func(t *testing.T) {
-		b.MustRun(t, "ip link set eth0 down; docker ps -q | xargs -r docker rm -f")
+		b.MustRun(t, "ip link set eth0 down; "+k.stopAll)
 		require.Contains(t, u.run(t, 0, "destroy", "--yes").stderr, b.Address+" is left as it is")
-		kept, err := filepath.Glob(filepath.Join(u.dir, ".bootstrap/mgmt.destroyed-*/cluster.rkestate"))
+		kept, err := filepath.Glob(filepath.Join(u.dir, ".bootstrap/mgmt.destroyed-*", k.stateFile))
 		require.NoError(t, err)
 		require.Len(t, kept, 1)
 	})
 }
 
 // watchAPI asks the API servers for a Secret until the returned function is called, and returns the rounds in which none answered.
-func watchAPI(t *testing.T, from *lab.Machine, servers ...*lab.Machine) func() []string {
-	script := "cd /etc/kubernetes/ssl; false"
+func (k engine) watchAPI(t *testing.T, from *lab.Machine, servers ...*lab.Machine) func() []string {
+	script := "false"
 	for range 2 { // a request may be cut by the very restart that the next one survives
 		for _, server := range servers {
-			script += " || curl -fsS -m 5 -o /dev/null --cacert kube-ca.pem --cert kube-node.pem --key kube-node-key.pem https://" + server.Address + ":6443/api/v1/namespaces/default/secrets/kept"
+			script += " || curl -fsS -m 5 -o /dev/null " + k.curlLogin + " https://" + server.Address + ":6443/api/v1/namespaces/default/secrets/kept"
 		}
 	}
 	ctx, stop := context.WithCancel(t.Context())
@@ -272,32 +277,5 @@ func watchAPI(t *testing.T, from *lab.Machine, servers ...*lab.Machine) func() [
 		watcher.Wait()
 		require.Greater(t, rounds, 10)
 		return failures
-	}
-}
-
-// endCertificates signs Kubernetes' certificates again with another end date, in the state and on the given nodes.
-func (u user) endCertificates(t *testing.T, end time.Time, nodes ...*lab.Machine) {
-	const file = ".bootstrap/mgmt/cluster.rkestate"
-	stored, err := cluster.StringToFullState(t.Context(), u.read(t, file))
-	require.NoError(t, err)
-	bundle, script := stored.DesiredState.CertificatesBundle, ""
-	ca := bundle[pki.CACertName]
-	for name, entry := range bundle {
-		if entry.CertificatePEM == "" || entry.Certificate.IsCA || entry.Certificate.CheckSignatureFrom(ca.Certificate) != nil {
-			continue
-		}
-		entry.Certificate.NotAfter = end
-		der, err := x509.CreateCertificate(rand.Reader, entry.Certificate, ca.Certificate, entry.Certificate.PublicKey, ca.Key)
-		require.NoError(t, err)
-		entry.CertificatePEM = string(certs.Encode(&x509.Certificate{Raw: der}))
-		bundle[name] = entry
-		script += fmt.Sprintf("[ ! -e /etc/kubernetes/ssl/%[1]s.pem ] || echo '%[2]s' >/etc/kubernetes/ssl/%[1]s.pem\n", name, entry.CertificatePEM)
-	}
-	stored.CurrentState.CertificatesBundle = bundle
-	text, err := json.Marshal(stored)
-	require.NoError(t, err)
-	u.write(t, file, string(text))
-	for _, node := range nodes {
-		node.MustRun(t, script+"docker restart --time 1 etcd kube-apiserver; until ss -Hltn sport 2380 | grep -q .; do sleep 0.2; done")
 	}
 }

@@ -31,7 +31,9 @@ func TestThreeNodesThroughAJumpHost(t *testing.T) {
 	s.then("check and plan on fresh nodes write nothing", func(t *testing.T) {
 		before := files(t, l)
 		require.Contains(t, u.run(t, 0, "check").stdout, "warning")
-		plan := u.run(t, 2, "plan").stdout
+		planned := u.run(t, 2, "plan")
+		require.Equal(t, 1, strings.Count(planned.stderr, "end of life"))
+		plan := planned.stdout
 		for _, want := range []string{"docker on " + l.Nodes[2].Address, "/usr/local/bin/helm", "certificate authority", "Kubernetes v1.32.6", "known after"} {
 			require.Contains(t, plan, want)
 		}

@@ -46,6 +46,7 @@ func TestBadInputIsRefusedBeforeAnythingHappens(t *testing.T) {
 		"rke: {networks: {plugin: calico}}":                                                    "The nearest valid key is network",
 		"rke: {services: {kube-api: {audit_logs: {}}}}":                                        "rke.services.kube-api.audit_logs",
 		"rke: {network: {plugin: nonesuch}}":                                                   "RKE refuses these settings",
+		"provider: rke2, rke2: {profil: cis}":                                                  "Did you mean profile?",
 		"rke: {addons: x}":                                                                     "rke.addons cannot be set",
 		"certificate: {cert_file: absent.pem, key_file: absent.key}":                           "absent.pem",
 		"addons: [{id: a, needs: [b], " + waitFor + "}, {id: b, needs: [a], " + waitFor + "}]": "a needs b needs a",
@@ -84,6 +85,29 @@ func TestSourcesListsWhatARunFetches(t *testing.T) {
 		require.Contains(t, listed, want)
 	}
 	require.NotContains(t, listed, "hunter2")
+}
+
+func TestRKE2FetchesItsTarballAndNoDocker(t *testing.T) {
+	listed := newUser(t, nil).run(t, 0, "sources", "--provider", "rke2", "--node-ips", twoNodes).stdout
+	for _, want := range []string{"download/v1.35.7%2Brke2r1/rke2.linux-ARCH.tar.gz", "release/v1.35.7/bin", "chart rancher 2.14.3", "chart cert-manager v1.21.1"} {
+		require.Contains(t, listed, want)
+	}
+	require.NotRegexp(t, `docker|rke_linux`, listed)
+}
+
+// The other engine would see no cluster, and destroy would then delete the keys.
+func TestOneEnginesStateIsRefusedForTheOther(t *testing.T) {
+	for _, c := range []struct{ built, file, version, given string }{
+		{"rke", "cluster.rkestate", "v1.32.6-rancher1-1", "rke2"}, {"rke2", "rke2.json", "v1.35.7+rke2r1", "rke"},
+	} {
+		u := newUser(t, nil, "--node-ips", "127.0.0.1:9", "--provider", c.given)
+		u.write(t, stateDir+"/"+c.file, "{}")
+		u.write(t, stateDir+"/versions.json", `{"kubernetes": "`+c.version+`"}`)
+		for _, command := range []string{"up", "destroy"} {
+			require.Contains(t, u.run(t, 1, command, "--yes").stderr, "give `--provider "+c.built+"`")
+		}
+		require.FileExists(t, filepath.Join(u.dir, stateDir, c.file))
+	}
 }
 
 func TestMistakesOnTheCommandLine(t *testing.T) {

@@ -5,14 +5,15 @@
 #   on     the providers that the step is for; every provider when left out
 #   needs  steps that must be done first; one that this cluster has no use for counts as done
 
-- {id: checks, use: checks, on: [rke]}
-- {id: prepare, use: prepare, on: [rke], needs: [checks]}
+- {id: checks, use: checks, on: [rke, rke2]}
+- {id: prepare, use: prepare, on: [rke, rke2], needs: [checks]}
 - {id: docker, use: docker, on: [rke], needs: [prepare]}
-- {id: tools, use: tools, on: [rke], needs: [prepare]}
+- {id: tools, use: tools, on: [rke, rke2], needs: [prepare]}
 - {id: certificate, use: certificate, needs: [checks]}
 
 # Every provider ends in a step named kubernetes. The later ones need only its API.
 - {id: kubernetes, use: rke, on: [rke], needs: [docker, certificate]}
+- {id: kubernetes, use: rke2, on: [rke2], needs: [prepare, certificate]}
 - {id: kubernetes, use: existing, on: [existing], needs: [certificate]}
 - {id: kubernetes, use: cloud, on: [cloud], needs: [certificate]}
 

@@ -16,6 +16,9 @@ tools:
     version: v1.8.6
     url: https://github.com/rancher/rke/releases/download/{version}/rke_linux-{arch}
     checksum_url: https://github.com/rancher/rke/releases/download/{version}/sha256sum.txt
+  rke2:
+    url: https://github.com/rancher/rke2/releases/download/{version}/rke2.linux-{arch}.tar.gz
+    checksum_url: https://github.com/rancher/rke2/releases/download/{version}/sha256sum-{arch}.txt
 
 docker_repository: https://download.docker.com/linux
 
@@ -49,6 +52,17 @@ cert_manager:
     - {from: v1.15.0, pick: v1.15.5, kubernetes: {oldest: "1.25", newest: "1.32"}}
     - {from: v1.14.0, pick: v1.14.7, kubernetes: {oldest: "1.24", newest: "1.31"}}
     - {from: v1.13.0, pick: v1.13.6, kubernetes: {oldest: "1.21", newest: "1.27"}}
+
+# The provider rke2 has defaults of its own. A bare version stands for the first release here that it fits.
+# A release that is named in full need not be listed, unless its minor version is older than all of these.
+rke2:
+  defaults: {kubernetes: v1.35.7+rke2r1, rancher: 2.14.3, cert_manager: v1.21.1}
+  releases: [
+    v1.36.3+rke2r1, v1.36.2+rke2r1, v1.36.1+rke2r2, v1.36.0+rke2r1, v1.35.7+rke2r1, v1.35.6+rke2r1, v1.35.5+rke2r2,
+    v1.35.4+rke2r1, v1.35.3+rke2r3, v1.35.2+rke2r1, v1.35.1+rke2r1, v1.35.0+rke2r3, v1.34.10+rke2r1, v1.34.9+rke2r1,
+    v1.34.8+rke2r2, v1.34.7+rke2r1, v1.34.6+rke2r3, v1.34.5+rke2r1, v1.34.4+rke2r1, v1.34.3+rke2r3, v1.34.2+rke2r1,
+    v1.34.1+rke2r1, v1.33.13+rke2r2, v1.33.12+rke2r2, v1.33.11+rke2r1, v1.33.10+rke2r3, v1.33.9+rke2r1, v1.33.8+rke2r1,
+    v1.33.7+rke2r3, v1.33.6+rke2r1, v1.32.13+rke2r2, v1.32.12+rke2r1, v1.32.11+rke2r3, v1.32.10+rke2r1]
 
 # The Kubernetes that ranchhand's rke_version stands for: the default in that release's data/data.json.
 # The default of v1.8.6 needs a subscription, so it gets the patch before.

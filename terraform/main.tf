@@ -28,6 +28,7 @@ locals {
     newrelic_namespace        = var.newrelic_namespace
     newrelic_service_name     = var.newrelic_service_name
     newrelic_service_version  = var.newrelic_service_version
+    provider                  = var.engine
     kubernetes_version        = var.kubernetes_version
     helm_v3_registry_password = nonsensitive(var.helm_v3_registry_password == "") ? null : "env::NEWRELIC_REGISTRY_PASSWORD"
     newrelic_license_key      = nonsensitive(var.newrelic_license_key == "") ? null : "env::NEWRELIC_LICENSE_KEY"

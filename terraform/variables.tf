@@ -171,3 +171,9 @@ variable "kubernetes_version" {
   type        = string
   default     = null
 }
+
+variable "engine" {
+  description = "What builds Kubernetes on the nodes: rke (the default) or rke2. It cannot change later."
+  type        = string
+  default     = null
+}

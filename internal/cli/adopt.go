@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -38,6 +39,9 @@ func (a *app) adopt(ctx context.Context, dir string) error {
 	}
 	if _, err := os.Lstat(path); err == nil {
 		return fail.Hint(fmt.Errorf("%s exists already", shortPath(path)), "Name a new file with -f.")
+	}
+	if slices.Contains(a.input.Variables["provider"], config.ProviderRKE2) {
+		return fail.Hint(errors.New("adopt takes over RKE 1 clusters only"), "For an RKE2 cluster that bootstrap has built, run `bootstrap state pull`. Reach any other with kube_config.")
 	}
 	candidates, err := operate.Predecessors(ctx, dir)
 	if err != nil {

@@ -21,6 +21,7 @@ type catalogue struct {
 	Rancher           chartVersions     `yaml:"rancher"`
 	CertManager       chartVersions     `yaml:"cert_manager"`
 	RKEReleases       map[string]string `yaml:"rke_releases"`
+	RKE2              rke2Versions      `yaml:"rke2"`
 	Kubernetes        []kubernetesMinor `yaml:"kubernetes"`
 }
 
@@ -114,7 +115,7 @@ func (c *catalogue) kubernetesMinor(v version) (kubernetesMinor, bool) {
 func (c *catalogue) rkeBuild(v version) (string, error) {
 	minor, ok := c.kubernetesMinor(v)
 	if !ok {
-		return "", fail.Hint(fmt.Errorf("RKE does not know Kubernetes %s", v.minor()), "The newest that it builds is %s.", c.DefaultKubernetes)
+		return "", fail.Hint(fmt.Errorf("RKE does not know Kubernetes %s", v.minor()), "The newest that it builds is %s. Later ones need the provider rke2.", c.DefaultKubernetes)
 	}
 	wanted := "v" + v.String()
 	matches := func(build string) bool { return !v.hasPatch || build == wanted || strings.HasPrefix(build, wanted+"-") }

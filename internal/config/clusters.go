@@ -70,7 +70,7 @@ func (l *loader) loadCluster(s *slot) *Cluster {
 		}
 		return c
 	}
-	n = l.applyVariables(switchRancher(n), l.variablesFor(s))
+	n = l.applyVariables(switchRancher(n), c.Provider, l.variablesFor(s))
 	l.trees = append(l.trees, n)
 	r := &resolver{loader: l, slot: s, c: c, tree: n, cloud: cloud}
 	l.into(c, n.Without(cloudNames(l.env.Clouds)...), "")
@@ -99,9 +99,8 @@ func (l *loader) checkProvider(s *slot) bool {
 		l.faults++
 		return false
 	}
-	if strings.EqualFold(provider, "rke2") {
-		l.Add(l.originOf(&provider).at.Errorf("Use rke or a cloud, or create the cluster another way and reach it with kube_config.",
-			"provider %s is not supported by this version of bootstrap", provider))
+	if n := l.given[varProvider]; n != nil && s.selected && !strings.EqualFold(trimmed(n), s.provider) {
+		l.Add(n.At.Errorf("Set provider in the file, and drop this setting.", "cluster %s has the provider %s", s.name, s.provider))
 		return false
 	}
 	return !l.failed[&provider] && l.choose(&provider, providerNames(l.env.Clouds)...)
@@ -109,18 +108,12 @@ func (l *loader) checkProvider(s *slot) bool {
 
 // knownKeys reports and drops the keys that no cluster has.
 func (l *loader) knownKeys(n *tree.Node) *tree.Node {
-	reserved := map[string]string{
-		"registry": "Remove the key. For RKE, a private registry goes under rke as private_registries, and a mirror under docker.daemon_json.",
-		"rke2":     "Remove the key. This version builds Kubernetes on your own machines with the provider rke.",
-	}
 	known := *n
 	known.Fields = nil
 	for _, field := range n.Fields {
 		switch _, ok := findKey(l.clusterKeys, field.Key); {
 		case ok:
 			known.Fields = append(known.Fields, field)
-		case reserved[field.Key] != "":
-			l.Add(field.At.Errorf(reserved[field.Key], "%s is not supported by this version of bootstrap", field.Key))
 		case !l.Full():
 			l.Add(field.At.Errorf(suggestKey(field.Key, l.clusterKeys), "unknown key %+q", field.Key))
 		}

@@ -219,6 +219,6 @@ type Rancher struct {
 	// URL is the server URL. With a generated certificate it resolves to the first DNS name that is no wildcard, else the first IP.
 	URL            string `yaml:"url" doc:"Rancher's server URL. Default: from hostname or the certificate's names."`
 	TLSTermination string `yaml:"tls_termination" enum:"ingress,balancer" doc:"Where TLS ends. Default: ingress."`
-	Hostname       string `yaml:"hostname" doc:"The host of the Ingress. Needed unless the provider is rke."`
-	IngressClass   string `yaml:"ingress_class" doc:"The class of the Ingress. Needed unless the provider is rke."`
+	Hostname       string `yaml:"hostname" doc:"The host of the Ingress. Needed unless the provider is rke or rke2."`
+	IngressClass   string `yaml:"ingress_class" doc:"The class of the Ingress. Needed unless the provider is rke or rke2."`
 }

@@ -22,7 +22,7 @@ func (l *loader) declareFleet(d *declaration) {
 	case d.untouched:
 		l.Add(count.At.Errorf("Remove one of the two. To leave a fleet alone, name the other clusters with --only.", "count does not go with create: false"))
 		return
-	case d.provider == ProviderRKE || d.provider == ProviderExisting:
+	case isEngine(d.provider) || d.provider == ProviderExisting:
 		l.Add(count.At.Errorf("Remove it, or name a cloud as the provider.", "count does not apply to provider %s", d.provider))
 		return
 	case cloud == nil:

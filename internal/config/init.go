@@ -48,13 +48,17 @@ func Init(in *Input, env Environment) ([]byte, error) {
 // pinned adds what a later release of this program might default differently.
 func pinned(n *tree.Node, c *Cluster, at tree.Position) *tree.Node {
 	kubernetes := c.KubernetesVersion
-	if newest, _ := versions().rkeBuild(knownVersion(kubernetes)); newest != c.EngineVersion {
+	if newest, _ := versions().rkeBuild(knownVersion(kubernetes)); newest != c.EngineVersion || c.Provider == ProviderRKE2 {
 		kubernetes = c.EngineVersion
 	}
 	pin := func(text string, path ...string) { n = tree.Merge(n, tree.Nest(tree.Text(at, text), path...)) }
 	pin(kubernetes, "kubernetes_version")
 	pin(c.Tools.Helm.Version, "tools", "helm")
-	pin(c.Tools.RKE.Version, "tools", "rke")
+	if c.Provider == ProviderRKE {
+		pin(c.Tools.RKE.Version, "tools", "rke")
+	} else {
+		pin(c.Provider, "provider")
+	}
 	if n.Get("tools", "kubectl") != nil {
 		pin(c.Tools.Kubectl.Version, "tools", "kubectl")
 	}

@@ -127,7 +127,7 @@ func namesCloud(text string) bool {
 }
 
 func TestSchemaRefusesMistakes(t *testing.T) {
-	for _, line := range []string{"sshKeyPath: k", "provider: rke2", "sky: {netwrk: n}", "name: x", "pools: [{labels: text}]", "ssh: {port: abc}", "addons: [{uses: x}]", "rke: text"} {
+	for _, line := range []string{"sshKeyPath: k", "provider: rke3", "sky: {netwrk: n}", "name: x", "pools: [{labels: text}]", "ssh: {port: abc}", "addons: [{uses: x}]", "rke: text"} {
 		require.Error(t, checkSchema(t, oneNode(line).files["bootstrap.yaml"]), line)
 	}
 }

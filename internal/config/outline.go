@@ -222,7 +222,7 @@ func cloudNames(clouds []CloudRules) []string {
 }
 
 func providerNames(clouds []CloudRules) []string {
-	return append([]string{ProviderRKE, ProviderExisting}, cloudNames(clouds)...)
+	return append([]string{ProviderRKE, ProviderRKE2, ProviderExisting}, cloudNames(clouds)...)
 }
 
 // cloudNamed returns nil for a provider that is no cloud.

@@ -18,7 +18,7 @@ type overlay struct {
 	given given
 }
 
-func (l *loader) applyVariables(cluster *tree.Node, meant given) *tree.Node {
+func (l *loader) applyVariables(cluster *tree.Node, provider string, meant given) *tree.Node {
 	o := &overlay{l, cluster, meant}
 	for _, v := range variables() {
 		if value := meant[v.name]; value != nil && v.key != "" {
@@ -27,7 +27,9 @@ func (l *loader) applyVariables(cluster *tree.Node, meant given) *tree.Node {
 	}
 	o.jumpHost()
 	o.bootWait()
-	o.kubernetesOfRKE()
+	if provider != ProviderRKE2 {
+		o.kubernetesOfRKE()
+	}
 	o.imageTag()
 	o.newRelic()
 	return o.cluster

@@ -37,6 +37,9 @@ func (r *resolver) applyPins() {
 	if c.InCloud() {
 		pins.Kubernetes = ""
 	}
+	if c.OnNodes() && pins.Kubernetes != "" && rke2Release.MatchString(pins.Kubernetes) != (c.Provider == ProviderRKE2) {
+		pins = Pins{} // they are the other engine's, and whoever opens that state directory refuses it
+	}
 	r.pins = pins
 	for version, pin := range map[*string]string{
 		&c.KubernetesVersion: pins.Kubernetes, &cmp.Or(c.Rancher, &Rancher{}).Version: pins.Rancher, &c.CertManager.Version: pins.CertManager,

@@ -24,12 +24,12 @@ type resolver struct {
 	tree *tree.Node
 	pins Pins
 	slot *slot
-	// cloud is nil for the providers rke and existing.
+	// cloud is nil for the providers rke, rke2 and existing.
 	cloud *CloudRules
 }
 
 func (r *resolver) resolve() {
-	const eitherOr = "Remove it. A cluster has either nodes (provider rke) or kube_config (provider existing)."
+	const eitherOr = "Remove it. A cluster has either nodes (provider rke or rke2) or kube_config (provider existing)."
 	c := r.c
 	if r.cloud == nil {
 		r.refuseKeys("Remove it, or name a cloud as the provider.", r.cloudKeys()...)
@@ -38,15 +38,24 @@ func (r *resolver) resolve() {
 	switch c.Provider {
 	case ProviderRKE:
 		r.refuseKeys(eitherOr, "kube_config")
+		r.refuseKeys("Remove it, or set provider to rke2.", "rke2")
+		r.refuseKeys("Remove the key. For RKE, a private registry goes under rke as private_registries, and a mirror under docker.daemon_json.", "registry")
+		r.refuseTool("rke2", "Remove it, or set provider to rke2.")
 		r.resolveNodes()
+	case ProviderRKE2:
+		r.refuseKeys(eitherOr, "kube_config")
+		r.resolveRKE2()
 	case ProviderExisting:
-		r.refuseKeys(eitherOr, "nodes", "docker", "tools", "rke")
+		r.refuseKeys(eitherOr, "nodes", "docker", "tools", "rke", "rke2", "registry")
 		r.resolveKubeConfig()
 	default:
 		r.resolveCloud()
 	}
 	r.applyPins()
 	r.resolveVersions()
+	if c.Provider == ProviderRKE2 {
+		r.moveImageTag()
+	}
 	r.resolveRancher()
 	r.resolveCertificate()
 	r.resolveProxy(&c.Proxy)

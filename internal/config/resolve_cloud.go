@@ -30,7 +30,7 @@ func (rules *CloudRules) defaultLocation(inEnvironment bool) string {
 
 func (r *resolver) resolveCloud() {
 	c := r.c
-	r.refuseKeys("Remove it. The cloud supplies the machines, as node_size, min_nodes and pools say.", "nodes", "docker", "tools", "rke", "ssh")
+	r.refuseKeys("Remove it. The cloud supplies the machines, as node_size, min_nodes and pools say.", "nodes", "docker", "tools", "rke", "rke2", "registry", "ssh")
 	r.refuseKeys("Remove it, or use the provider existing.", "kube_config")
 	others := slices.DeleteFunc(cloudNames(r.env.Clouds), func(name string) bool { return name == c.Provider })
 	r.refuseKeys("Remove it. This provider's own settings go under "+c.Provider+".", others...)

@@ -29,7 +29,7 @@ func (r *resolver) resolveRancher() {
 	if n := rancher.Values.root.Get("bootstrapPassword"); n != nil {
 		r.Add(n.At.Errorf("Move it to rancher.admin_password.", "Helm would store bootstrapPassword with the release"))
 	}
-	if r.c.Provider != ProviderRKE && (rancher.Hostname == "" || rancher.IngressClass == "") {
+	if !r.c.OnNodes() && (rancher.Hostname == "" || rancher.IngressClass == "") {
 		where := "an existing cluster"
 		if r.c.InCloud() {
 			where = "a cloud's cluster"
@@ -116,7 +116,7 @@ func (r *resolver) resolveCertificate() {
 	if !generated && (cert.CertFile == "" || cert.KeyFile == "") {
 		r.reject(cert, "Give both, or no file at all for a generated certificate.", "your own certificate needs cert_file and key_file")
 	}
-	if generated && valid && (r.c.Provider == ProviderRKE || r.c.Rancher != nil) {
+	if generated && valid && (r.c.OnNodes() || r.c.Rancher != nil) {
 		if cert.DNSNames == nil {
 			sans = slices.Concat(r.defaultSANs(), sans)
 		}

@@ -8,6 +8,8 @@ import (
 	"strings"
 )
 
+func (r *resolver) versions() *catalogue { return catalogueFor(r.c.Provider) }
+
 func (r *resolver) resolveVersions() {
 	kubernetes, known := r.resolveKubernetes()
 	var target *version
@@ -15,11 +17,13 @@ func (r *resolver) resolveVersions() {
 		target = &kubernetes
 	}
 	if rancher := r.c.Rancher; rancher != nil {
-		r.resolveChart("Rancher", &rancher.Chart, versions().Rancher, target)
+		r.resolveChart("Rancher", &rancher.Chart, r.versions().Rancher, target)
 	}
-	r.resolveChart("cert-manager", &r.c.CertManager, versions().CertManager, target)
+	r.resolveChart("cert-manager", &r.c.CertManager, r.versions().CertManager, target)
 	if r.c.Provider == ProviderRKE && known {
 		r.resolveDocker()
+	}
+	if r.c.OnNodes() && known {
 		r.resolveTools(kubernetes)
 	}
 }
@@ -33,9 +37,13 @@ func (r *resolver) resolveKubernetes() (version, bool) {
 	if c.Provider == ProviderExisting && c.KubernetesVersion == "" {
 		return version{}, false
 	}
-	v, err := parseVersion(cmp.Or(c.KubernetesVersion, versions().DefaultKubernetes))
-	if err == nil && c.Provider == ProviderRKE {
-		if c.EngineVersion, err = versions().rkeBuild(v); err == nil {
+	v, err := parseVersion(cmp.Or(c.KubernetesVersion, r.versions().DefaultKubernetes))
+	if err == nil && c.OnNodes() {
+		build := r.versions().rkeBuild
+		if c.Provider == ProviderRKE2 {
+			build = r.versions().RKE2.release
+		}
+		if c.EngineVersion, err = build(v); err == nil {
 			v = knownVersion(c.EngineVersion)
 		}
 	}
@@ -68,7 +76,7 @@ func (r *resolver) resolveChart(name string, chart *Chart, known chartVersions, 
 	case r.pins.Kubernetes == r.c.EngineVersion && onRKE && slices.Contains([]string{r.pins.Rancher, r.pins.CertManager}, chart.Version):
 		// They run together already, as in an adopted cluster. Refusing would only lock its owner out.
 	case onRKE && line.DropsRKE:
-		r.reject(&chart.Version, r.fittingSet(*kubernetes), "%s %s does not run on RKE", name, chart.Version)
+		r.reject(&chart.Version, r.fittingSet(*kubernetes)+" A newer Rancher needs a cluster with the provider rke2.", "%s %s does not run on RKE", name, chart.Version)
 	case !line.Kubernetes.holds(*kubernetes):
 		r.reject(&chart.Version, r.fittingSet(*kubernetes), "%s %s needs Kubernetes %s to %s, not %s",
 			name, chart.Version, line.Kubernetes.Oldest, line.Kubernetes.Newest, r.c.KubernetesVersion)
@@ -99,7 +107,7 @@ func (r *resolver) normalizeChartVersion(name string, chart *Chart, known chartV
 
 // fittingSet suggests versions for the chosen Kubernetes, or else the defaults.
 func (r *resolver) fittingSet(kubernetes version) string {
-	all, onRKE := versions(), r.c.Provider == ProviderRKE
+	all, onRKE := r.versions(), r.c.Provider == ProviderRKE
 	set := []any{r.c.KubernetesVersion, all.Rancher.pick(kubernetes, onRKE), all.CertManager.pick(kubernetes, onRKE)}
 	if slices.Contains(set, "") {
 		set = []any{all.DefaultKubernetes, all.Rancher.Default, all.CertManager.Default}
@@ -117,7 +125,7 @@ func (r *resolver) resolveDocker() {
 			r.reject(onlyForCE, "Remove it, or use the source docker-ce.", "does not apply to the Docker source %s", docker.Source)
 		}
 	}
-	docker.Repository = strings.TrimSuffix(cmp.Or(docker.Repository, versions().DockerRepository), "/")
+	docker.Repository = strings.TrimSuffix(cmp.Or(docker.Repository, r.versions().DockerRepository), "/")
 	r.checkURL(&docker.Repository, docker.Repository, "https", "http")
 	if docker.Version == "" {
 		return
@@ -136,10 +144,14 @@ func (r *resolver) resolveDocker() {
 }
 
 func (r *resolver) resolveTools(kubernetes version) {
-	tools, published := &r.c.Tools, versions().Tools
+	tools, published := &r.c.Tools, r.versions().Tools
 	published.Kubectl.Version = r.c.KubernetesVersion
 	r.resolveTool(&tools.Helm, published.Helm)
-	r.resolveTool(&tools.RKE, published.RKE)
+	if r.c.Provider == ProviderRKE {
+		r.resolveTool(&tools.RKE, published.RKE)
+	} else {
+		r.resolveTarball(published.RKE2)
+	}
 	if !r.resolveTool(&tools.Kubectl, published.Kubectl) {
 		return
 	}
@@ -149,7 +161,7 @@ func (r *resolver) resolveTools(kubernetes version) {
 	}
 }
 
-func (r *resolver) resolveTool(tool *Tool, published Tool) bool {
+func (r *resolver) resolveToolURLs(tool *Tool, published Tool) {
 	tool.URL = cmp.Or(tool.URL, published.URL)
 	tool.ChecksumURL = cmp.Or(tool.ChecksumURL, checksumBeside(tool.URL, published))
 	for _, template := range []*string{&tool.URL, &tool.ChecksumURL} {
@@ -162,6 +174,10 @@ func (r *resolver) resolveTool(tool *Tool, published Tool) bool {
 			break
 		}
 	}
+}
+
+func (r *resolver) resolveTool(tool *Tool, published Tool) bool {
+	r.resolveToolURLs(tool, published)
 	v, err := parseVersion(cmp.Or(tool.Version, published.Version))
 	switch {
 	case err != nil:

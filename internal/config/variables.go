@@ -29,6 +29,7 @@ const (
 // The variables that more than one file names.
 const (
 	varNodes      = "node_ips"
+	varProvider   = "provider"
 	varWorkingDir = "working_dir"
 	varSSHConfig  = "ssh_config"
 	varProxyHost  = "ssh_proxy_host"
@@ -37,6 +38,7 @@ const (
 func variables() []variable {
 	return []variable{
 		{varNodes, listVariable, "nodes", "`ADDRESSES` of the nodes, apart by commas, each as [user@]host[:port] or public:private"},
+		{varProvider, textVariable, "", "`ENGINE` that builds Kubernetes on the nodes: rke (default) or rke2"},
 		{varWorkingDir, textVariable, "", "`FOLDER` for kubeconfigs and state (default: that of the file, else the current one)"},
 		{"ssh_username", textVariable, "ssh.user", "login `NAME` on the nodes (default: from ssh_config, else admin)"},
 		{"ssh_key_path", textVariable, "ssh.key_path", "SSH private key `FILE`"},
@@ -117,12 +119,16 @@ func (l *loader) set(v variable, n *tree.Node) {
 		l.given[v.name] = asList(n)
 	case n.Kind != tree.Scalar:
 		l.Add(n.At.Errorf("Give one value, in quotes.", "%s: expected %s, found %s", v.name, tree.Scalar, n.Kind))
+	case v.name == varProvider && n.Text != "" && !namesEngine(n):
+		l.Add(n.At.Errorf("Give rke or rke2. Other providers are named in "+DefaultFile+".", "%+q is no engine", n.Text))
 	case n.Text != "" || v.name == varProxyHost && n.At.Line == 0: // an empty flag takes the file's jump host away
 		text := *n
 		text.Bare = false // every variable is text, also a key of digits alone
 		l.given[v.name] = &text
 	}
 }
+
+func namesEngine(n *tree.Node) bool { return isEngine(strings.ToLower(trimmed(n))) }
 
 func asList(n *tree.Node) *tree.Node {
 	switch {
@@ -142,6 +148,9 @@ func (l *loader) readVarFile(root *tree.Node) {
 		l.Add(root.At.Errorf("Pass a list of nodes with --terraform-output.", "expected variables, found %s", root.Kind))
 	}
 	known := variables()
+	if n := root.Get(varProvider); n == nil || !namesEngine(n) { // other modules have a variable of that name
+		known = slices.DeleteFunc(known, func(v variable) bool { return v.name == varProvider })
+	}
 	var foreign []string
 	for _, field := range root.Fields {
 		if len(foreign) > maxListItems {

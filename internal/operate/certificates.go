@@ -107,6 +107,9 @@ func (l listener) expiry(ctx context.Context) Expiry {
 func Rotate(ctx context.Context, t *playbook.Target) (*Operation, error) {
 	changes := []step.Change{{Action: step.Update, Subject: "certificates", Detail: "issue them again under the same CAs, after a backup",
 		Confirm: "restarts etcd, the API servers and the kubelets together, so the API is away for a short while"}}
+	if t.Provider == config.ProviderRKE2 {
+		changes[0].Confirm = "restarts one node at a time, so with a single server the API is away for a short while"
+	}
 	return &Operation{Name: "rotate", Changes: changes, On: t, Run: func(ctx context.Context) error {
 		if err := t.BackUpBefore(ctx, "rotation"); err != nil {
 			return err

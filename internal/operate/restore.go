@@ -101,7 +101,7 @@ func checkNodes(ctx context.Context, t *playbook.Target, identity []byte) error 
 		return err
 	}
 	checks, _ := t.Preflight(ctx) // a damaged state is about to be replaced, and the other errors come again with the graph
-	checks.ClusterCA = identity
+	checks.Identity = identity
 	report, err := checks.Observe(ctx)
 	return errors.Join(err, report.Err())
 }

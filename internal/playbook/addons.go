@@ -88,7 +88,7 @@ func (b *builder) file(_ context.Context, e entry) ([]step.Task, error) {
 func (b *builder) decodeForNodes(e entry, spec interface{ Validate() error }) error {
 	if b.Engine == nil {
 		return e.placed(fail.Hint(fmt.Errorf("a %s goes on nodes, and bootstrap reaches none of this cluster's", e.Use),
-			"Use a DaemonSet, or limit the add-on with `on: [rke]`."))
+			"Use a DaemonSet, or limit the add-on with `on: [rke, rke2]`."))
 	}
 	if err := e.With.Decode(spec); err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/existing"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/host/check"
@@ -57,8 +58,12 @@ func (t *Target) Preflight(ctx context.Context) (check.Step, error) {
 	if facts.HasIngress {
 		ports = []int{facts.HTTPPort, facts.HTTPSPort}
 	}
-	ca, err := t.Engine.Identity(ctx)
-	spec := t.dockerSpec(facts)
-	return check.Step{Nodes: t.Hosts, PodCIDR: facts.PodCIDR, ServiceCIDR: facts.ServiceCIDR, Docker: spec, IngressPorts: ports, ClusterCA: ca},
-		errors.Join(err, spec.Validate())
+	checks := check.Step{Nodes: t.Hosts, PodCIDR: facts.PodCIDR, ServiceCIDR: facts.ServiceCIDR, IngressPorts: ports}
+	checks.Identity, err = t.Engine.Identity(ctx)
+	if t.Provider == config.ProviderRKE2 {
+		checks.RKE2 = &check.RKE2{IdentityOn: t.Engine.IdentityOn}
+		return checks, err
+	}
+	checks.Docker = t.dockerSpec(facts)
+	return checks, errors.Join(err, checks.Docker.Validate())
 }

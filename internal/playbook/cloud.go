@@ -69,11 +69,11 @@ func (t *Target) KubeconfigPath() string {
 
 // checkStateKind keeps one folder from holding two clusters: destroying either would lose the other's keys or owner.
 func (t *Target) checkStateKind() error {
-	other, whose := state.RKEState, config.ProviderRKE
-	if t.Engine != nil {
-		other, whose = state.Cloud, "a cloud"
+	whose := t.otherEngine()
+	if _, err := os.Stat(t.State.Path(state.Cloud)); err == nil && t.Engine != nil {
+		whose = "a cloud"
 	}
-	if _, err := os.Stat(t.State.Path(other)); err != nil || t.Provider == config.ProviderExisting {
+	if whose == "" || t.Provider == config.ProviderExisting {
 		return nil
 	}
 	return fail.Hint(fmt.Errorf("%s belongs to a cluster built with %s, and provider %s needs a new cluster", t.State.Root(), whose, t.Provider),

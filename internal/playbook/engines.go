@@ -2,18 +2,42 @@ package playbook
 
 import (
 	"context"
+	"fmt"
+	"os"
 	"time"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/rke"
+	"github.com/bootstrap-k8s/bootstrap/internal/rke2"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
 // Drivers returns every engine's driver for a site, by provider.
 func Drivers(site engine.Site) map[string]engine.Driver {
-	return map[string]engine.Driver{config.ProviderRKE: &rke.Engine{Site: site}}
+	return map[string]engine.Driver{config.ProviderRKE: &rke.Engine{Site: site}, config.ProviderRKE2: rke2.New(site)}
+}
+
+// otherEngine names the engine whose state the directory holds, unless that is the cluster's provider.
+func (t *Target) otherEngine() string {
+	for provider, driver := range Drivers(engine.Site{}) {
+		if _, err := os.Stat(t.State.Path(driver.StateFile())); err == nil && provider != t.Provider {
+			return provider
+		}
+	}
+	return ""
+}
+
+// checkEngine guards every command: the wrong engine would see no cluster, and destroy would then delete its keys.
+func (t *Target) checkEngine() error {
+	other := t.otherEngine()
+	if other == "" || !t.OnNodes() {
+		return nil
+	}
+	return fail.Hint(fmt.Errorf("%s belongs to a cluster built with %s, and the provider is %s", t.State.Root(), other, t.Provider),
+		"For that cluster give `--provider %[1]s`, or `provider: %[1]s` in the file. A cluster cannot change its engine: give a new one another name or --working-dir.", other)
 }
 
 // RKE1 returns the driver of an RKE 1 cluster, for what only that engine can do, or nil.
@@ -56,6 +80,13 @@ func (b *builder) rke(_ context.Context, e entry) ([]step.Task, error) {
 		kubernetes.IngressAwaitedElsewhere = true
 		cluster = append(cluster, step.Task{Key: e.key(ingressController, ""), Needs: []step.Key{cluster[0].Key}, Pace: quickPace, Step: step.New(rke.IngressController{API: b.API})})
 	}
+	return b.withAccess(e, cluster), err
+}
+
+func (b *builder) rke2(_ context.Context, e entry) ([]step.Task, error) {
+	setup, err := b.Setup()
+	cluster := e.one(b.Engine.Kubernetes(setup))
+	cluster[0].Pace = time.Second
 	return b.withAccess(e, cluster), err
 }
 

@@ -85,7 +85,7 @@ func (t *Target) isAt(provider string) bool {
 // place reads `on`. Providers say whether the entry applies to this cluster; roles and nodes say where.
 func (b *builder) place(e *entry) (applies bool, err error) {
 	providers := []string{config.ProviderRKE, config.ProviderExisting}
-	for _, name := range append(clouds.Names(), anyCloud) {
+	for _, name := range append(clouds.Names(), anyCloud, config.ProviderRKE2) {
 		if !slices.ContainsFunc(b.Hosts, func(node host.Node) bool { return Names(node, name) }) { // a node may be called linode
 			providers = append(providers, name)
 		}

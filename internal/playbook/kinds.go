@@ -34,6 +34,7 @@ func clusterKinds() map[string]kind {
 		"tools":        (*builder).tools,
 		"certificate":  (*builder).certificate,
 		"rke":          (*builder).rke,
+		"rke2":         (*builder).rke2,
 		"existing":     (*builder).existing,
 		"cloud":        (*builder).cloud,
 		"outputs":      (*builder).outputs,
@@ -121,9 +122,12 @@ func (b *builder) rancher(_ context.Context, e entry) ([]step.Task, error) {
 	if b.Rancher == nil {
 		return nil, nil
 	}
-	site := rancher.Site{PrivateCA: true, NoProxy: b.nodeProxy(b.engine).NoProxy}
+	site := rancher.Site{PrivateCA: true, IngressClass: b.engine.IngressClass, NoProxy: b.nodeProxy(b.engine).NoProxy}
 	if b.Engine != nil {
 		site.Workers = len(b.Engine.WithRole(config.RoleWorker))
+	}
+	if err := b.RKE2.Get("system-default-registry").Decode(&site.Registry); err != nil {
+		return nil, err
 	}
 	if !b.Certificate.Generated() {
 		identity, err := b.Certificate.Identity()
@@ -166,7 +170,7 @@ func (b *builder) admin(_ context.Context, e entry) ([]step.Task, error) {
 		return nil, nil
 	}
 	url, err := b.RancherURL()
-	admin := &rancher.Admin{API: b.API, Source: b.Certificate, Password: b.Password, URL: url, Hostname: b.Rancher.Hostname, Doors: b.Doors}
+	admin := &rancher.Admin{API: b.API, Source: b.Certificate, Password: b.Password, URL: url, Version: b.Rancher.Version, Hostname: b.Rancher.Hostname, Doors: b.Doors}
 	if b.Rancher.TLSTermination == config.TLSAtBalancer {
 		admin.Balancer = b.Downloads.HTTP
 	}

@@ -30,11 +30,18 @@ func (t *Target) Sources(ctx context.Context) ([]Source, error) {
 	if t.Docker.Source == config.DockerCE {
 		sources = append(sources, Source{"docker", "nodes", download.Redact(t.Docker.Repository)})
 	}
-	for _, tool := range []config.Tool{t.Tools.Kubectl, t.Tools.Helm, t.Tools.RKE} {
+	for _, tool := range []config.Tool{t.Tools.Kubectl, t.Tools.Helm, t.Tools.RKE, t.Tools.RKE2} {
+		if tool.URL == "" {
+			continue // the other engine's
+		}
+		fetcher := "tools"
+		if tool == t.Tools.RKE2 {
+			fetcher = kubernetesStep
+		}
 		for _, url := range []string{tool.URL, tool.ChecksumURL} {
 			// Redact would escape the braces of {arch}.
-			url = download.Redact(strings.NewReplacer("{version}", tool.Version, "{arch}", "ARCH").Replace(url))
-			sources = append(sources, Source{"tools", "nodes", url})
+			url = download.Redact(strings.NewReplacer("{version}", strings.ReplaceAll(tool.Version, "+", "%2B"), "{arch}", "ARCH").Replace(url))
+			sources = append(sources, Source{fetcher, "nodes", url})
 		}
 	}
 	for _, image := range b.engine.Images {

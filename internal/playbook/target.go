@@ -76,6 +76,9 @@ func Open(cluster *config.Cluster, around Surroundings) (*Target, error) {
 		Names: certs.Names{DNS: cert.DNSNames, IPs: cert.IPAddresses},
 		Own:   certs.OwnFiles{Cert: string(cert.CertFile), Key: string(cert.KeyFile), CA: string(cert.CAFile)},
 	}}
+	if err := t.checkEngine(); err != nil {
+		return nil, err
+	}
 	if err := t.openSSH(around.SSH); err != nil {
 		return nil, err
 	}
@@ -97,7 +100,7 @@ func (t *Target) With(hosts []host.Node) *Target {
 func (t *Target) wire() {
 	cluster, dir := t.Cluster, t.State
 	switch cluster.Provider {
-	case config.ProviderRKE:
+	case config.ProviderRKE, config.ProviderRKE2:
 		site := engine.Site{Cluster: cluster, Nodes: t.Hosts, State: dir, Hide: t.around.Hide}
 		t.Engine = &engine.Engine{Site: site, Driver: Drivers(site)[cluster.Provider]}
 		t.API = kube.New(t.Engine.RESTConfig)

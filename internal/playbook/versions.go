@@ -101,7 +101,7 @@ type upgradePath struct {
 
 func (u upgradePath) Observe(ctx context.Context) (installed config.Pins, err error) {
 	server, err := helm.Deployed(ctx, u.api, rancher.Namespace, rancher.Release)
-	if installed.Rancher = server.Version; err != nil || u.cluster.Provider != config.ProviderRKE {
+	if installed.Rancher = server.Version; err != nil || !u.cluster.OnNodes() {
 		return installed, err // an existing cluster's cert-manager may be someone else's
 	}
 	issuer, err := helm.Deployed(ctx, u.api, certmanager.Namespace, certmanager.Namespace)

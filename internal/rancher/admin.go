@@ -25,6 +25,8 @@ type Admin struct {
 	Source   *certs.Source
 	Password *Password
 	URL      string
+	// Version is the chart's.
+	Version string
 	// Hostname is the only name that the Ingress answers to, or "" when it answers to all.
 	Hostname string
 	Doors    func(ctx context.Context) ([]Door, error)
@@ -135,7 +137,7 @@ func (a *Admin) Apply(ctx context.Context, seen AdminState) error {
 			return err
 		}
 		step.Status(ctx, "logging in as admin")
-		if err := seen.visitors[0].logInAndOut(ctx, a.Password.wanted(passwords)); err != nil {
+		if err := seen.visitors[0].logInAndOut(ctx, loginRoutes(a.Version), a.Password.wanted(passwords)); err != nil {
 			return err
 		}
 	}

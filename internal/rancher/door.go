@@ -109,8 +109,17 @@ func (v visitor) checkBalanced(ctx context.Context) error {
 
 var errRejected = errors.New("the server rejects the admin password")
 
+// loginRoutes puts first the route that a version prefers. 2.13 brought the newer one, and from 2.14 the older can be switched off.
+func loginRoutes(version string) [2]string {
+	const older, newer = "/v3-public/localProviders/local?action=login", "/v1-public/login"
+	if since(version, "2.13.0-0") {
+		return [2]string{newer, older}
+	}
+	return [2]string{older, newer}
+}
+
 // logInAndOut proves the password, and leaves no session behind.
-func (v visitor) logInAndOut(ctx context.Context, password string) error {
+func (v visitor) logInAndOut(ctx context.Context, routes [2]string, password string) error {
 	credentials, err := json.Marshal(struct {
 		Type        string `json:"type"`
 		Username    string `json:"username"`
@@ -121,10 +130,9 @@ func (v visitor) logInAndOut(ctx context.Context, password string) error {
 		return err
 	}
 	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}}
-	got, err := v.request(ctx, http.MethodPost, v.url("https", "/v3-public/localProviders/local?action=login"), header, credentials)
+	got, err := v.request(ctx, http.MethodPost, v.url("https", routes[0]), header, credentials)
 	if err == nil && got.status == http.StatusNotFound {
-		// From 2.14 the older route can be switched off.
-		got, err = v.request(ctx, http.MethodPost, v.url("https", "/v1-public/login"), header, credentials)
+		got, err = v.request(ctx, http.MethodPost, v.url("https", routes[1]), header, credentials)
 	}
 	var session struct {
 		Token string `json:"token"`

@@ -108,6 +108,11 @@ func TestValues(t *testing.T) {
 			&config.Cluster{Provider: config.ProviderRKE, Rancher: rancher("2.11.3", ""), Proxy: config.Proxy{HTTP: config.NewSecret("http://p")}}, Site{Workers: 1, NoProxy: []string{"a", "b"}}),
 		`{"hostname": "r", "tls": "ingress", "privateCA": true, "auditLog": {"enabled": true, "level": 1}, "ingress": {"ingressClassName": "traefik", "tls": {"source": "secret"}}}`: ValuesFor(
 			&config.Cluster{Provider: config.ProviderExisting, Rancher: rancher("2.12.3", "r")}, Site{PrivateCA: true}),
+		`{"tls": "external", "privateCA": true, "replicas": 1, "auditLog": {"enabled": true, "level": 1}, "systemDefaultRegistry": "m",
+			"ingress": {"ingressClassName": "nginx", "includeDefaultExtraAnnotations": true}}`: ValuesFor(
+			&config.Cluster{Provider: config.ProviderRKE2, Rancher: &config.Rancher{Chart: config.Chart{Version: "2.14.3"}}}, Site{Workers: 1, PrivateCA: true, IngressClass: "nginx", Registry: "m"}),
+		`{"tls": "external", "privateCA": true, "auditLog": {"level": 1}, "systemDefaultRegistry": "m", "rancherImage": "m/rancher/rancher", "ingress": {"ingressClassName": "traefik"}}`: ValuesFor(
+			&config.Cluster{Provider: config.ProviderRKE2, Rancher: rancher("2.11.3", "")}, Site{PrivateCA: true, Registry: "m"}),
 	} {
 		got, err := json.Marshal(values)
 		require.NoError(t, err)

@@ -31,6 +31,8 @@ type Values struct {
 	Ingress      *ingress `json:"ingress,omitempty"`
 	Proxy        string   `json:"proxy,omitempty"`
 	NoProxy      string   `json:"noProxy,omitempty"`
+	Registry     string   `json:"systemDefaultRegistry,omitempty"`
+	Image        string   `json:"rancherImage,omitempty"`
 }
 
 type auditLog struct {
@@ -40,9 +42,11 @@ type auditLog struct {
 
 type ingress struct {
 	ClassName string `json:"ingressClassName"`
-	TLS       struct {
+	// NginxTimeouts keeps shells and agents' connections open for half an hour.
+	NginxTimeouts bool `json:"includeDefaultExtraAnnotations,omitempty"`
+	TLS           struct {
 		Source string `json:"source"`
-	} `json:"tls"`
+	} `json:"tls,omitzero"`
 }
 
 // A Site is what the values depend on, besides the configuration.
@@ -51,6 +55,10 @@ type Site struct {
 	Workers   int
 	PrivateCA bool
 	NoProxy   []string
+	// IngressClass is that of the engine's own controller.
+	IngressClass string
+	// Registry is the host that the engine's system images come from, if not their publishers'.
+	Registry string
 }
 
 // ValuesFor returns the values for a cluster that has Rancher.
@@ -62,9 +70,18 @@ func ValuesFor(cluster *config.Cluster, site Site) Values {
 		// On one node the rule would leave no room for the new pod of an upgrade.
 		values.AntiAffinity = "required"
 	}
-	if cluster.Provider != config.ProviderRKE {
+	switch cluster.Provider {
+	case config.ProviderRKE: // its nginx takes every Ingress, and its charts bring their own timeouts
+	case config.ProviderRKE2:
+		class := cmp.Or(settings.IngressClass, site.IngressClass)
+		values.Ingress = &ingress{ClassName: class, NginxTimeouts: class == "nginx" && since(settings.Version, "2.14.0-0")}
+	default:
 		values.Ingress = &ingress{ClassName: settings.IngressClass}
 		values.TLS, values.Ingress.TLS.Source = "ingress", "secret"
+	}
+	if values.Registry = site.Registry; site.Registry != "" && !since(settings.Version, "2.12.3-0") {
+		// An older chart does not put the registry before the server's own image.
+		values.Image = site.Registry + "/rancher/rancher"
 	}
 	if !site.PrivateCA && since(settings.Version, "2.9.0-0") {
 		// By default agents trust only Rancher's published CA, and there is none.

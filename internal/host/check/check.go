@@ -1,7 +1,7 @@
 // Package check finds every problem on every node in one pass, and changes nothing.
 //
 // It gathers facts (gather.go, probe.go), then judges them without I/O (machine.go, class.go, network.go,
-// ranges.go, cluster.go).
+// ranges.go, cluster.go). rke2.go does both for what only RKE2 needs.
 package check
 
 import (
@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"sync"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/host/docker"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
@@ -22,20 +23,26 @@ type Step struct {
 	Docker               docker.Spec
 	// IngressPorts are what the ingress binds on each worker. Nil means 80 and 443.
 	IngressPorts []int
-	// ClusterCA is our Kubernetes CA as PEM, or nil when there is no state.
-	ClusterCA []byte
+	// Identity is what our nodes hold, or nil when there is no state. For RKE it is the Kubernetes CA as PEM.
+	Identity []byte
+	// RKE2 is nil for an RKE cluster.
+	RKE2 *RKE2
 }
 
 // Observe implements step.Kind, and is all of `bootstrap check`. A node that cannot be reached is a
 // finding; the only error is that ctx ended.
 func (s Step) Observe(ctx context.Context) (Report, error) {
 	nodes := make([]*facts, len(s.Nodes))
+	gather, flows := gather, flows()
+	if s.RKE2 != nil {
+		gather, flows = s.RKE2.gather, append(flows, flow{"", config.RoleControlPlane, "tcp", portSupervisor, "RKE2 supervisor"})
+	}
 	var group sync.WaitGroup
 	for i, node := range s.Nodes {
 		group.Go(func() { nodes[i] = gather(ctx, node) })
 	}
 	group.Wait()
-	ports := probeAll(ctx, nodes)
+	ports := probeAll(ctx, nodes, flows)
 	if ctx.Err() != nil {
 		return Report{}, context.Cause(ctx)
 	}
@@ -81,7 +88,11 @@ func (s Step) judgeNode(v *verdict, f *facts, addresses map[netip.Addr]string) C
 	judgeSize(v, f, class)
 	judgeClock(v, f.clockOffset)
 	judgeKernel(v, f)
-	s.judgeDocker(v, f)
+	if s.RKE2 != nil {
+		judgeRKE2(v, f)
+	} else {
+		s.judgeDocker(v, f)
+	}
 	judgeNetwork(v, f)
 	s.judgeListeners(v, f, class)
 	s.judgeRanges(v, f, class, addresses)

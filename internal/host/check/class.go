@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	restoreFix = "If the cluster is yours, name the folder that holds its .bootstrap with --working-dir, or run `bootstrap state pull`. " + wipeFix
+	stateFix   = "If the cluster is yours, name the folder that holds its .bootstrap with --working-dir, or run `bootstrap state pull`. "
+	restoreFix = stateFix + wipeFix
 	wipeFix    = "To give the node to a new cluster, rebuild it, or wipe it with `bootstrap node reset`; k3s and RKE2 have uninstall scripts of their own."
 )
 
@@ -20,7 +21,10 @@ func (s Step) judgeClass(v *verdict, f *facts) Class {
 	if f.sudoErr != nil {
 		return Unknown
 	}
-	ours, found := parseCertificate(s.ClusterCA), nodeCertificate(f, "kube-ca")
+	if s.RKE2 != nil {
+		return s.judgeRKE2Class(v, f)
+	}
+	ours, found := parseCertificate(s.Identity), nodeCertificate(f, "kube-ca")
 	switch {
 	case found != nil && ours == nil:
 		v.add("ownership", Error, restoreFix, "it belongs to a cluster (CA %s) of which there is no state here", fingerprint(found))

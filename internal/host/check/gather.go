@@ -30,6 +30,8 @@ type facts struct {
 	clockOffset        time.Duration
 	// seen is the output of the scripts, or nil if the node cannot be reached.
 	seen host.Lines
+	// identity is what the node holds of an RKE2 cluster.
+	identity []byte
 }
 
 // gather looks a second time if a connection that had worked was lost on the way.

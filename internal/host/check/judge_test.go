@@ -27,9 +27,9 @@ func judgeOne(s Step, seen string) Report {
 
 func TestOurRunningClusterRaisesNothing(t *testing.T) {
 	s := stepFor()
-	s.ClusterCA = newCA(t)
+	s.Identity = newCA(t)
 	for _, proof := range []string{"kube-ca", "kube-node"} {
-		report := judgeOne(s, proof+" "+base64.StdEncoding.EncodeToString(s.ClusterCA)+`
+		report := judgeOne(s, proof+" "+base64.StdEncoding.EncodeToString(s.Identity)+`
 			leftover the container etcd
 			listener tcp *:6443 users:(("kube-apiserver",pid=7,fd=3))
 			address docker0 172.17.0.1/16
@@ -100,7 +100,7 @@ func TestSamplingIsLinearAndLeavesNoNodeOut(t *testing.T) {
 		for i, drawn := range rapid.SliceOfN(roles, 1, 40).Draw(t, "roles") {
 			nodes = append(nodes, &facts{node: host.Node{Node: config.Node{Roles: drawn}}, address: fmt.Sprint(i)})
 		}
-		paths := samplePaths(nodes)
+		paths := samplePaths(nodes, flows())
 		require.LessOrEqual(t, len(paths), len(flows())*fanOut*len(nodes))
 		tried := func(from, to *facts, port int) bool {
 			return slices.ContainsFunc(paths, func(p path) bool {
@@ -124,4 +124,24 @@ func TestALoopbackClusterAddressIsRefused(t *testing.T) {
 	v := &verdict{node: "n"}
 	judgeNetwork(v, &facts{address: "127.0.0.1", seen: host.ParseLines("address lo 127.0.0.1/8")})
 	expect(t, Report{Findings: v.findings}, "n address error: 127.0.0.1")
+}
+
+func TestRKE2IsJudgedWithoutDocker(t *testing.T) {
+	judge := func(ours, found, seen string) Report {
+		s := Step{RKE2: &RKE2{}, PodCIDR: "10.42.0.0/16"}
+		if ours != "" {
+			s.Identity = []byte(ours)
+		}
+		node := host.Node{Node: config.Node{Name: "n", Roles: []string{config.RoleEtcd, config.RoleControlPlane}}}
+		report := s.judge([]*facts{{node: node, address: "10.0.0.5", identity: []byte(found), seen: host.ParseLines(healthy + seen)}}, []Probe{})
+		report.Findings = slices.DeleteFunc(report.Findings, func(f Finding) bool { return f.Check == "nodes" })
+		return report
+	}
+	assert.Empty(t, judge("", "", "nameserver 172.17.0.53").Findings, "Docker's bridge takes no range")
+	assert.Empty(t, judge("a", "a", "leftover rke2 data\nlistener tcp *:9345").Findings)
+	expect(t, judge("", "", "listener tcp *:9345\nnameserver 10.42.0.53\nnetwork-manager"),
+		"n ports error: TCP port 9345", "n ranges error: 10.42.0.53", "n network-manager warning: NetworkManager")
+	expect(t, judge("", "b", ""), "n ownership error: there is no state here")
+	expect(t, judge("a", "b", ""), "n ownership error: another RKE2 cluster")
+	expect(t, judge("a", "", "kube-ca x"), "n ownership error: an RKE 1 cluster")
 }

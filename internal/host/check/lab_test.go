@@ -149,7 +149,7 @@ func TestOnMachines(t *testing.T) {
 		assert.Contains(t, fail.HintOf(report.Err()), "--working-dir")
 
 		s := all
-		s.ClusterCA = ours
+		s.Identity = ours
 		report = observe(t, s)
 		assert.Equal(t, []Class{Ours, Foreign, Foreign}, classes(report))
 		expect(t, report, "node2 ownership error: another cluster")

@@ -39,7 +39,7 @@ func judgeSystem(v *verdict, f *facts) {
 	}
 	for _, directory := range f.seen["noexec"] {
 		severity := Error
-		if directory == f.seen.Get("disk-path") {
+		if directory == f.seen.Get("disk-path") && directory != rke2Data {
 			severity = Warning // whether containers start there depends on the storage driver
 		}
 		v.add("noexec", severity, "Mount it without noexec.", "%s is on a noexec file system, and programs run from there", directory)

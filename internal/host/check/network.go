@@ -77,6 +77,9 @@ func (s Step) boundPorts(f *facts) []string {
 			ports = append(ports, 80, 443)
 		}
 	}
+	if s.RKE2 != nil {
+		ports = append(ports, rke2Ports(f)...)
+	}
 	bound := []string{"udp " + strconv.Itoa(portOverlay)}
 	for _, port := range ports {
 		bound = append(bound, "tcp "+strconv.Itoa(port))

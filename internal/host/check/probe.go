@@ -74,10 +74,10 @@ type path struct {
 
 // samplePaths makes each node a source and a target of every flow that it has a part in, with at most
 // fanOut paths for each node and flow.
-func samplePaths(nodes []*facts) []path {
+func samplePaths(nodes []*facts, flows []flow) []path {
 	var paths []path
 	taken := map[path]bool{}
-	for _, fl := range flows() {
+	for _, fl := range flows {
 		sources, targets := withRole(nodes, fl.from), withRole(nodes, fl.to)
 		if len(sources) == 0 {
 			continue
@@ -99,8 +99,8 @@ func withRole(nodes []*facts, role string) []*facts {
 	return slices.DeleteFunc(slices.Clone(nodes), func(f *facts) bool { return f.address == "" || role != "" && !f.node.Has(role) })
 }
 
-func probeAll(ctx context.Context, nodes []*facts) []Probe {
-	paths := samplePaths(nodes)
+func probeAll(ctx context.Context, nodes []*facts, flows []flow) []Probe {
+	paths := samplePaths(nodes, flows)
 	probes := make([]Probe, len(paths))
 	// A control plane node is the source for every kubelet, and sshd needs a descriptor for each attempt.
 	slots := map[*facts]chan struct{}{}

@@ -69,6 +69,11 @@ func (s Step) reservedRanges(f *facts, class Class) []reservedRange {
 			}
 		}
 	}
+	if s.RKE2 != nil {
+		add("the pod range", s.PodCIDR, class != Clean, "Before the first install, set rke2.cluster-cidr to a free range.")
+		add("the service range", s.ServiceCIDR, class != Clean, "Before the first install, set rke2.service-cidr to a free range.")
+		return ranges
+	}
 	add("the pod range", s.PodCIDR, class != Clean, "Before the first install, set rke.services.kube-controller.cluster_cidr to a free range.")
 	add("the service range", s.ServiceCIDR, class != Clean,
 		"Before the first install, set service_cluster_ip_range under rke.services.kube-api and kube-controller to a free range, and kubelet.cluster_dns_server to an address in it.")

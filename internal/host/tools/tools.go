@@ -94,6 +94,9 @@ func (s Step) outdated(state State) (outdated []tool, changes []step.Change, err
 		newTool("helm", "version", s.Tools.Helm, arch),
 		newTool("rke", "--version", s.Tools.RKE, arch),
 	} {
+		if t.version == "" {
+			continue // an RKE2 cluster has no use for rke
+		}
 		found := state.seen.Pairs(t.name)
 		if found.Int("recorded-format") > recordFormat {
 			return nil, nil, fail.Hint(fmt.Errorf("%s was installed by a newer bootstrap", t.path()), "Upgrade bootstrap.")

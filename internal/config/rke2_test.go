@@ -1,0 +1,72 @@
+package config_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+)
+
+func onRKE2(lines ...string) run { return oneNode(append(lines, "provider: rke2")...) }
+
+func rke2Flags(args string) run { return run{args: "--provider rke2 --node-ips 10.0.0.1 " + args} }
+
+func TestRKE2HasVersionsOfItsOwn(t *testing.T) {
+	for args, want := range map[string]string{
+		"":                                    "v1.35.7+rke2r1 v1.35.7 2.14.3 v1.21.1",
+		"--kubernetes-version 1.34":           "v1.34.10+rke2r1 v1.34.10 2.14.3 v1.21.1",
+		"--kubernetes-version v1.35.5":        "v1.35.5+rke2r2 v1.35.5 2.14.3 v1.21.1",
+		"--kubernetes-version 1.35.30+rke2r4": "v1.35.30+rke2r4 v1.35.30 2.14.3 v1.21.1",
+		"--kubernetes-version 1.32":           "v1.32.13+rke2r2 v1.32.13 2.13.3 v1.20.3",
+		"--kubernetes-version 1.32 --rancher-version 2.11": "v1.32.13+rke2r2 v1.32.13 2.11.3 v1.20.3",
+	} {
+		c := rke2Flags(args).cluster(t)
+		assert.Equal(t, want, strings.Join([]string{c.EngineVersion, c.Tools.Kubectl.Version, c.Rancher.Version, c.CertManager.Version}, " "), args)
+		assert.Equal(t, c.EngineVersion, c.Tools.RKE2.Version)
+		assert.Zero(t, c.Tools.RKE)
+		assert.Empty(t, c.Docker.Source)
+	}
+}
+
+func TestRKE2Settings(t *testing.T) {
+	c := onRKE2("registry: {mirror: 'm.test:5000/', username: u, password: p}", "tools: {rke2: {url: 'https://f.test/{version}/{arch}.tar.gz'}}").cluster(t)
+	assert.Equal(t, "https://m.test:5000", c.Registry.Mirror)
+	assert.Equal(t, "https://f.test/{version}/sha256sum-{arch}.txt", c.Tools.RKE2.ChecksumURL)
+	assert.Equal(t, map[string]any{"image": map[string]any{"tag": "head"}}, values(t, rke2Flags("--rancher-image-tag head").cluster(t).Rancher.Values))
+	assert.Equal(t, config.ProviderRKE2, tfvars("node_ips = \"a.test\"\nprovider = \"rke2\"").cluster(t).Provider)
+	assert.Equal(t, config.ProviderRKE, tfvars("node_ips = \"a.test\"\nprovider = \"aws\"").cluster(t).Provider, "another module's variable")
+}
+
+func TestWhatRKE2Refuses(t *testing.T) {
+	for want, r := range map[string]run{
+		"--docker-version: docker does not apply to provider rke2": rke2Flags("--docker-version 28.1"),
+		"--rke-version: tools.rke does not apply":                  rke2Flags("--rke-version v1.8.6"),
+		"rke does not apply to provider rke2":                      onRKE2("rke: {network: {plugin: calico}}"),
+		"rke2 does not apply to provider rke |":                    oneNode("rke2: {profile: cis}"),
+		"RKE2's version is that of Kubernetes":                     onRKE2("tools: {rke2: v1.35.7}"),
+		"etcd and controlplane go together":                        oneCluster("provider: rke2", "nodes: [10.0.0.1, {address: 10.0.0.2, roles: [etcd]}]"),
+		"from Kubernetes 1.32 on":                                  rke2Flags("--kubernetes-version 1.31"),
+		"not the name of an RKE2 release":                          rke2Flags("--kubernetes-version v1.32.6-rancher1-1"),
+		"knows no RKE2 release of Kubernetes v1.35.99":             rke2Flags("--kubernetes-version 1.35.99"),
+		"Rancher 2.11.3 needs Kubernetes 1.30 to 1.32":             rke2Flags("--rancher-version 2.11.3"),
+		"needs a cluster with the provider rke2":                   {args: "--node-ips 10.0.0.1 --rancher-version 2.12.3"},
+		"a login needs username and password":                      onRKE2("registry: {username: u}"),
+		"not the URL of a registry alone":                          onRKE2("registry: 'https://u:p@m.test'"),
+		`"gke" is no engine`:                                       {args: "--node-ips 10.0.0.1 --provider gke"},
+		"cluster c has the provider rke |":                         oneNode().with("--provider rke2"),
+	} {
+		problems := r.problems(t)
+		require.Len(t, problems, 1, want)
+		assert.Contains(t, problems[0], want)
+	}
+}
+
+func TestInitPinsTheRKE2Release(t *testing.T) {
+	text, err := config.Init(rke2Flags("").prepare(t))
+	require.NoError(t, err)
+	assert.Contains(t, string(text), "kubernetes_version: v1.35.7+rke2r1")
+	assert.Equal(t, config.ProviderRKE2, file(string(text)).cluster(t).Provider)
+}

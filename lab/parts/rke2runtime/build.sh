@@ -2,9 +2,9 @@
 # The images that the stand-in for rke2 unpacks, and kubectl for its releases. The lab's two versions
 # of Kubernetes play those releases. bin/ is what RKE2 gives a node; pods/ is what it runs as static pods.
 set -eu
-debian=$WORK/debian
+unpacked=$WORK/debian
 for deb in "$DEBIAN"/debs/images/etcd-*.deb "$DEBIAN"/debs/images/conntrack_*.deb "$DEBIAN"/debs/docker/containerd_*.deb "$DEBIAN"/debs/docker/runc_*.deb; do
-	dpkg-deb --extract "$deb" "$debian"
+	dpkg-deb --extract "$deb" "$unpacked"
 done
 
 publish() { sh "$SOURCE/../publish-image.sh" "$WORK/root" "$@" && rm -r "$WORK/root"; }
@@ -22,7 +22,7 @@ release() {
 
 	for program in bin/kubelet bin/kubectl pods/kube-proxy; do stamp "${program#*/}" "$version+rke2r1" "$WORK/root/$program"; done
 	[ "$("$WORK/root/bin/kubelet" --version)" = "Kubernetes $version+rke2r1" ]
-	for program in bin/containerd bin/containerd-shim-runc-v2 bin/ctr sbin/runc sbin/conntrack; do ln "$debian/usr/$program" "$WORK/root/bin/"; done
+	for program in bin/containerd bin/containerd-shim-runc-v2 bin/ctr sbin/runc sbin/conntrack; do ln "$unpacked/usr/$program" "$WORK/root/bin/"; done
 	publish "rancher/rke2-runtime:$minor"
 
 	kubectl=www/dl.k8s.io/release/$version/bin/linux/$ARCH/kubectl
@@ -30,7 +30,7 @@ release() {
 	sha256sum <"$kubectl" | head -c 64 >"$kubectl.sha256"
 }
 
-install -D -t "$WORK/root/pods" "$debian/usr/bin/etcd" "$debian/usr/bin/etcdctl"
+install -D -t "$WORK/root/pods" "$unpacked/usr/bin/etcd" "$unpacked/usr/bin/etcdctl"
 publish rancher/hardened-etcd
 release v1.34.9 "$KUBERNETES/previous"
 release v1.35.7 "$KUBERNETES/bin"

@@ -35,5 +35,6 @@ rancher 2.11.2 1.33
 rancher 2.11.3 1.33
 rancher 2.12.3 1.34
 rancher 2.13.3 1.35
+rancher 2.14.2 1.36
 rancher 2.14.3 1.36
 helm repo index $stable

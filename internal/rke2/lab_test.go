@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"runtime"
 	"strings"
 	"testing"
@@ -182,6 +183,20 @@ func TestOnAMachine(t *testing.T) {
 		content, err := io.ReadAll(copied)
 		require.NoError(t, err)
 		assert.Equal(t, fmt.Sprintf("data%s", sha256.Sum256([]byte("data"))), string(content))
+	})
+
+	t.Run("a reset keeps snapshots, drops keys, and can follow one that failed", func(t *testing.T) {
+		b.MustRun(t, "set -e; cd "+dataDir+"/server; mkdir tls db/snapshots; touch tls/server-ca.key db/snapshots/kept; rm "+snapshotFile)
+		r, m, _ := b.look(t)
+		require.NoError(t, clearOut(t.Context(), m))
+		assert.False(t, m.active())
+		assert.Equal(t, "./server/db/snapshots/kept\n", b.MustRun(t, "cd "+dataDir+" && find . -type f"))
+		require.ErrorContains(t, r.reset(t.Context(), m), "rke2-restore on "+b.Name+" failed")
+
+		b.MustRun(t, "echo snapshot >"+snapshotFile)
+		require.NoError(t, clearOut(t.Context(), m))
+		require.NoError(t, r.reset(t.Context(), m))
+		assert.Empty(t, b.MustRun(t, "ls "+path.Dir(snapshotFile)))
 	})
 
 	t.Run("a wipe leaves nothing", func(t *testing.T) {

@@ -1,7 +1,11 @@
 #!/bin/sh
-# As much of rke2 as the scripts on one node need: a version, a start that systemd hears of, and a refusal.
+# As much of rke2 as the scripts on one node need: a version, a reset, a start that systemd hears of, and a refusal.
 case $1 in
 --version) echo 'rke2 version VERSION (0123abc)' ;;
+server)
+	cat "${3#--cluster-reset-restore-path=}" || exit 1
+	mkdir -p /var/lib/rancher/rke2/server/db/etcd/member
+	;;
 agent)
 	if grep -q 'kubelet-path' /etc/rancher/rke2/config.yaml; then
 		echo "fatal: cannot start with $(grep '^token:' /etc/rancher/rke2/config.yaml)"

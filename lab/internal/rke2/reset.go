@@ -99,11 +99,12 @@ func (s *server) standAlone(ctx context.Context) error {
 	temporary := etcdctl{s.program("pods/etcdctl"), "--endpoints=" + address}
 	return retry(ctx, "Waiting for etcd", func() error {
 		data, err := s.loadBootstrapData(ctx, temporary)
-		if errors.Is(err, errOtherToken) {
+		switch {
+		case errors.Is(err, errOtherToken):
 			return fatal{err}
-		} else if err != nil {
+		case err != nil:
 			return err
-		} else if data == nil {
+		case data == nil:
 			return fatal{errors.New("no bootstrap data found in datastore - check server token value and verify datastore integrity")}
 		}
 		members, err := temporary.members(ctx)

@@ -131,18 +131,9 @@ func TestMistakesOnTheCommandLine(t *testing.T) {
 	require.Contains(t, last.Hint, "--node-ips")
 }
 
-func TestEveryCommandHasAnExampleAndIsInTheManual(t *testing.T) {
+func TestCommandsThatDescribeTheProgram(t *testing.T) {
 	u := newUser(t, nil)
-	manual, err := os.ReadFile("../docs/commands.md")
-	require.NoError(t, err)
-	commands := regexp.MustCompile(`(?m)^  ([a-z]+)  +[A-Z]`).FindAllStringSubmatch(u.run(t, 0, "--help").stdout, -1)
-	require.Greater(t, len(commands), 12)
-	for _, match := range commands {
-		if name := match[1]; name != "help" && name != "completion" {
-			require.Contains(t, u.run(t, 0, name, "--help").stdout, "Examples:", name)
-			require.Contains(t, string(manual), "`"+name, name)
-		}
-	}
+	require.Regexp(t, `(?s)\.TH "?BOOTSTRAP.*node remove.*node-ips`, u.run(t, 0, "man").stdout)
 	require.Contains(t, u.run(t, 0, "version").stdout, "RKE v1.8.6")
 	require.True(t, json.Valid([]byte(u.run(t, 0, "schema").stdout)))
 	require.Regexp(t, `(?s)cert-manager.*metrics-server.*newrelic.*tidb-operator`, u.run(t, 0, "addons").stdout)

@@ -5,13 +5,13 @@ type Cloud struct {
 	Project  string `yaml:"project" doc:"The project or subscription, where the cloud has them. Default: that of the credentials."`
 	Location string `yaml:"location" doc:"The region or zone. Default: the provider's."`
 	NodeSize string `yaml:"node_size" doc:"S, M, L or a machine type, for a cluster without pools. Default: M."`
-	MinNodes int    `yaml:"min_nodes" doc:"The nodes of each pool that does not say. Default: 1."`
+	MinNodes int    `yaml:"min_nodes" doc:"The nodes of each pool that does not say. Default: 1, or in an environment 2."`
 	MaxNodes int    `yaml:"max_nodes" doc:"Turns on autoscaling if it is above min_nodes."`
-	ArmPool  bool   `yaml:"arm_pool" doc:"Adds a pool named arm, of the same size, with arm machines."`
+	ArmPool  bool   `yaml:"arm_pool" doc:"Adds a pool named arm, of the same size, where the cloud has arm machines."`
 	// Pools resolves to at least one pool, each with a machine type and both bounds.
-	Pools []Pool `yaml:"pools" doc:"Named pools of nodes. Default: one, named x86."`
+	Pools []Pool `yaml:"pools" doc:"Named pools of nodes. Default: one, named x86. A pool may start at 0 nodes if another has one."`
 	// Tags resolves to a sorted list, in the cloud's own spelling.
-	Tags         []string `yaml:"tags" doc:"Each as KEY or KEY=VALUE. They replace the default tags."`
+	Tags         []string `yaml:"tags" doc:"Each as KEY or KEY=VALUE. Given tags, even [], replace the defaults: created-by-bootstrap, created-for-FLEET and the environment's name."`
 	ReadyTimeout Duration `yaml:"ready_timeout" doc:"How long to wait for the nodes to be Ready. Default: 10m."`
 
 	// Options is what the file has under the provider's name, such as gke.

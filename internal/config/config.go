@@ -45,7 +45,7 @@ type Cluster struct {
 	Nodes    []Node `yaml:"nodes" config:"split" doc:"The machines, each as [user@]host[:port], as public:private, or with keys."`
 	SSH      SSH    `yaml:"ssh" doc:"How to reach the nodes."`
 	// KubernetesVersion resolves to the form v1.32.6. In a cloud it has no v, and may be empty or latest.
-	KubernetesVersion string `yaml:"kubernetes_version" doc:"As 1.32, v1.32.6, v1.32.6-rancher1-1 or v1.35.7+rke2r1. In a cloud also latest, or the cloud's own form."`
+	KubernetesVersion string `yaml:"kubernetes_version" doc:"As 1.32, v1.32.6, v1.32.6-rancher1-1 or v1.35.7+rke2r1. In a cloud also latest, or the cloud's own form. On an existing cluster it is optional, and picks and checks the versions of the charts."`
 	// EngineVersion is the engine's name for that version, as v1.32.6-rancher1-1 or v1.35.7+rke2r1.
 	EngineVersion string      `yaml:"-"`
 	KubeConfig    *KubeConfig `yaml:"kube_config" doc:"How to reach a cluster that exists."`
@@ -54,12 +54,12 @@ type Cluster struct {
 	Certificate   Certificate `yaml:"certificate" doc:"The names of a generated certificate, or your own files."`
 	RKE           Settings    `yaml:"rke" doc:"Further settings in the words of RKE's cluster.yml."`
 	RKE2          Settings    `yaml:"rke2" doc:"Further settings in the words of RKE2's config.yaml."`
-	Registry      Registry    `yaml:"registry" doc:"A mirror from which the nodes of an RKE2 cluster pull images."`
+	Registry      Registry    `yaml:"registry" doc:"A mirror of every registry, from which the nodes of an RKE2 cluster pull images."`
 	Proxy         Proxy       `yaml:"proxy" doc:"The HTTP proxy of the nodes."`
 	Tunnel        Tunnel      `yaml:"tunnel" doc:"The local ports of bootstrap tunnel."`
-	CertManager   Chart       `yaml:"cert_manager" doc:"The cert-manager release."`
+	CertManager   Chart       `yaml:"cert_manager" doc:"The cert-manager release, by default from https://charts.jetstack.io."`
 	// Rancher is nil for a cluster without Rancher.
-	Rancher  *Rancher `yaml:"rancher" doc:"The Rancher server. Without this key the cluster gets none."`
+	Rancher  *Rancher `yaml:"rancher" doc:"The Rancher server, by default from Rancher's stable repository. The key alone, or true, installs it with its defaults. Without the key the cluster gets none."`
 	Addons   []Entry  `yaml:"addons" doc:"Add-ons, each as the name of a built-in or with keys."`
 	ImportTo string   `yaml:"import_to" doc:"The name of the cluster whose Rancher is to manage this one."`
 
@@ -102,26 +102,26 @@ const (
 
 // Node is one machine. Port, User and KeyPath stay empty unless given, so that ssh_config can supply them.
 type Node struct {
-	Address         string   `yaml:"address" config:"short" doc:"[user@]host[:port]."`
-	Port            int      `yaml:"port" doc:"The SSH port."`
-	User            string   `yaml:"user" doc:"The SSH login."`
-	KeyPath         Path     `yaml:"key_path" doc:"The SSH private key."`
+	Address         string   `yaml:"address" config:"short" doc:"As in the short form, or IPv6 as ::1 or [::1]:2222."`
+	Port            int      `yaml:"port" doc:"The SSH port. Default: ssh.port."`
+	User            string   `yaml:"user" doc:"The SSH login. Default: ssh.user."`
+	KeyPath         Path     `yaml:"key_path" doc:"The SSH private key. Default: ssh.key_path."`
 	HostKeys        []string `yaml:"host_keys" doc:"Pins the SSH host key: public key lines or SHA256 fingerprints."`
-	InternalAddress string   `yaml:"internal_address" doc:"The IPv4 address for cluster traffic."`
+	InternalAddress string   `yaml:"internal_address" doc:"The IPv4 address for cluster traffic. Default: address. An IPv6 node needs one."`
 	// Name is the Kubernetes node name. It resolves to the lower-case address.
-	Name  string   `yaml:"name" doc:"The Kubernetes node name. Default: the address."`
-	Roles []string `yaml:"roles" config:"split" doc:"Some of etcd, controlplane and worker. Default: all three."`
+	Name  string   `yaml:"name" doc:"The Kubernetes node name. Default: the address in lower case, or for IPv6 internal_address."`
+	Roles []string `yaml:"roles" config:"split" doc:"Some of etcd, controlplane and worker. Default: all three. The cluster needs each at least once."`
 }
 
 // SSH holds what the nodes have in common. Empty values fall to ssh_config, then to the defaults.
 type SSH struct {
 	User       string   `yaml:"user" doc:"The login. Default: from ssh_config, else admin."`
 	Port       int      `yaml:"port" doc:"The port. Default: from ssh_config, else 22."`
-	KeyPath    Path     `yaml:"key_path" doc:"The private key."`
+	KeyPath    Path     `yaml:"key_path" doc:"The private key. Default: from ssh_config."`
 	ConfigFile Path     `yaml:"config_file" doc:"Read in place of ~/.ssh/config."`
-	ProxyJump  []Hop    `yaml:"proxy_jump" config:"split" doc:"Jump hosts, nearest first."`
-	Timeout    Duration `yaml:"timeout" doc:"The limit for one connection attempt."`
-	BootWait   Duration `yaml:"boot_wait" doc:"How long to wait for a machine that is still booting."`
+	ProxyJump  []Hop    `yaml:"proxy_jump" config:"split" doc:"Jump hosts, nearest first, each as [user@]host[:port] or with keys. Default: from ssh_config."`
+	Timeout    Duration `yaml:"timeout" doc:"The limit for one connection attempt. Default: 20s."`
+	BootWait   Duration `yaml:"boot_wait" doc:"How long plan and up wait for a machine that is still booting. Default: 2m."`
 }
 
 // Hop is a jump host.
@@ -151,28 +151,28 @@ const (
 
 // Docker says which Docker the nodes get.
 type Docker struct {
-	Source string `yaml:"source" enum:"docker-ce,distro,existing" doc:"Default: docker-ce."`
+	Source string `yaml:"source" enum:"docker-ce,distro,existing" doc:"Docker's own packages, the distribution's, or what is installed. Default: docker-ce."`
 	// Version is for docker-ce, as 28.1.1 or 28.1. Empty means the newest that RKE accepts.
 	Version string `yaml:"version" doc:"For docker-ce, as 28.1.1 or 28.1. Default: the newest that RKE accepts."`
 	// Repository resolves to https://download.docker.com/linux.
-	Repository string   `yaml:"repository" doc:"A mirror of https://download.docker.com/linux."`
+	Repository string   `yaml:"repository" doc:"For docker-ce, a mirror of https://download.docker.com/linux."`
 	Daemon     Settings `yaml:"daemon_json" doc:"Further keys for daemon.json."`
 }
 
 // Tools are the programs put on every node.
 type Tools struct {
-	Kubectl Tool `yaml:"kubectl" doc:"Default: the version of Kubernetes."`
-	Helm    Tool `yaml:"helm" doc:"The helm program."`
-	RKE     Tool `yaml:"rke" doc:"The rke program."`
+	Kubectl Tool `yaml:"kubectl" doc:"A version, or keys. Default: the version of Kubernetes."`
+	Helm    Tool `yaml:"helm" doc:"A version, or keys."`
+	RKE     Tool `yaml:"rke" doc:"A version, or keys. The nodes of an RKE2 cluster get no rke."`
 	// RKE2 has the version EngineVersion, whose + goes into a URL as %2B.
-	RKE2 Tool `yaml:"rke2" doc:"Where RKE2's tarball is. Its version is kubernetes_version."`
+	RKE2 Tool `yaml:"rke2" doc:"Where RKE2's tarball is. Default: on GitHub. Its version is kubernetes_version, with %2B for the + in a URL."`
 }
 
 // Tool is one program. Both URLs may hold {version} and {arch}, and resolve to the publisher's.
 type Tool struct {
 	Version     string `yaml:"version" config:"short" doc:"As v1.2.3."`
 	URL         string `yaml:"url" doc:"Where to download it. May hold {version} and {arch}."`
-	ChecksumURL string `yaml:"checksum_url" doc:"Where its SHA-256 is published. Default: beside url."`
+	ChecksumURL string `yaml:"checksum_url" doc:"Where its SHA-256 is published. Default: beside url, under the publisher's name for it."`
 }
 
 // Certificate is the ingress certificate: generated for the names, or the user's own files.
@@ -194,8 +194,8 @@ type Proxy struct {
 
 // Tunnel holds the local ports of `bootstrap tunnel`. They resolve to 16443 and 8443, plus the cluster's position in the file.
 type Tunnel struct {
-	APIPort     int `yaml:"api_port" doc:"Default: 16443 plus the cluster's position in the file."`
-	RancherPort int `yaml:"rancher_port" doc:"Default: 8443 plus the cluster's position in the file."`
+	APIPort     int `yaml:"api_port" doc:"Default: 16443 plus the cluster's position in the file. Fleet members count last, and a fleet's port is that of its first member."`
+	RancherPort int `yaml:"rancher_port" doc:"Default: 8443, counted likewise."`
 }
 
 // Chart is a built-in Helm release.
@@ -215,9 +215,9 @@ const (
 type Rancher struct {
 	Chart `yaml:",inline"`
 	// AdminPassword is empty when one is to be generated.
-	AdminPassword Secret `yaml:"admin_password" doc:"At most 72 bytes. Default: RANCHER_PASSWORD, else generated."`
+	AdminPassword Secret `yaml:"admin_password" doc:"One line of at most 72 bytes. Default: RANCHER_PASSWORD, else generated."`
 	// URL is the server URL. With a generated certificate it resolves to the first DNS name that is no wildcard, else the first IP.
-	URL            string `yaml:"url" doc:"Rancher's server URL. Default: from hostname or the certificate's names."`
+	URL            string `yaml:"url" doc:"Rancher's server URL. Default: hostname, else the certificate's first DNS name that is no wildcard, else its first IP."`
 	TLSTermination string `yaml:"tls_termination" enum:"ingress,balancer" doc:"Where TLS ends. Default: ingress."`
 	Hostname       string `yaml:"hostname" doc:"The host of the Ingress. Needed unless the provider is rke or rke2."`
 	IngressClass   string `yaml:"ingress_class" doc:"The class of the Ingress. Needed unless the provider is rke or rke2."`

@@ -13,9 +13,9 @@ const defaultProvider = "linode"
 
 // defaults is the top-level key of that name.
 type defaults struct {
-	Provider           string   `yaml:"provider" doc:"The provider of an environment's clusters that name none. Default: linode."`
+	Provider           string   `yaml:"provider" doc:"The provider of an environment's clusters that name none and have no nodes. Default: linode."`
 	ContinuousDelivery *bool    `yaml:"continuous_delivery" doc:"For environments that do not say. Default: true."`
-	Providers          Settings `yaml:"providers" doc:"By provider, the keys that its clusters have unless they say otherwise."`
+	Providers          Settings `yaml:"providers" doc:"By provider, keys for all its clusters, also those outside environments. A cluster's own keys win; maps merge and lists replace. These tags are joined by the environment's name."`
 }
 
 type clusterDefaults struct {

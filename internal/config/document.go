@@ -12,11 +12,11 @@ const formatVersion = 1
 
 // document is the top level of the file.
 type document struct {
-	Version     string `yaml:"version" doc:"The version of this file's format: 1."`
-	WorkingDir  Path   `yaml:"working_dir" doc:"The folder for kubeconfigs and state. Default: this file's folder."`
+	Version     string `yaml:"version" doc:"The version of this file's format: 1. A newer one is refused."`
+	WorkingDir  Path   `yaml:"working_dir" doc:"The folder for kubeconfigs and state. Default: this file's folder, or without a file the current one."`
 	LaptopProxy Proxy  `yaml:"laptop_proxy" doc:"The HTTP proxy for downloads on this machine. Default: the environment's."`
 	// Clusters are decoded one by one, since their order counts and --only skips some.
-	Clusters     Settings `yaml:"clusters" doc:"The clusters, by name."`
+	Clusters     Settings `yaml:"clusters" doc:"The clusters, by name. A name has up to 63 lower-case letters and digits, with dashes, underscores or dots between them."`
 	Prefix       string   `yaml:"prefix" doc:"Starts the derived names of the clusters in environments."`
 	Defaults     defaults `yaml:"defaults" doc:"What environments and clusters have unless they say otherwise."`
 	Environments Settings `yaml:"environments" doc:"Groups of clusters that roll out in order, by id."`

@@ -15,9 +15,9 @@ import (
 // environmentKeys is one key under environments.
 type environmentKeys struct {
 	Name               string   `yaml:"name" doc:"The name in tags, labels and the clusters' names. Default: from the key."`
-	PromotionOrder     *int     `yaml:"promotion_order" doc:"Lower numbers roll out first. Default: last."`
-	ContinuousDelivery *bool    `yaml:"continuous_delivery" doc:"With false, the environment rolls out only when --only names it."`
-	Clusters           Settings `yaml:"clusters" doc:"The environment's clusters, by id."`
+	PromotionOrder     *int     `yaml:"promotion_order" doc:"Lower numbers roll out first, and equal ones together. Default: last."`
+	ContinuousDelivery *bool    `yaml:"continuous_delivery" doc:"With false, the environment waits until --only names it or one of its clusters."`
+	Clusters           Settings `yaml:"clusters" doc:"The environment's clusters, by id, with the keys of any cluster or fleet. A cluster may have none."`
 }
 
 // stage is a Stage with what only loading needs.

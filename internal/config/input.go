@@ -10,6 +10,9 @@ import (
 // DefaultFile is read when it exists and no other file is named.
 const DefaultFile = "bootstrap.yaml"
 
+// KeyAnnotation holds the key of a cluster that a flag sets, or "".
+const KeyAnnotation = "key"
+
 // Input is the command line. Register fills it from flags.
 type Input struct {
 	// File is empty unless it was named. A named file must exist.
@@ -45,13 +48,15 @@ func (in *Input) Register(flags *pflag.FlagSet) {
 	flags.StringVar(&in.TerraformOutput, "terraform-output", "", "`FILE` written by terraform output -json, or - for standard input")
 	flags.StringVar(&in.TerraformOutputName, "terraform-output-name", "", "`NAME` of the output that lists the nodes (default "+varNodes+")")
 	for _, v := range variables() {
-		flags.Func(strings.TrimPrefix(flagName(v.name), "--"), v.usage, func(value string) error {
+		name := strings.TrimPrefix(flagName(v.name), "--")
+		flags.Func(name, v.usage, func(value string) error {
 			if in.Variables == nil {
 				in.Variables = map[string][]string{}
 			}
 			in.Variables[v.name] = append(in.Variables[v.name], value)
 			return nil
 		})
+		flags.Lookup(name).Annotations = map[string][]string{KeyAnnotation: {v.key}}
 	}
 }
 

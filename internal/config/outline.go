@@ -19,9 +19,9 @@ const (
 type listing struct {
 	Name      string   `yaml:"name" doc:"The name, taken as it is. Default: from prefix, the environment's name and the key."`
 	Create    bool     `yaml:"create" doc:"With false and no kube_config, the cluster is listed and left alone."`
-	Count     int      `yaml:"count" doc:"Makes this a fleet of that many clusters, numbered from 101."`
-	Locations []string `yaml:"locations" doc:"The regions or zones that a fleet is spread over."`
-	OutputDir Path     `yaml:"output_dir" doc:"The folder for a fleet's files. Default: stage2."`
+	Count     int      `yaml:"count" doc:"Makes this a fleet of 0 to 898 clusters, named NAME-101 and up."`
+	Locations []string `yaml:"locations" doc:"The regions or zones, as a list or as text with commas or line ends. Member N gets item N modulo their number, counted from 0. Default: location."`
+	OutputDir Path     `yaml:"output_dir" doc:"The folder for a fleet's files. Default: stage2. Each fleet needs its own."`
 	Template  Path     `yaml:"template" doc:"The template of a fleet's main.tf. Default: a built-in one."`
 }
 

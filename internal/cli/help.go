@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/reference"
+)
+
+func (a *app) manCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "man",
+		Short:   "Print the man page",
+		Example: "  bootstrap man > /usr/local/share/man/man1/bootstrap.1",
+		Args:    cobra.NoArgs,
+		Run: func(command *cobra.Command, _ []string) {
+			a.out.Print("%s", reference.ManPage(command.Root(), programVersion()))
+		},
+	}
+}
+
+// addCobrasCommands adds help and completion now and not at the last moment, so that they can have examples too.
+func addCobrasCommands(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for example, path := range map[string][]string{
+		"bootstrap help node remove":                                                       {"help"},
+		"bootstrap completion bash > /etc/bash_completion.d/bootstrap":                     {"completion"},
+		"bootstrap completion bash > ~/.local/share/bash-completion/completions/bootstrap": {"completion", "bash"},
+		`bootstrap completion zsh > "${fpath[1]}/_bootstrap"`:                              {"completion", "zsh"},
+		"bootstrap completion fish > ~/.config/fish/completions/bootstrap.fish":            {"completion", "fish"},
+		"bootstrap completion powershell | Out-String | Invoke-Expression":                 {"completion", "powershell"},
+	} {
+		if command, _, err := root.Find(path); err == nil {
+			command.Example = "  " + example
+		}
+	}
+}

@@ -1,0 +1,4 @@
+apiVersion: v1
+kind: ResourceQuota
+metadata: {name: pods}
+spec: {hard: {pods: "20"}}

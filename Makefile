@@ -3,11 +3,15 @@ export CGO_ENABLED = 0
 export RAPID_SEED ?= 1
 
 LAB = go run ./lab/cmd/lab
-LINT_VERSION = v2.15.0
-LINT = $(shell go env GOPATH)/bin/golangci-lint-$(LINT_VERSION)
-VERSION = $(shell git describe --tags --always --dirty 2>/dev/null)
+VERSION = $(shell scripts/version.sh)
 
-.PHONY: bench build demo demo-down lab test test-all lint
+# Each tool is built on first use, under a name with its version. To use a copy that you have: make dist GORELEASER=/path
+TOOLS := $(shell go env GOPATH)/bin
+LINT = $(TOOLS)/golangci-lint-v2.15.0
+GORELEASER ?= $(TOOLS)/goreleaser-v2.11.2
+GOVULNCHECK ?= $(TOOLS)/govulncheck-v1.11.0
+
+.PHONY: bench build demo demo-down dist docs lab test test-all lint vulncheck
 
 build:
 	go build -ldflags '-s -w -X github.com/bootstrap-k8s/bootstrap/internal/cli.version=$(VERSION)' -o bin/bootstrap ./cmd/bootstrap
@@ -42,6 +46,26 @@ lint: $(LINT)
 	cd lab/workloads && $(LINT) run --config ../../.golangci.yml ./...
 	scripts/shellcheck.sh
 
-$(LINT):
-	GOBIN=$@.d go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
-	mv $@.d/golangci-lint $@ && rmdir $@.d
+# Rewrites the generated parts of docs/.
+docs:
+	go test ./internal/cli -run TestTheReferenceIsUpToDate -update
+
+# For some targets only: make dist TARGETS=linux_amd64,darwin_arm64
+DIST_GOFLAGS ?= -trimpath
+dist: $(GORELEASER)
+	sed '$(if $(TARGETS),s/targets: .*/targets: [$(TARGETS)]/)' .goreleaser.yaml | \
+		VERSION=$(VERSION) GOFLAGS='$(GOFLAGS) $(DIST_GOFLAGS)' $(GORELEASER) release --snapshot --clean --parallelism 1 --timeout 2h --config -
+
+vulncheck: $(GOVULNCHECK)
+	$(GOVULNCHECK) $(VULNCHECK) ./cmd/bootstrap
+
+install-tool = GOBIN=$@.d go install $(1)@$* && mv $@.d/* $@ && rmdir $@.d
+
+$(TOOLS)/golangci-lint-%:
+	$(call install-tool,github.com/golangci/golangci-lint/v2/cmd/golangci-lint)
+
+$(TOOLS)/goreleaser-%:
+	$(call install-tool,github.com/goreleaser/goreleaser/v2)
+
+$(TOOLS)/govulncheck-%:
+	$(call install-tool,golang.org/x/vuln/cmd/govulncheck)

@@ -3,6 +3,7 @@ package e2e
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -42,6 +43,7 @@ type user struct {
 	dir, home string
 	input     []string
 	env       []string
+	program   string // in place of binary
 	// said is everything that the binary has printed, apart from answers to `output`.
 	said *transcript
 }
@@ -95,10 +97,11 @@ func (u user) elsewhere(t *testing.T) user {
 
 func (u user) command(ctx context.Context, args ...string) *exec.Cmd {
 	args = slices.Concat(args[:1], u.input, args[1:])
-	cmd := exec.CommandContext(ctx, binary, args...)
+	program := cmp.Or(u.program, binary)
+	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Env = []string{}
 	if u.lab != nil {
-		cmd = u.lab.Laptop(ctx, binary, args...)
+		cmd = u.lab.Laptop(ctx, program, args...)
 	}
 	// With no PATH, the binary cannot lean on ssh, rke, helm or kubectl.
 	cmd.Env = slices.Concat(cmd.Env, []string{"HOME=" + u.home, "PATH=", "SSH_AUTH_SOCK=", "XDG_CACHE_HOME=", "RANCHER_PASSWORD="}, u.env)

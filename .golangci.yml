@@ -54,6 +54,9 @@ linters:
           deny:
             - {pkg: github.com/bootstrap-k8s/bootstrap/internal/rke, desc: steps cannot tell providers apart}
             - {pkg: github.com/bootstrap-k8s/bootstrap/internal/cloud, desc: steps cannot tell providers apart}
+        below-engines:
+          files: ["**/internal/**", "!**/internal/{cli,fleet,operate,playbook,rke,rke2,support}/**", "!$test"]
+          deny: [{pkg: github.com/bootstrap-k8s/bootstrap/internal/engine, desc: imports point down}]
         foundations:
           files: ["**/internal/{ssh,kube,certs,download,state,config,address}/**", "!$test"]
           deny:

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/http"
 	"strings"
 	"time"
@@ -29,15 +28,14 @@ type EtcdMember struct {
 	Snapshot time.Time `json:"newest_snapshot,omitzero"`
 }
 
-// EtcdHealth asks the member on a node, at its cluster address. The TLS settings hold etcd's CA and a client's certificate.
-func EtcdHealth(ctx context.Context, node host.Node, credentials *tls.Config) error {
-	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
-	defer cancel()
-	address, err := host.ClusterAddress(ctx, node)
-	if err != nil {
+// EtcdHealth returns nil if the member that answers a node at this URL is part of a quorum. Credentials are nil for HTTP.
+func EtcdHealth(ctx context.Context, node host.Node, url string, credentials *tls.Config) error {
+	if err := node.SSH.Connect(ctx); err != nil {
 		return err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+net.JoinHostPort(address, "2379")+"/health", nil)
+	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return err
 	}

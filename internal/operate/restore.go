@@ -65,7 +65,7 @@ func PlanRestore(ctx context.Context, t *playbook.Target, path, identity string)
 	}
 	if read.provider != t.Provider {
 		return restore, done, fail.Hint(fmt.Errorf("%s is of a cluster built with %s, and the provider is %s", path, read.provider, t.Provider),
-			"Set provider to %s. A backup does not move between engines; docs/migration.md says how a Rancher does.", read.provider)
+			"Set provider to %s. A backup does not move between engines; docs/rke2.md says how a Rancher does.", read.provider)
 	}
 	var held config.Pins
 	_ = json.Unmarshal(read.Files["state/"+string(state.Versions)], &held) // without them, only Kubernetes' is compared

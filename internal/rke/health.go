@@ -54,5 +54,9 @@ func etcdHealth(ctx context.Context, node host.Node, stored *cluster.FullState) 
 	}
 	roots := x509.NewCertPool()
 	roots.AddCert(bundle[pki.CACertName].Certificate)
-	return engine.EtcdHealth(ctx, node, &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots, Certificates: []tls.Certificate{client}})
+	address, err := host.ClusterAddress(ctx, node)
+	if err != nil {
+		return err
+	}
+	return engine.EtcdHealth(ctx, node, "https://"+address+":2379/health", &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots, Certificates: []tls.Certificate{client}})
 }

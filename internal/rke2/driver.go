@@ -66,6 +66,12 @@ func run(ctx context.Context, node host.Node, text string, env map[string]string
 	return node.Query(ctx, ssh.Command{Script: text, Env: env, Root: true})
 }
 
+// look is run for a script that changes nothing, and so can share a session with those of other steps.
+func look(ctx context.Context, node host.Node, text string, env map[string]string) (host.Lines, error) {
+	env["unit"] = unitOf(node)
+	return node.Look(ctx, ssh.Command{Script: text, Env: env})
+}
+
 func isServer(node host.Node) bool { return node.Has(config.RoleEtcd) }
 
 func unitOf(node host.Node) string {

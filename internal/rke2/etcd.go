@@ -5,13 +5,10 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -33,27 +30,8 @@ const (
 	etcdTimeout       = 10 * time.Second
 )
 
-// etcdHealth returns nil if the node's member is part of a quorum.
 func etcdHealth(ctx context.Context, node host.Node) error {
-	if err := node.SSH.Connect(ctx); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, etcdHealthURL, nil)
-	if err != nil {
-		return err
-	}
-	response, err := (&http.Transport{DialContext: node.SSH.DialContext, DisableKeepAlives: true}).RoundTrip(request)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = response.Body.Close() }()
-	var answer struct{ Health, Reason string }
-	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil || answer.Health != "true" {
-		return fmt.Errorf("etcd says that it is unhealthy (%s)", strings.TrimSpace(response.Status+" "+answer.Reason))
-	}
-	return nil
+	return engine.EtcdHealth(ctx, node, etcdHealthURL, nil)
 }
 
 func etcdMember(name string, fault error) engine.EtcdMember {

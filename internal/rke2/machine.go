@@ -58,7 +58,7 @@ func inspect(ctx context.Context, node host.Node) (*machine, error) {
 	} else {
 		health <- nil
 	}
-	seen, err := run(ctx, node, host.SystemScript+script("identity")+scriptText("unit")+scriptText("observe"), map[string]string{
+	seen, err := look(ctx, node, host.SystemScript+script("identity")+scriptText("unit")+scriptText("observe"), map[string]string{
 		"files": strings.Join(managedFiles(node), " "), "sysctls": strings.Join(slices.Sorted(maps.Keys(cisSysctls)), " "),
 	})
 	if err != nil {

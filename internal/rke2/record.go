@@ -185,7 +185,7 @@ func (driver) IdentityIn(_ context.Context, stateText []byte) ([]byte, error) {
 }
 
 func (driver) IdentityOn(ctx context.Context, node host.Node) ([]byte, error) {
-	seen, err := run(ctx, node, script("identity"), nil)
+	seen, err := look(ctx, node, script("identity"), map[string]string{})
 	if err != nil {
 		return nil, fmt.Errorf("looking for RKE2 on %s: %w", node.Name, err)
 	}

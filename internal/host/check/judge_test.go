@@ -139,8 +139,8 @@ func TestRKE2IsJudgedWithoutDocker(t *testing.T) {
 	}
 	assert.Empty(t, judge("", "", "nameserver 172.17.0.53").Findings, "Docker's bridge takes no range")
 	assert.Empty(t, judge("a", "a", "leftover rke2 data\nlistener tcp *:9345").Findings)
-	expect(t, judge("", "", "listener tcp *:9345\nnameserver 10.42.0.53\nnetwork-manager"),
-		"n ports error: TCP port 9345", "n ranges error: 10.42.0.53", "n network-manager warning: NetworkManager")
+	expect(t, judge("", "", "listener tcp *:9345\nnameserver 10.42.0.53\nnm-cloud-setup"),
+		"n ports error: TCP port 9345", "n ranges error: 10.42.0.53", "n network-manager warning: nm-cloud-setup")
 	expect(t, judge("", "b", ""), "n ownership error: there is no state here")
 	expect(t, judge("a", "b", ""), "n ownership error: another RKE2 cluster")
 	expect(t, judge("a", "", "kube-ca x"), "n ownership error: an RKE 1 cluster")

@@ -8,8 +8,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 )
@@ -32,21 +34,22 @@ type RKE2 struct {
 
 // gather adds RKE2's facts to those of any node.
 func (r *RKE2) gather(ctx context.Context, node host.Node) *facts {
+	var identity []byte
+	var seen host.Lines
+	var identityErr, err error
+	var group sync.WaitGroup
+	group.Go(func() { identity, identityErr = r.IdentityOn(ctx, node) })
+	group.Go(func() { seen, err = node.Look(ctx, ssh.Command{Script: rke2Script}) })
 	f := gather(ctx, node)
+	group.Wait()
 	if f.seen == nil {
 		return f
 	}
-	var identityErr error
-	read := make(chan struct{})
-	go func() {
-		defer close(read)
-		if f.sudoErr == nil {
-			f.identity, identityErr = r.IdentityOn(ctx, node)
-		}
-	}()
-	seen, err := node.Query(ctx, ssh.Command{Script: rke2Script, Root: f.sudoErr == nil})
-	<-read
-	f.sudoErr = cmp.Or(f.sudoErr, identityErr, err)
+	if f.sudoErr == nil && (fail.IsTransient(identityErr) || fail.IsTransient(err)) { // gather has got over a lost connection
+		identity, identityErr = r.IdentityOn(ctx, node)
+		seen, err = node.Look(ctx, ssh.Command{Script: rke2Script})
+	}
+	f.identity, f.sudoErr = identity, cmp.Or(f.sudoErr, identityErr, err)
 	notDockers := slices.DeleteFunc(f.seen["noexec"], func(path string) bool { return path == f.seen.Get("disk-path") })
 	maps.Copy(f.seen, seen)
 	f.seen["noexec"] = slices.Concat(notDockers, seen["noexec"])
@@ -64,7 +67,7 @@ func (s Step) judgeRKE2Class(v *verdict, f *facts) Class {
 	case len(found) > 0:
 		v.add("ownership", Error, "Check the node's address and the working directory. "+fix, "it belongs to another RKE2 cluster")
 	case f.seen.Has("kube-ca"):
-		v.add("ownership", Error, "RKE 1 does not become RKE2 in place. Use other machines, or destroy that cluster first; docs/migration.md has the steps.",
+		v.add("ownership", Error, "RKE 1 does not become RKE2 in place. Use other machines, or destroy that cluster first; docs/rke2.md has the steps.",
 			"it belongs to an RKE 1 cluster")
 	case f.seen.Has("leftover"):
 		v.add("ownership", Error, "Rebuild the node, or uninstall what left them. `bootstrap node reset` wipes RKE2's.",
@@ -81,10 +84,6 @@ func judgeRKE2(v *verdict, f *facts) {
 	}
 	if !slices.ContainsFunc(f.seen["route"], func(route string) bool { return strings.HasPrefix(route, "default ") }) {
 		v.add("address", Warning, "Add one, if only to a dummy interface.", "there is no default route, which RKE2 needs to route to Services")
-	}
-	if f.seen.Has("network-manager") {
-		v.add("network-manager", Warning, "Put `unmanaged-devices=interface-name:cali*;interface-name:flannel*` under [keyfile] in /etc/NetworkManager/conf.d, and reload it.",
-			"NetworkManager may change the routes of the pod network")
 	}
 	if f.seen.Has("nm-cloud-setup") {
 		v.add("network-manager", Warning, "Run `systemctl disable nm-cloud-setup.service nm-cloud-setup.timer`, and reboot.", "nm-cloud-setup adds routing rules that cut pods off")

@@ -11,7 +11,4 @@ fi
 for program in tar gzip; do
 	command -v $program >/dev/null || echo "rke2-lacks $program"
 done
-if systemctl --quiet is-active NetworkManager.service && ! grep -qs 'unmanaged-devices.*cali' /etc/NetworkManager/NetworkManager.conf /etc/NetworkManager/conf.d/*.conf; then
-	echo 'network-manager'
-fi
 ! systemctl --quiet is-enabled nm-cloud-setup.service 2>/dev/null || echo 'nm-cloud-setup'

@@ -89,7 +89,7 @@ var rke2 = engine{
 		rke2TLS + "etcd/client.crt --key " + rke2TLS + "etcd/client.key",
 	pauseEtcd: "systemctl kill --signal STOP standin-etcd", resumeEtcd: "systemctl kill --signal CONT standin-etcd",
 	stopAll:    "/usr/local/bin/rke2-killall.sh",
-	remains:    "ls /etc/rancher/rke2 /var/lib/rancher/rke2 /usr/local/bin/rke2 2>/dev/null; " + processes,
+	remains:    "ls /etc/rancher/rke2 /var/lib/rancher/rke2 /usr/local/bin/rke2 2>/dev/null; ip route show root 10.42.0.0/16; " + processes,
 	printCA:    "cat " + rke2TLS + "server-ca.crt",
 	startTimes: "systemctl show --property InvocationID rke2-server standin-etcd standin-kube-apiserver",
 	listKeys:   "find /var/lib/rancher/rke2 -maxdepth 3 -name '*.key'",

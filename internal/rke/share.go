@@ -71,7 +71,7 @@ func (e *Engine) pullFrom(ctx context.Context, node host.Node) ([]byte, error) {
 	}
 	ca, err := tls.X509KeyPair(keys.Stdout, keys.Stdout)
 	if err != nil {
-		return nil, fail.Hint(errors.New("it holds no Kubernetes CA and key"), "Give the nodes of a cluster that RKE has built.")
+		return nil, fail.Hint(errors.New("it holds no Kubernetes CA and key"), "Give the nodes of a cluster that RKE has built. For one of RKE2, add `--provider rke2`.")
 	}
 	text, err := stateInAPI(ctx, node, ca)
 	if err != nil {

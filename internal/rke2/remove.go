@@ -15,8 +15,12 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
-func (driver) Wipe(ctx context.Context, node host.Node) error {
-	if _, err := run(ctx, node, script("wipe", "stop_everything", "remove_everything"), nil); err != nil {
+func (d driver) Wipe(ctx context.Context, node host.Node) error {
+	s, err := readSettings(d.Cluster)
+	if err != nil {
+		return err
+	}
+	if _, err := run(ctx, node, script("wipe", "stop_everything", "remove_everything"), map[string]string{"pods": s.value(keyPods)}); err != nil {
 		return fmt.Errorf("taking Kubernetes off %s: %w", node.Name, err)
 	}
 	return nil

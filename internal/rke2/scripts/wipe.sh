@@ -34,6 +34,10 @@ empty() {
 # before the data. Here that goes last, so that a wipe that was cut off still finds a node of this cluster.
 remove_everything() {
 	awk '$2 ~ "^/var/lib/kubelet/" { print $2 }' /proc/self/mounts | sort -r | xargs -r -n 1 umount
+	# Routes to other nodes' pods would look like a network in use. What the kernel or DHCP has added is the machine's own.
+	ip -4 route show root "$pods" | grep -vE 'proto (kernel|dhcp)' | awk '{ print ($1 == "blackhole" ? $2 : $1) }' | while read -r range; do
+		ip route delete "$range" || true
+	done
 	for directory in "$data" /var/lib/kubelet /var/lib/cni /etc/cni /opt/cni/bin /var/log/pods /var/log/containers /etc/rancher/node; do
 		empty "$directory"
 	done

@@ -23,7 +23,7 @@ func (e *Engine) Etcd(ctx context.Context) ([]engine.EtcdMember, error) {
 	if stored == nil {
 		return nil, err
 	}
-	return each(ctx, e.WithRole(config.RoleEtcd), func(ctx context.Context, node host.Node) (engine.EtcdMember, error) {
+	return engine.Each(ctx, e.WithRole(config.RoleEtcd), func(ctx context.Context, node host.Node) (engine.EtcdMember, error) {
 		member := engine.EtcdMember{Node: node.Name}
 		var err error
 		if member.Snapshot, err = newestSnapshot(ctx, node); err == nil {

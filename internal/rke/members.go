@@ -27,7 +27,7 @@ func (e *Engine) members(ctx context.Context, stored *cluster.FullState) ([]memb
 	if stored != nil {
 		known = stored.DesiredState.RancherKubernetesEngineConfig.Nodes
 	}
-	members, err := each(ctx, e.Nodes, func(ctx context.Context, node host.Node) (member, error) {
+	members, err := engine.Each(ctx, e.Nodes, func(ctx context.Context, node host.Node) (member, error) {
 		address, err := host.ClusterAddress(ctx, node)
 		if err != nil {
 			return member{}, err

@@ -156,7 +156,7 @@ func checkDNS(ctx context.Context, members []member, settings *v3.RancherKuberne
 	}
 	kubelet := settings.Services.Kubelet
 	workers := slices.DeleteFunc(slices.Clone(members), func(m member) bool { return !m.has(config.RoleWorker) })
-	return eachDo(ctx, workers, func(ctx context.Context, m member) error {
+	return engine.EachDo(ctx, workers, func(ctx context.Context, m member) error {
 		return engine.CheckDNS(ctx, m.Node, kubelet.ClusterDNSServer, kubelet.ClusterDomain)
 	})
 }

@@ -126,9 +126,10 @@ func watchArguments(t *testing.T) func() string {
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
 		for ticks := time.Tick(100 * time.Millisecond); ctx.Err() == nil; <-ticks {
-			paths, _ := filepath.Glob("/proc/[0-9]*/cmdline")
-			for _, path := range paths {
-				line, _ := os.ReadFile(path)
+			// With cmdline in the pattern, Glob would list every process's folder, which takes a third of a core.
+			processes, _ := filepath.Glob("/proc/[0-9]*")
+			for _, process := range processes {
+				line, _ := os.ReadFile(process + "/cmdline")
 				seen[string(line)] = true
 			}
 		}

@@ -85,7 +85,9 @@ done
 [ ! -d /var/lib/etcd/member ] || echo 'leftover etcd data in /var/lib/etcd'
 [ ! -e /etc/kubernetes/pki/ca.crt ] || echo 'leftover kubeadm certificates in /etc/kubernetes/pki'
 for distribution in k3s rke2; do
-	[ ! -d /var/lib/rancher/$distribution/agent ] || echo "leftover $distribution data in /var/lib/rancher/$distribution"
+	agent=/var/lib/rancher/$distribution/agent
+	# Archives of images are put there before a first start.
+	[ ! -d $agent ] || [ "$distribution $(ls -A $agent)" = 'rke2 images' ] || echo "leftover $distribution data in /var/lib/rancher/$distribution"
 done
 # The client would start a stopped daemon through its socket. It is slow to start, and a CA says whose the node is already.
 if [ -S /run/docker.sock ] && ! grep -qs 'END CERTIFICATE' /etc/kubernetes/ssl/kube-ca.pem && running docker.service; then

@@ -111,10 +111,18 @@ func (s *ManifestSpec) readLocal(r *reader) ([]*unstructured.Unstructured, error
 }
 
 func (s *ManifestSpec) download(ctx context.Context, env Env) ([]*unstructured.Unstructured, error) {
-	data, err := env.Downloads.Bytes(ctx, download.Request{URL: s.URL, SHA256: s.checksum(), Limit: maxManifestBytes})
+	data, err := s.fetch(ctx, env)
 	if err != nil {
 		return nil, err
 	}
+	return s.parse(data, env)
+}
+
+func (s *ManifestSpec) fetch(ctx context.Context, env Env) ([]byte, error) {
+	return env.Downloads.Bytes(ctx, download.Request{URL: s.URL, SHA256: s.checksum(), Limit: maxManifestBytes})
+}
+
+func (s *ManifestSpec) parse(data []byte, env Env) ([]*unstructured.Unstructured, error) {
 	name, r := download.Redact(s.URL), s.reader(env)
 	if start := strings.ToLower(strings.TrimSpace(string(data[:min(len(data), 200)]))); strings.HasPrefix(start, "<!doctype") || strings.HasPrefix(start, "<html") {
 		return nil, fail.Hint(fmt.Errorf("%s is a web page", name), "Give the address of the raw file.")

@@ -104,7 +104,7 @@ Exit codes: 0 done or no changes, 1 error, 2 plan found changes, 130 interrupted
 		a.initCommand(), a.validateCommand(), a.checkCommand(), a.planCommand(), withTimings(a.upCommand()),
 		a.statusCommand(), a.outputCommand(), a.tunnelCommand(), a.sshCommand(), a.trustCommand(),
 		a.nodeCommand(), a.certsCommand(), a.backupCommand(), a.restoreCommand(), a.stateCommand(), a.adoptCommand(), a.destroyCommand(),
-		a.supportCommand(), a.credentialCommand(), a.sourcesCommand(), a.addonsCommand(), a.schemaCommand(), a.versionCommand(), a.manCommand(),
+		a.supportCommand(), a.credentialCommand(), a.sourcesCommand(), a.bundleCommand(), a.addonsCommand(), a.schemaCommand(), a.versionCommand(), a.manCommand(),
 	)
 	addCobrasCommands(root)
 	return root

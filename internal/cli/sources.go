@@ -18,7 +18,7 @@ func (a *app) sourcesCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "sources",
 		Short:   "List what a run downloads, and who does; it needs no connection",
-		Long:    "List the repositories, files, charts and Kubernetes images of a first install. The images that charts and manifests name are not listed.",
+		Long:    "List the repositories, files, charts and Kubernetes images of a first install. The images that charts and manifests name are not listed: `bootstrap bundle list` has those too.",
 		Example: "  bootstrap sources --json",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {

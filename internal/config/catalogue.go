@@ -168,3 +168,6 @@ func (c chartVersions) pick(kubernetes version, onRKE bool) string {
 	}
 	return ""
 }
+
+// DefaultKubernetesVersion is that of an RKE cluster that names none.
+func DefaultKubernetesVersion() string { return versions().DefaultKubernetes }

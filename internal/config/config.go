@@ -218,6 +218,7 @@ type Rancher struct {
 	AdminPassword Secret `yaml:"admin_password" doc:"One line of at most 72 bytes. Default: RANCHER_PASSWORD, else generated."`
 	// URL is the server URL. With a generated certificate it resolves to the first DNS name that is no wildcard, else the first IP.
 	URL            string `yaml:"url" doc:"Rancher's server URL. Default: hostname, else the certificate's first DNS name that is no wildcard, else its first IP."`
+	ImagesURL      string `yaml:"images_url" doc:"Where the release's rancher-images.txt is, for a bundle. May hold {version}. Default: on GitHub."`
 	TLSTermination string `yaml:"tls_termination" enum:"ingress,balancer" doc:"Where TLS ends. Default: ingress."`
 	Hostname       string `yaml:"hostname" doc:"The host of the Ingress. Needed unless the provider is rke or rke2."`
 	IngressClass   string `yaml:"ingress_class" doc:"The class of the Ingress. Needed unless the provider is rke or rke2."`

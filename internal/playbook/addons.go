@@ -64,12 +64,11 @@ func (b *builder) inCluster(_ context.Context, e entry) ([]step.Task, error) {
 	if err := e.With.Decode(spec); err != nil {
 		return nil, err
 	}
-	if remote, ok := spec.(addon.Remote); ok {
-		b.fetches(e.name.Step, remote.Source())
-	}
 	id := ownerID(e.name)
 	b.owners = append(b.owners, id)
-	made, err := spec.Step(addon.Env{Cluster: b.API, Downloads: b.Downloads, ClusterName: b.Name, ID: id, Lookup: b.lookup, Claims: b.claims})
+	env := addon.Env{Cluster: b.API, Downloads: b.Downloads, ClusterName: b.Name, ID: id, Lookup: b.lookup, Claims: b.claims}
+	b.addonMakes(e.name.Step, spec, env)
+	made, err := spec.Step(env)
 	return []step.Task{{Key: e.name, Step: made, Patience: spec.Patience()}}, e.placed(err)
 }
 

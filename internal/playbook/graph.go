@@ -27,7 +27,7 @@ type builder struct {
 	*Target
 	engine   engine.Facts
 	warnings []string
-	sources  []Source
+	sources  []origin
 	// owners are the add-ons that own objects, so that the ones taken out of the file can be told from them.
 	owners []string
 	claims *addon.Claims

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/addon"
+	"github.com/bootstrap-k8s/bootstrap/internal/bundle"
 	"github.com/bootstrap-k8s/bootstrap/internal/certmanager"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
@@ -152,8 +154,12 @@ func (b *builder) release(namespace, name string, chart config.Chart, ours any) 
 	}
 	plain, err := chart.Values.Over(base)
 	source := helm.Chart{Name: name, Repository: chart.Repository, Version: chart.Version}
-	b.fetches(name, source.String())
-	return &helm.Release{Cluster: b.API, Downloads: b.Downloads, Namespace: namespace, Name: name, Chart: source, Values: plain, Wait: true}, err
+	release := &helm.Release{Cluster: b.API, Downloads: b.Downloads, Namespace: namespace, Name: name, Chart: source, Values: plain, Wait: true}
+	b.makes(name, source.String(), bundle.KindChart, func(ctx context.Context, kubernetesVersion string) (addon.Contents, error) {
+		archive, objects, err := release.Contents(ctx, kubernetesVersion)
+		return addon.Contents{Name: source.String(), Download: archive, Objects: objects}, err
+	})
+	return release, err
 }
 
 // SettingsOf turns a struct of chart values into Settings, to lay the user's over.

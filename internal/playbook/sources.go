@@ -4,6 +4,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/addon"
+	"github.com/bootstrap-k8s/bootstrap/internal/bundle"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/download"
 )
@@ -17,41 +19,97 @@ type Source struct {
 	What string `json:"what"`
 }
 
+// An origin is a Source with the way to find out all that is behind it. Each feeds both `sources` and a bundle.
+type origin struct {
+	// What is empty for one that only leads to images, such as a local chart.
+	Source
+	// expand is nil for a Source that another origin's covers.
+	expand func(context.Context, *inventory) error
+}
+
 // Sources lists what a first install fetches. Images that charts and manifests name are left out, since only those can tell.
 func (t *Target) Sources(ctx context.Context) ([]Source, error) {
 	b, _, err := t.build(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if t.Engine == nil {
-		return b.sources, nil
-	}
 	var sources []Source
-	if t.Docker.Source == config.DockerCE {
-		sources = append(sources, Source{"docker", "nodes", download.Redact(t.Docker.Repository)})
+	for _, o := range b.origins() {
+		if o.What != "" {
+			sources = append(sources, o.Source)
+		}
 	}
-	for _, tool := range []config.Tool{t.Tools.Kubectl, t.Tools.Helm, t.Tools.RKE, t.Tools.RKE2} {
+	return sources, nil
+}
+
+func (b *builder) origins() []origin {
+	origins := append(b.nodeOrigins(), b.sources...)
+	if b.Rancher != nil {
+		origins = append(origins, rancherOrigin("rancher", b.Rancher))
+	}
+	if b.Manager != nil && b.Manager.Rancher != nil {
+		origins = append(origins, rancherOrigin(ImportStep, b.Manager.Rancher))
+	}
+	return origins
+}
+
+func (b *builder) nodeOrigins() (origins []origin) {
+	if b.Engine == nil {
+		return nil
+	}
+	add := func(step, what string, expand func(context.Context, *inventory) error) {
+		origins = append(origins, origin{Source{step, "nodes", what}, expand})
+	}
+	if b.Docker.Source == config.DockerCE {
+		add("docker", download.Redact(b.Docker.Repository), func(ctx context.Context, i *inventory) error { return i.dockerPackages(ctx) })
+	}
+	for _, tool := range []config.Tool{b.Tools.Kubectl, b.Tools.Helm, b.Tools.RKE, b.Tools.RKE2} {
 		if tool.URL == "" {
 			continue // the other engine's
 		}
 		fetcher := "tools"
-		if tool == t.Tools.RKE2 {
-			fetcher = kubernetesStep
+		if tool == b.Tools.RKE2 {
+			fetcher, tool.Version = kubernetesStep, strings.ReplaceAll(tool.Version, "+", "%2B")
 		}
-		for _, url := range []string{tool.URL, tool.ChecksumURL} {
-			// Redact would escape the braces of {arch}.
-			url = download.Redact(strings.NewReplacer("{version}", strings.ReplaceAll(tool.Version, "+", "%2B"), "{arch}", "ARCH").Replace(url))
-			sources = append(sources, Source{fetcher, "nodes", url})
-		}
+		// Redact would escape the braces of {arch}.
+		add(fetcher, download.Redact(toolURL(tool.URL, tool, "ARCH")), func(ctx context.Context, i *inventory) error { return i.tool(ctx, tool) })
+		add(fetcher, download.Redact(toolURL(tool.ChecksumURL, tool, "ARCH")), nil)
+	}
+	if b.Provider == config.ProviderRKE2 {
+		add(kubernetesStep, "", func(ctx context.Context, i *inventory) error { return i.rke2Images(ctx) })
 	}
 	for _, image := range b.engine.Images {
-		sources = append(sources, Source{kubernetesStep, "nodes", image})
+		add(kubernetesStep, image, func(_ context.Context, i *inventory) error { return i.image(bundle.Item{Name: image}) })
 	}
-	return append(sources, b.sources...), nil
+	return origins
 }
 
-func (b *builder) fetches(step, what string) {
-	if what != "" {
-		b.sources = append(b.sources, Source{step, "laptop", what})
+func toolURL(template string, tool config.Tool, arch string) string {
+	return strings.NewReplacer("{version}", tool.Version, "{arch}", arch).Replace(template)
+}
+
+func rancherOrigin(step string, settings *config.Rancher) origin {
+	return origin{Source{Step: step}, func(ctx context.Context, i *inventory) error { return i.rancherImages(ctx, settings) }}
+}
+
+// makes records a chart or manifest. what is empty for a local one.
+func (b *builder) makes(step, what string, kind bundle.Kind, read contentsReader) {
+	b.sources = append(b.sources, origin{Source{step, "laptop", what}, func(ctx context.Context, i *inventory) error { return i.contents(ctx, kind, read) }})
+}
+
+func (b *builder) addonMakes(step string, spec addon.Spec, env addon.Env) {
+	maker, makes := spec.(addon.Maker)
+	if !makes {
+		return
 	}
+	what, kind := "", bundle.KindManifest
+	if remote, ok := spec.(addon.Remote); ok {
+		what = remote.Source()
+	}
+	if _, isChart := spec.(*addon.HelmSpec); isChart {
+		kind = bundle.KindChart
+	}
+	b.makes(step, what, kind, func(ctx context.Context, kubernetesVersion string) (addon.Contents, error) {
+		return maker.Contents(ctx, env, kubernetesVersion)
+	})
 }

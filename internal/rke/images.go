@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	v3 "github.com/rancher/rke/types"
+	"github.com/rancher/rke/util"
 )
 
 // imagesOf lists the images that these settings make the nodes pull.
@@ -25,6 +26,15 @@ func imagesOf(settings *v3.RancherKubernetesEngineConfig) []string {
 		byProvider[settings.Network.Plugin], byProvider[settings.DNS.Provider], byProvider[settings.Monitoring.Provider], byProvider[settings.Ingress.Provider])
 	if local := settings.DNS.Nodelocal; local != nil && local.IPAddress != "" {
 		images = append(images, i.Nodelocal)
+	}
+	if settings.Version < "v1.25" { // later manifests have no FlexVolume driver
+		images = append(images, map[string]string{"canal": i.CanalFlexVol, "calico": i.CalicoFlexVol}[settings.Network.Plugin])
+	}
+	// Snapshots use the tools of RKE's default version, whatever the cluster's.
+	tableInUse.RLock()
+	defer tableInUse.RUnlock()
+	if snapshots, err := util.GetDefaultRKETools(i.Alpine); err == nil {
+		images = append(images, snapshots)
 	}
 	if backend := settings.Ingress.DefaultBackend; backend != nil && *backend {
 		images = append(images, i.IngressBackend)

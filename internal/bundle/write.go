@@ -1,0 +1,208 @@
+package bundle
+
+import (
+	"archive/tar"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"sync/atomic"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+// together is how many transfers run at once.
+const together = 4
+
+// A source gives the content of one member.
+type source struct {
+	// what names it in an error.
+	what string
+	open func(context.Context) (io.ReadCloser, error)
+}
+
+// A draft is a bundle whose members have not been fetched.
+type draft struct {
+	Index
+	sources map[string]source
+}
+
+func (d *draft) add(sum string, size int64, from source) {
+	if _, known := d.sources[sum]; !known {
+		d.Members, d.sources[sum] = append(d.Members, Member{sum, size}), from
+	}
+}
+
+// An output is the file that becomes a bundle. Every member's place follows from the index, so they
+// are written side by side, and one that an earlier run has left there is not fetched again.
+type output struct {
+	*os.File
+	path string
+	lock *flock.Flock
+	// left is the size that the earlier run reached.
+	left int64
+}
+
+func openOutput(path string) (*output, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, fail.Hint(fmt.Errorf("%s is not a regular file", path), "Give the name of a file to write.")
+	}
+	o := &output{path: path, lock: flock.New(path + ".lock")}
+	locked, err := o.lock.TryLock()
+	if err == nil && !locked {
+		return nil, fail.Hint(fmt.Errorf("another run is writing %s", path), "Wait for it, or give another name.")
+	}
+	if err == nil {
+		o.File, err = os.OpenFile(path+".partial", os.O_RDWR|os.O_CREATE, 0o600)
+	}
+	if err == nil {
+		o.left, err = o.Seek(0, io.SeekEnd)
+	}
+	if err != nil {
+		_ = o.lock.Unlock()
+		return nil, fail.Hint(fmt.Errorf("writing %s: %w", path, err), "Name a file in a folder that exists and that you can write to.")
+	}
+	return o, nil
+}
+
+// release keeps a partial file that holds anything, for the next run.
+func (o *output) release() {
+	_ = o.Close()
+	if info, err := os.Stat(o.Name()); err == nil && info.Size() == 0 {
+		_ = os.Remove(o.Name())
+	}
+	_ = o.lock.Unlock()
+	_ = os.Remove(o.lock.Path())
+}
+
+func (o *output) write(ctx context.Context, d *draft) error {
+	index, err := json.Marshal(d.Index)
+	if err = cmp.Or(err, d.check()); err == nil && len(index) > maxIndexBytes {
+		err = fmt.Errorf("its index passes the limit of %d MiB", maxIndexBytes>>20)
+	}
+	if err != nil {
+		return fail.Hint(fmt.Errorf("this cannot be one bundle: %w", err), "Make several, with --only or --arch.")
+	}
+	at := int64(0)
+	for i, content := range [][]byte{index, indexSum(index)} {
+		if err := o.frame(at, []string{indexName, indexSumName}[i], int64(len(content))); err != nil {
+			return err
+		}
+		if _, err := o.WriteAt(content, at+blockSize); err != nil {
+			return err
+		}
+		at += footprint(int64(len(content)))
+	}
+	if at, err = o.writeMembers(ctx, d, at); err != nil {
+		return err
+	}
+	// Cut first, so that the end is empty whatever the earlier run left.
+	if err := cmp.Or(o.Truncate(at), o.Truncate(at+endSize), o.Sync(), o.Close()); err != nil {
+		return err
+	}
+	return os.Rename(o.Name(), o.path)
+}
+
+func indexSum(index []byte) []byte {
+	return fmt.Appendf(nil, "%x  %s\n", sha256.Sum256(index), indexName)
+}
+
+func (o *output) writeMembers(ctx context.Context, d *draft, at int64) (end int64, err error) {
+	progress := newMeter(ctx, "writing the bundle", d.Members)
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(together)
+	for _, m := range d.Members {
+		start := at
+		at += footprint(m.Size)
+		group.Go(func() error {
+			defer progress.add(m.Size)
+			if start >= o.left || copyChecked(ctx, io.Discard, io.NewSectionReader(o, start+blockSize, m.Size), m) != nil {
+				from := d.sources[m.SHA256]
+				if err := persist(ctx, func() error { return o.fill(ctx, start+blockSize, m, from) }); err != nil {
+					return fmt.Errorf("%s: %w", from.what, err)
+				}
+			}
+			return o.frame(start, blobFolder+m.SHA256, m.Size)
+		})
+	}
+	return at, group.Wait()
+}
+
+func (o *output) fill(ctx context.Context, at int64, m Member, from source) error {
+	content, err := from.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = content.Close() }()
+	err = copyChecked(ctx, io.NewOffsetWriter(o, at), content, m)
+	if _, local := errors.AsType[*fs.PathError](err); local || err == nil {
+		return fail.Hint(err, "Check the free space on this machine. The same command goes on where this one stopped.")
+	}
+	return fail.Transient(fail.Hint(err, "Check any proxy in between. The same command goes on where this one stopped."))
+}
+
+// frame writes what surrounds a member's content.
+func (o *output) frame(at int64, name string, size int64) error {
+	header := &tar.Header{Typeflag: tar.TypeReg, Name: name, Size: size, Mode: 0o644, Format: tar.FormatUSTAR}
+	if err := tar.NewWriter(io.NewOffsetWriter(o, at)).WriteHeader(header); err != nil {
+		return err
+	}
+	_, err := o.WriteAt(make([]byte, padding(size)), at+blockSize+size)
+	return err
+}
+
+var errWrongContent = errors.New("the content does not match its checksum")
+
+// copyChecked copies no more than the member's size.
+func copyChecked(ctx context.Context, to io.Writer, from io.Reader, m Member) error {
+	hash := sha256.New()
+	size, err := io.CopyBuffer(io.MultiWriter(to, hash), cancellable{ctx, io.LimitReader(from, m.Size)}, make([]byte, min(m.Size+1, 256<<10)))
+	if err == nil && (size != m.Size || hex.EncodeToString(hash.Sum(nil)) != m.SHA256) {
+		return errWrongContent
+	}
+	return err
+}
+
+type cancellable struct {
+	ctx  context.Context
+	from io.Reader
+}
+
+func (c cancellable) Read(p []byte) (int, error) {
+	if c.ctx.Err() != nil {
+		return 0, context.Cause(c.ctx)
+	}
+	return c.from.Read(p)
+}
+
+// A meter reports the progress of several goroutines as one.
+type meter struct {
+	ctx   context.Context
+	what  string
+	total int64
+	done  atomic.Int64
+}
+
+func newMeter(ctx context.Context, what string, members []Member) *meter {
+	m := &meter{ctx: ctx, what: what}
+	for _, member := range members {
+		m.total += member.Size
+	}
+	return m
+}
+
+func (m *meter) add(size int64) {
+	if m.ctx.Err() == nil {
+		step.Progress(m.ctx, m.what, m.done.Add(size), m.total)
+	}
+}

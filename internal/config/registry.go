@@ -1,0 +1,49 @@
+package config
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+)
+
+// Host is the mirror's host[:port], or "".
+func (r Registry) Host() string {
+	host, _, _ := strings.Cut(r.Prefix(), "/")
+	return host
+}
+
+// Prefix is what stands before an image's path in the mirror, as host[:port][/project], or "".
+func (r Registry) Prefix() string {
+	_, address, _ := strings.Cut(r.Mirror, "://")
+	host, path, _ := strings.Cut(address+"/", "/")
+	// A mirror may be written as the address of its API.
+	return strings.TrimRight(host+"/"+strings.TrimPrefix(path, "v2/"), "/")
+}
+
+// PlainHTTP reports whether the mirror has no TLS.
+func (r Registry) PlainHTTP() bool { return strings.HasPrefix(r.Mirror, "http://") }
+
+// ReadCA returns the certificates in CAFile, or nil if there is none.
+func (r Registry) ReadCA() ([]byte, error) {
+	if r.CAFile == "" {
+		return nil, nil
+	}
+	text, err := os.ReadFile(string(r.CAFile))
+	if err != nil {
+		return nil, fail.Hint(fmt.Errorf("registry.ca_file: %w", err), "The path is relative to the configuration file.")
+	}
+	var roots []byte // without a key that the file may also hold
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+		if _, err := x509.ParseCertificate(block.Bytes); err == nil {
+			roots = append(roots, pem.EncodeToMemory(block)...)
+		}
+	}
+	if roots == nil {
+		return nil, fail.Hint(fmt.Errorf("registry.ca_file: %s holds no certificate", r.CAFile), "Give the mirror's root certificate, in PEM.")
+	}
+	return roots, nil
+}

@@ -1,0 +1,135 @@
+package docker
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ProtonMail/go-crypto/openpgp"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/bundle"
+	"github.com/bootstrap-k8s/bootstrap/internal/download"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
+)
+
+// A Release is a distribution's, in the words of Docker's repository: debian/bookworm, ubuntu/noble, centos/9, rhel/9 or fedora/41.
+type Release string
+
+var releasePattern = regexp.MustCompile(`^((debian|ubuntu)/[a-z]+|(centos|rhel|fedora)/\d+)$`)
+
+// ParseRelease also takes the names of the distributions that use CentOS's packages.
+func ParseRelease(text string) (Release, error) {
+	name := strings.NewReplacer("rocky/", "centos/", "almalinux/", "centos/").Replace(strings.ToLower(text))
+	if !releasePattern.MatchString(name) {
+		return "", fail.Hint(fmt.Errorf("--os: %q is not a release that Docker has packages for", text),
+			"Write it like debian/bookworm, ubuntu/noble, rhel/9 or rocky/9: Debian and Ubuntu go by their codenames.")
+	}
+	return Release(name), nil
+}
+
+func releaseOf(system host.System) Release {
+	distribution, release := Spec{}.repository(system)
+	return Release(strings.TrimPrefix(distribution, "/") + "/" + release)
+}
+
+// An offer is a package in a repository's index.
+type offer struct {
+	name, version string
+	// path counts from the repository's URL.
+	path, sha256 string
+	// requires has a choice of names in each entry.
+	requires [][]string
+	provides []string
+}
+
+// A repository is Docker CE's for one distribution, as the laptop reads it.
+type repository struct {
+	url       string
+	keys      openpgp.EntityList
+	downloads *download.Client
+}
+
+// Packages reads the repository's signed index, and returns what a first installation would take from it.
+func (s Spec) Packages(ctx context.Context, downloads *download.Client, release Release, arch string) ([]bundle.Item, error) {
+	distribution, name, _ := strings.Cut(string(release), "/")
+	r := repository{url: s.Config.Repository + "/" + distribution, downloads: downloads}
+	key, err := r.get(ctx, "gpg", "")
+	if err != nil {
+		return nil, err
+	}
+	if r.keys, err = openpgp.ReadArmoredKeyRing(bytes.NewReader(key)); err != nil {
+		return nil, r.distrust(fmt.Errorf("its signing key cannot be read: %w", err))
+	}
+	read := r.rpmOffers
+	if distribution == "debian" || distribution == "ubuntu" {
+		read = r.debOffers
+	}
+	offers, err := read(ctx, name, arch)
+	if err == nil {
+		offers, err = s.pick(offers)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the packages of Docker for %s on %s: %w", release, arch, err)
+	}
+	var items []bundle.Item
+	for _, o := range offers {
+		if !download.IsSHA256(o.sha256) {
+			return nil, r.distrust(fmt.Errorf("its index has no SHA-256 for %s", o.name))
+		}
+		url := r.url + "/" + o.path
+		items = append(items, bundle.Item{Kind: bundle.KindPackage, Arch: arch, Name: download.Name(url), URL: url, SHA256: o.sha256,
+			Package: &bundle.Package{System: string(release), Arch: arch, Name: o.name, Version: o.version, Requires: o.unmet(offers)}})
+	}
+	return items, nil
+}
+
+func (r repository) get(ctx context.Context, path, sha256 string) ([]byte, error) {
+	return r.downloads.Bytes(ctx, download.Request{URL: r.url + "/" + path, SHA256: sha256})
+}
+
+func (r repository) distrust(err error) error {
+	return fail.Hint(fmt.Errorf("the repository %s cannot be trusted: %w", download.Redact(r.url), err), "Check docker.repository, and that no proxy answers in its place.")
+}
+
+// pick returns the engine that fits, its client, and the newest runtime, as a package manager would.
+func (s Spec) pick(offers []offer) ([]offer, error) {
+	versions := map[string][]string{}
+	for _, o := range offers {
+		versions[o.name] = append(versions[o.name], o.version)
+	}
+	if len(versions[ceEngine]) == 0 || len(versions[ceRuntime]) == 0 {
+		return nil, fail.Hint(errors.New("there are none"), "Check --os and --arch.")
+	}
+	engine, err := s.choose(ceEngine, versions[ceEngine])
+	if err != nil {
+		return nil, err
+	}
+	var picked []offer
+	for _, wanted := range [][2]string{{ceEngine, engine}, {ceClient, engine}, {ceRuntime, slices.MaxFunc(versions[ceRuntime], compareVersions)}} {
+		i := slices.IndexFunc(offers, func(o offer) bool { return wanted == [2]string{o.name, o.version} })
+		if i < 0 {
+			return nil, fail.Hint(fmt.Errorf("there is no %s %s", wanted[0], wanted[1]), "Choose another docker.version.")
+		}
+		picked = append(picked, offers[i])
+	}
+	return picked, nil
+}
+
+// unmet returns what a package requires and those that come with it do not provide.
+func (o offer) unmet(together []offer) []string {
+	var provided, unmet []string
+	for _, other := range together {
+		provided = append(append(provided, other.name), other.provides...)
+	}
+	for _, choice := range o.requires {
+		if !slices.ContainsFunc(choice, func(name string) bool { return slices.Contains(provided, name) }) {
+			unmet = append(unmet, strings.Join(choice, "|"))
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(unmet)))
+}

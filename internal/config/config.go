@@ -54,7 +54,7 @@ type Cluster struct {
 	Certificate   Certificate `yaml:"certificate" doc:"The names of a generated certificate, or your own files."`
 	RKE           Settings    `yaml:"rke" doc:"Further settings in the words of RKE's cluster.yml."`
 	RKE2          Settings    `yaml:"rke2" doc:"Further settings in the words of RKE2's config.yaml."`
-	Registry      Registry    `yaml:"registry" doc:"A mirror of every registry, from which the nodes of an RKE2 cluster pull images."`
+	Registry      Registry    `yaml:"registry" doc:"A mirror of every registry, from which the nodes pull images."`
 	Proxy         Proxy       `yaml:"proxy" doc:"The HTTP proxy of the nodes."`
 	Tunnel        Tunnel      `yaml:"tunnel" doc:"The local ports of bootstrap tunnel."`
 	CertManager   Chart       `yaml:"cert_manager" doc:"The cert-manager release, by default from https://charts.jetstack.io."`

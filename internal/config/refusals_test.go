@@ -56,7 +56,7 @@ func TestRefusesFiles(t *testing.T) {
 		"bootstrap.yaml: not UTF-8":                            file("c\x00l\x00"),
 		`"../x" cannot be the name of a cluster`:               file("clusters: {../x: {nodes: a.test}}"),
 		"cluster c: expected keys":                             file("clusters:\n  c:\n"),
-		"registry does not apply to provider rke":              oneNode("registry: {mirror: m}"),
+		"Docker cannot name images at this mirror":             oneNode("registry: {mirror: m}"),
 		"Did you mean existing?":                               oneCluster("provider: exsting"),
 		"Did you mean admin_password, indented under rancher?": oneNode("admin_password: x"),
 		"Did you mean dns_names?":                              oneNode("certificate: {dnsNames: a.test}"),

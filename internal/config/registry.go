@@ -5,6 +5,8 @@ import (
 	"encoding/pem"
 	"fmt"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
@@ -46,4 +48,25 @@ func (r Registry) ReadCA() ([]byte, error) {
 		return nil, fail.Hint(fmt.Errorf("registry.ca_file: %s holds no certificate", r.CAFile), "Give the mirror's root certificate, in PEM.")
 	}
 	return roots, nil
+}
+
+// dockerPrefix is what Docker reads as a registry and a path. It takes a first part without a dot or a port for an account at Docker Hub.
+var dockerPrefix = regexp.MustCompile(`^(localhost|[^/]*[.:][^/]*)(/[a-z0-9]+([._-]+[a-z0-9]+)*)*$`)
+
+// resolveDockerRegistry is resolveRegistry for a mirror that becomes a part of images' names.
+func (r *resolver) resolveDockerRegistry(registry *Registry) {
+	r.resolveRegistry(registry)
+	if registry.Mirror != "" && !r.failed[&registry.Mirror] && !dockerPrefix.MatchString(registry.Prefix()) {
+		r.reject(&registry.Mirror, "Give a host with a dot or a port, and any path in lower case.", "Docker cannot name images at this mirror")
+	}
+}
+
+// Endpoint is the mirror's address for containerd, which wants the path of the API before that of a project.
+func (r Registry) Endpoint() string {
+	scheme, address, _ := strings.Cut(r.Mirror, "://")
+	host, path, hasPath := strings.Cut(address, "/")
+	if !hasPath || slices.Contains(strings.Split(path, "/"), "v2") {
+		return r.Mirror
+	}
+	return scheme + "://" + host + "/v2/" + path
 }

@@ -39,7 +39,7 @@ func (r *resolver) resolve() {
 	case ProviderRKE:
 		r.refuseKeys(eitherOr, "kube_config")
 		r.refuseKeys("Remove it, or set provider to rke2.", "rke2")
-		r.refuseKeys("Remove the key. For RKE, a private registry goes under rke as private_registries, and a mirror under docker.daemon_json.", "registry")
+		r.resolveDockerRegistry(&c.Registry)
 		r.refuseTool("rke2", "Remove it, or set provider to rke2.")
 		r.resolveNodes()
 	case ProviderRKE2:

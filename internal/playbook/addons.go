@@ -52,7 +52,7 @@ func (b *builder) certManagerAddon(ctx context.Context, e entry) ([]step.Task, e
 	if err != nil {
 		return nil, err
 	}
-	e.With = values.Merge(b.CertManager.Values).Under("values").Merge(e.With)
+	e.With = values.Merge(b.mirroredCertManager().Values).Under("values").Merge(e.With)
 	return b.builtIn(ctx, e)
 }
 

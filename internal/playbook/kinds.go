@@ -50,7 +50,7 @@ func clusterKinds() map[string]kind {
 }
 
 func (t *Target) dockerSpec(facts engine.Facts) docker.Spec {
-	return docker.Spec{Config: t.Docker, Accepted: config.DockerVersions(t.KubernetesVersion), IgnoreVersion: facts.IgnoreDockerVersion}
+	return docker.Spec{Config: t.mirroredDocker(), Accepted: config.DockerVersions(t.KubernetesVersion), IgnoreVersion: facts.IgnoreDockerVersion}
 }
 
 func (b *builder) checks(ctx context.Context, e entry) ([]step.Task, error) {
@@ -59,7 +59,8 @@ func (b *builder) checks(ctx context.Context, e entry) ([]step.Task, error) {
 }
 
 func (b *builder) prepare(_ context.Context, e entry) ([]step.Task, error) {
-	return b.independent(e.onNodes(func(node host.Node) step.Step { return step.New(host.Prepare{Node: node}) })), nil
+	trust, err := b.registryCA(e)
+	return b.independent(append(e.onNodes(func(node host.Node) step.Step { return step.New(host.Prepare{Node: node}) }), trust...)), err
 }
 
 func (b *builder) docker(_ context.Context, e entry) ([]step.Task, error) {
@@ -110,7 +111,7 @@ func (b *builder) certManager(ctx context.Context, e entry) ([]step.Task, error)
 	renewal := e.part("renewal", step.New(&certmanager.Renewal{Target: b.IngressSecret()}))
 	switch {
 	case b.Engine != nil && b.servesTLS():
-		release, err := b.release(certmanager.Namespace, certmanager.Namespace, b.CertManager, certmanager.ValuesFor(b.CertManager.Version))
+		release, err := b.release(certmanager.Namespace, certmanager.Namespace, b.mirroredCertManager(), certmanager.ValuesFor(b.CertManager.Version))
 		return inRoll(chartsRoll, b.independent(inOrder(b.installs(e, release), renewal))), err
 	case b.servesTLS() && b.Certificate.Generated():
 		// An existing cluster may have a cert-manager already, which the built-in add-on leaves alone.
@@ -124,7 +125,7 @@ func (b *builder) rancher(_ context.Context, e entry) ([]step.Task, error) {
 	if b.Rancher == nil {
 		return nil, nil
 	}
-	site := rancher.Site{PrivateCA: true, IngressClass: b.engine.IngressClass, NoProxy: b.nodeProxy(b.engine).NoProxy}
+	site := rancher.Site{PrivateCA: true, Registry: b.imagePrefix(), IngressClass: b.engine.IngressClass, NoProxy: b.nodeProxy(b.engine).NoProxy}
 	if b.Engine != nil {
 		site.Workers = len(b.Engine.WithRole(config.RoleWorker))
 	}

@@ -103,7 +103,7 @@ func (e *Engine) parseSettings() (*v3.RancherKubernetesEngineConfig, error) {
 		maps.Copy(options, parsed.Ingress.Options)
 		parsed.Ingress.Options = options
 	}
-	return parsed, nil
+	return parsed, e.addRegistry(parsed)
 }
 
 func servesOurCertificate(settings *v3.RancherKubernetesEngineConfig) bool {

@@ -181,7 +181,7 @@ func registriesText(given config.Registry) string {
 		// Docker Hub is asked under another name than its images carry.
 		return yamlText(registries{Configs: map[string]registryAccess{"docker.io": access, "registry-1.docker.io": access}})
 	}
-	all := registries{Mirrors: map[string]mirror{"*": {Endpoint: []string{given.Mirror}}}}
+	all := registries{Mirrors: map[string]mirror{"*": {Endpoint: []string{given.Endpoint()}}}}
 	if address, err := url.Parse(given.Mirror); err == nil && access != (registryAccess{}) {
 		all.Configs = map[string]registryAccess{cmp.Or(address.Host, given.Mirror): access}
 	}

@@ -5,13 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
-	"os"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/bootstrap-k8s/bootstrap/internal/certs"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 )
@@ -142,20 +140,8 @@ func (s *settings) checkProfile() error {
 }
 
 func (s *settings) readRegistryCA() (err error) {
-	path := string(s.cluster.Registry.CAFile)
-	if path == "" {
-		return nil
-	}
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return fail.Hint(fmt.Errorf("registry.ca_file: %w", err), "The path is relative to the configuration file.")
-	}
-	roots, err := certs.Parse(text)
-	if err != nil || len(roots) == 0 {
-		return fail.Hint(fmt.Errorf("registry.ca_file: %s holds no certificate", path), "Give the mirror's root certificate, in PEM.")
-	}
-	s.registryCA = certs.Encode(roots...) // without a key that the file may also hold
-	return nil
+	s.registryCA, err = s.cluster.Registry.ReadCA()
+	return err
 }
 
 func (s *settings) disables(chart string) bool {

@@ -153,12 +153,15 @@ func (o *output) fill(ctx context.Context, at int64, m Member, from source) erro
 
 // frame writes what surrounds a member's content.
 func (o *output) frame(at int64, name string, size int64) error {
-	header := &tar.Header{Typeflag: tar.TypeReg, Name: name, Size: size, Mode: 0o644, Format: tar.FormatUSTAR}
-	if err := tar.NewWriter(io.NewOffsetWriter(o, at)).WriteHeader(header); err != nil {
+	if err := writeHeader(io.NewOffsetWriter(o, at), name, size); err != nil {
 		return err
 	}
 	_, err := o.WriteAt(make([]byte, padding(size)), at+blockSize+size)
 	return err
+}
+
+func writeHeader(to io.Writer, name string, size int64) error {
+	return tar.NewWriter(to).WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: name, Size: size, Mode: 0o644, Format: tar.FormatUSTAR})
 }
 
 var errWrongContent = errors.New("the content does not match its checksum")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -31,6 +32,22 @@ func (a *app) openBundle(ctx context.Context, path string) (*bundle.Bundle, erro
 		return nil, err
 	}
 	return opened, nil
+}
+
+// offerBundle gives --bundle to the commands that run the playbook.
+func (a *app) offerBundle(root *cobra.Command) {
+	for _, name := range []string{"check", "plan", "up", "restore", "node remove", "node replace", "certs rotate"} {
+		command, _, _ := root.Find(strings.Fields(name))
+		path := command.Flags().String("bundle", "", "take everything from this `FILE` of bundle create, and make no outbound request")
+		command.PreRunE = func(command *cobra.Command, _ []string) (err error) {
+			// An empty name is refused too: it is what an unset variable gives.
+			if command.Flags().Changed("bundle") {
+				a.bundle, err = a.openBundle(command.Context(), *path)
+			}
+			a.streaming = err != nil && name != "check"
+			return err
+		}
+	}
 }
 
 func (a *app) describeBundle(b *bundle.Bundle) error {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/bundle"
 	"github.com/bootstrap-k8s/bootstrap/internal/cloud/clouds"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
@@ -47,6 +48,8 @@ type app struct {
 	streaming bool
 	// exitCode counts when the command returns no error.
 	exitCode int
+	// bundle is the one that --bundle names, verified, or nil.
+	bundle *bundle.Bundle
 }
 
 // Run runs one command and returns the exit code.
@@ -60,6 +63,9 @@ func Run(ctx context.Context, process Process) int {
 		err = fail.Hint(err, "See `bootstrap --help`.")
 	}
 	defer a.out.Close()
+	if a.bundle != nil {
+		defer a.bundle.Close()
+	}
 	switch {
 	case err != nil && ctx.Err() != nil:
 		a.out.Error(fail.Hint(errors.New("interrupted"), "Run the same command again to go on."), a.streaming)
@@ -106,6 +112,7 @@ Exit codes: 0 done or no changes, 1 error, 2 plan found changes, 130 interrupted
 		a.nodeCommand(), a.certsCommand(), a.backupCommand(), a.restoreCommand(), a.stateCommand(), a.adoptCommand(), a.destroyCommand(),
 		a.supportCommand(), a.credentialCommand(), a.sourcesCommand(), a.bundleCommand(), a.addonsCommand(), a.schemaCommand(), a.versionCommand(), a.manCommand(),
 	)
+	a.offerBundle(root)
 	addCobrasCommands(root)
 	return root
 }

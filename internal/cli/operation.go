@@ -78,6 +78,9 @@ func (r *run) on(ctx context.Context, target *playbook.Target, until string) (*r
 // thenUp performs an operation and brings target to its configuration. The graph is built first, so that bad input changes nothing.
 func (r *run) thenUp(ctx context.Context, operation *operate.Operation, target *playbook.Target) error {
 	up, err := r.on(ctx, target, "")
+	if err == nil {
+		err = target.RequireWholeBundle(ctx)
+	}
 	if err != nil {
 		return err
 	}

@@ -108,10 +108,14 @@ func (a *app) surroundings(cfg *config.Config, wait patience) playbook.Surroundi
 	}
 	// Load has just read the file, if there is one.
 	text, _ := os.ReadFile(cmp.Or(a.input.File, config.DefaultFile))
+	downloads := &download.Client{HTTP: download.NewHTTPClient(cfg.LaptopProxy), CacheDir: filepath.Join(cache, "bootstrap")}
+	if a.bundle != nil {
+		downloads.Carried = a.bundle
+	}
 	return playbook.Surroundings{
 		Configuration: text,
 		WorkingDir:    cfg.WorkingDir, SSH: login, Hide: a.out.Hide,
-		Downloads: &download.Client{HTTP: download.NewHTTPClient(cfg.LaptopProxy), CacheDir: filepath.Join(cache, "bootstrap")},
+		Downloads: downloads, Bundle: a.bundle,
 	}
 }
 

@@ -29,6 +29,8 @@ type Client struct {
 	HTTP *http.Client
 	// CacheDir is where File keeps what it fetched. It is made on first use.
 	CacheDir string
+	// Carried, if set, takes the network's place.
+	Carried Store
 
 	// stall overrides stallTime in tests.
 	stall time.Duration

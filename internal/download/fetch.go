@@ -49,6 +49,9 @@ func (r *retryable) Unwrap() error { return r.error }
 
 // fetch returns the checksum of what it wrote. Its errors are not transient, since it has retried already.
 func (c *Client) fetch(ctx context.Context, r Request, to sink) (string, error) {
+	if c.Offline() {
+		return c.fromStore(r, to)
+	}
 	pauses := &backoff.ExponentialBackOff{InitialInterval: 200 * time.Millisecond, MaxInterval: 5 * time.Second, Multiplier: 2, RandomizationFactor: 0.2}
 	for attempt := 1; ; attempt++ {
 		sum, err := c.attempt(ctx, r, to)

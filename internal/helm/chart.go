@@ -120,7 +120,9 @@ func (r *Release) load(ctx context.Context) (*chart.Chart, error) {
 			return nil, err
 		}
 		fetch := r.Chart.fromRepository
-		if strings.HasPrefix(r.Chart.Repository, "oci://") {
+		if r.Downloads.Offline() {
+			fetch = r.Chart.fromBundle
+		} else if strings.HasPrefix(r.Chart.Repository, "oci://") {
 			fetch = r.Chart.fromRegistry
 		}
 		archive, err := fetch(ctx, r.Downloads)

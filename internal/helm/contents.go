@@ -2,11 +2,13 @@ package helm
 
 import (
 	"context"
+	"io"
 	"slices"
 
 	"helm.sh/helm/v3/pkg/release"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/download"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 )
 
@@ -26,4 +28,13 @@ func (r *Release) Contents(ctx context.Context, kubernetesVersion string) (archi
 	r.fetching.Lock()
 	defer r.fetching.Unlock()
 	return r.archive, objects, mask.Err(err)
+}
+
+// fromBundle finds the chart by what was asked for, so a range means the version that it meant when the bundle was made.
+func (c Chart) fromBundle(_ context.Context, downloads *download.Client) ([]byte, error) {
+	archive, _, err := downloads.Carried.Read(c.String())
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(io.LimitReader(archive, maxChartBytes))
 }

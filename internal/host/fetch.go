@@ -38,6 +38,10 @@ func (f Fetcher) Command(url, script string, env map[string]string) ssh.Command 
 
 // Small returns a small file, and whether the node itself could fetch it.
 func (f Fetcher) Small(ctx context.Context, url string) (content []byte, byNode bool, err error) {
+	if f.Laptop.Offline() {
+		content, err = f.Laptop.Bytes(ctx, download.Request{URL: url, Limit: smallFile})
+		return content, false, err
+	}
 	// The limit cuts off a wrong URL's endless answer, which the laptop then refuses by name.
 	script := fmt.Sprintf("{ fetch || echo 'failed' >&2; } | head -c %d", smallFile)
 	result, err := f.Node.SSH.Run(ctx, f.Command(url, script, nil))

@@ -14,6 +14,14 @@ import (
 // Check is `bootstrap check`. For an existing cluster it reaches the API and compares the cluster's identity.
 // For a cloud's it tries the credentials, and the API if the cluster exists.
 func (t *Target) Check(ctx context.Context) (check.Report, error) {
+	report, err := t.checkCluster(ctx)
+	if err == nil {
+		report.Findings = append(report.Findings, t.bundleFindings(ctx)...)
+	}
+	return report, err
+}
+
+func (t *Target) checkCluster(ctx context.Context) (check.Report, error) {
 	report := check.Report{Nodes: []check.NodeReport{}, Findings: []check.Finding{}, Ports: []check.Probe{}}
 	if err := t.State.Create(); err != nil {
 		return report, err

@@ -76,6 +76,9 @@ func (b *builder) rke(_ context.Context, e entry) ([]step.Task, error) {
 	kubernetes := b.RKE1().Step(setup)
 	cluster := e.one(step.New(kubernetes))
 	cluster[0].Ahead, cluster[0].Pace = b.RKE1().PullAhead, time.Second
+	if !b.pullsAhead() {
+		cluster[0].Ahead = nil
+	}
 	if b.engine.HasIngress && b.engine.HasNetwork {
 		kubernetes.IngressAwaitedElsewhere = true
 		cluster = append(cluster, step.Task{Key: e.key(ingressController, ""), Needs: []step.Key{cluster[0].Key}, Pace: quickPace, Step: step.New(rke.IngressController{API: b.API})})

@@ -32,7 +32,8 @@ type builder struct {
 	owners []string
 	claims *addon.Claims
 	// stored are the versions that the cluster was last given.
-	stored config.Pins
+	stored  config.Pins
+	planned deliveryCache
 }
 
 // A stage is an entry and the tasks that it became. It has none when it does not apply to this cluster.
@@ -68,7 +69,7 @@ func (t *Target) build(ctx context.Context) (*builder, []stage, error) {
 }
 
 func (b *builder) checkOffline() (err error) {
-	if err := b.checkStateKind(); err != nil {
+	if err := errors.Join(b.checkStateKind(), b.refuseCloudOffline()); err != nil {
 		return err
 	}
 	if b.stored, err = readPins(b.State); err != nil {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
+	"strings"
 
 	"github.com/Masterminds/semver/v3"
 
@@ -30,6 +32,9 @@ type Scope struct {
 	AllRancherImages bool
 	// Images are further ones, such as those that an operator starts.
 	Images []string
+
+	// unmirrored asks for the publishers' names.
+	unmirrored bool
 }
 
 // An inventory collects what is behind a cluster's origins.
@@ -49,13 +54,19 @@ type contentsReader func(ctx context.Context, kubernetesVersion string) (addon.C
 // what it must read for that: checksums, indexes, charts, manifests and lists of images.
 func (t *Target) Inventory(ctx context.Context, scope Scope) ([]bundle.Item, error) {
 	unmirrored := t.With(t.Hosts)
-	unmirrored.Registry = config.Registry{}
+	unmirrored.Registry, scope.unmirrored = config.Registry{}, true
 	b, _, err := unmirrored.build(ctx)
 	if err != nil {
 		return nil, err
 	}
 	i, err := b.inventory(ctx, scope)
-	return i.items, err
+	return slices.DeleteFunc(i.items, func(item bundle.Item) bool {
+		atMirror := t.Registry.Mirror != "" && item.Kind == bundle.KindImage && strings.HasPrefix(item.Name, t.Registry.Prefix()+"/")
+		if atMirror {
+			step.Warnf(ctx, "%s is named at the mirror, so it is left out. Add its publisher's name with --image.", item.Name)
+		}
+		return atMirror
+	}), err
 }
 
 // inventory goes on after an error, so that one run names everything that cannot be had.
@@ -165,9 +176,19 @@ func (i *inventory) rke2Images(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-func (i *inventory) rancherImages(ctx context.Context, settings *config.Rancher) error {
-	images, err := i.imageList(ctx, rancher.ImageListURL(settings), "")
+// rancherImages are named as the Rancher on the cluster server names them.
+func (i *inventory) rancherImages(ctx context.Context, server *config.Cluster) error {
+	prefix := imagePrefix(server)
+	if i.unmirrored {
+		prefix = ""
+	} else if prefix != "" && prefix != i.Registry.Prefix() {
+		return nil // an imported cluster pulls them from that Rancher's registry
+	}
+	images, err := i.imageList(ctx, rancher.ImageListURL(server.Rancher), "")
 	for _, image := range images {
+		if prefix != "" {
+			image = bundle.Mirrored(prefix, image)
+		}
 		if needed := rancher.StartsUnasked(image); needed || i.AllRancherImages {
 			err = errors.Join(err, i.image(bundle.Item{Name: image, Optional: !needed}))
 		}

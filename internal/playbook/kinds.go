@@ -13,6 +13,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/helm"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/host/docker"
+	"github.com/bootstrap-k8s/bootstrap/internal/host/images"
 	"github.com/bootstrap-k8s/bootstrap/internal/host/tools"
 	"github.com/bootstrap-k8s/bootstrap/internal/rancher"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
@@ -55,19 +56,25 @@ func (t *Target) dockerSpec(facts engine.Facts) docker.Spec {
 
 func (b *builder) checks(ctx context.Context, e entry) ([]step.Task, error) {
 	checks, err := b.Preflight(ctx)
-	return e.one(step.New(checks)), err
+	return append(e.one(step.New(checks)), b.checkBundle(e)...), err
 }
 
 func (b *builder) prepare(_ context.Context, e entry) ([]step.Task, error) {
 	trust, err := b.registryCA(e)
-	return b.independent(append(e.onNodes(func(node host.Node) step.Step { return step.New(host.Prepare{Node: node}) }), trust...)), err
+	tasks := b.independent(append(e.onNodes(func(node host.Node) step.Step { return step.New(host.Prepare{Node: node}) }), trust...))
+	if b.Provider == config.ProviderRKE2 {
+		tasks = append(tasks, b.loadImages(e, func(node host.Node) images.Store { return images.Folder{Node: node} })...)
+	}
+	return tasks, err
 }
 
 func (b *builder) docker(_ context.Context, e entry) ([]step.Task, error) {
-	spec, proxy := b.dockerSpec(b.engine), b.nodeProxy(b.engine)
-	return inRoll(e.ID, b.independent(e.onNodes(func(node host.Node) step.Step {
-		return step.New(docker.Step{Node: node, Spec: spec, Proxy: proxy, Download: b.Downloads})
-	}))), nil
+	tasks := inRoll(e.ID, b.independent(e.onNodes(func(node host.Node) step.Step { return step.New(b.dockerStep(node)) })))
+	return append(tasks, b.loadImages(e, func(node host.Node) images.Store { return images.Docker{Node: node} })...), nil
+}
+
+func (b *builder) dockerStep(node host.Node) docker.Step {
+	return docker.Step{Node: node, Spec: b.dockerSpec(b.engine), Proxy: b.nodeProxy(b.engine), Download: b.Downloads, Bundle: b.Bundle}
 }
 
 func (b *builder) tools(_ context.Context, e entry) ([]step.Task, error) {
@@ -88,7 +95,7 @@ func (b *builder) certificate(_ context.Context, e entry) ([]step.Task, error) {
 }
 
 func (b *builder) existing(_ context.Context, e entry) ([]step.Task, error) {
-	reached := e.one(step.New(existing.Kubernetes{API: b.API, State: b.State}))
+	reached := inOrder(b.checkBundle(e), e.one(step.New(existing.Kubernetes{API: b.API, State: b.State})))
 	if b.Rancher == nil {
 		return reached, nil
 	}
@@ -125,7 +132,7 @@ func (b *builder) rancher(_ context.Context, e entry) ([]step.Task, error) {
 	if b.Rancher == nil {
 		return nil, nil
 	}
-	site := rancher.Site{PrivateCA: true, Registry: b.imagePrefix(), IngressClass: b.engine.IngressClass, NoProxy: b.nodeProxy(b.engine).NoProxy}
+	site := rancher.Site{PrivateCA: true, Registry: imagePrefix(b.Cluster), Offline: b.Bundle != nil, IngressClass: b.engine.IngressClass, NoProxy: b.nodeProxy(b.engine).NoProxy}
 	if b.Engine != nil {
 		site.Workers = len(b.Engine.WithRole(config.RoleWorker))
 	}

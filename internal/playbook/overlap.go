@@ -35,7 +35,7 @@ func (b *builder) installs(e entry, release *helm.Release) []step.Task {
 	if b.Engine != nil {
 		tasks[0].Pace = time.Second
 	}
-	if driver := b.RKE1(); driver != nil {
+	if driver := b.RKE1(); driver != nil && b.pullsAhead() {
 		tasks[0].Ahead = func(ctx context.Context, _ <-chan step.Key) {
 			driver.PullOnWorkers(ctx, func(ctx context.Context) ([]string, error) { return release.Images(ctx, b.KubernetesVersion) })
 		}

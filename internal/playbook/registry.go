@@ -2,6 +2,7 @@ package playbook
 
 import (
 	"context"
+	"strings"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/certmanager"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
@@ -11,11 +12,11 @@ import (
 
 // imagePrefix is the mirror at which images must be named, or "". RKE2's containerd sends every name to the
 // mirror by itself, while Docker knows mirrors only of Docker Hub.
-func (t *Target) imagePrefix() string {
-	if t.Provider != config.ProviderRKE {
+func imagePrefix(cluster *config.Cluster) string {
+	if cluster.Provider != config.ProviderRKE {
 		return ""
 	}
-	return t.Registry.Prefix()
+	return cluster.Registry.Prefix()
 }
 
 // mirroredDocker is the docker key, with the mirror's settings under the user's.
@@ -30,7 +31,7 @@ func (t *Target) mirroredDocker() config.Docker {
 	}
 	// Docker has no way to log in at a mirror, and older versions refuse one with a path.
 	if mirror.Mirror != "" && mirror.Username == "" && mirror.Prefix() == mirror.Host() {
-		daemon.Mirrors = []string{map[bool]string{true: "http://", false: "https://"}[mirror.PlainHTTP()] + mirror.Host()}
+		daemon.Mirrors = []string{strings.TrimSuffix(mirror.Mirror, "/v2")}
 	}
 	if len(daemon.Insecure)+len(daemon.Mirrors) > 0 {
 		ours, _ := SettingsOf(daemon) // lists of text always encode
@@ -41,7 +42,7 @@ func (t *Target) mirroredDocker() config.Docker {
 
 // registryCA has Docker trust the mirror. Docker reads that folder at each pull, so it needs no restart.
 func (b *builder) registryCA(e entry) ([]step.Task, error) {
-	if b.imagePrefix() == "" || b.Registry.CAFile == "" {
+	if imagePrefix(b.Cluster) == "" || b.Registry.CAFile == "" {
 		return nil, nil
 	}
 	roots, err := b.Registry.ReadCA()
@@ -55,7 +56,7 @@ func (b *builder) registryCA(e entry) ([]step.Task, error) {
 // mirroredCertManager is the cert_manager key, with the mirror's images under the user's values.
 func (b *builder) mirroredCertManager() config.Chart {
 	chart := b.CertManager
-	if prefix := b.imagePrefix(); prefix != "" {
+	if prefix := imagePrefix(b.Cluster); prefix != "" {
 		images, _ := SettingsOf(certmanager.ImagesAt(prefix)) // text always encodes
 		chart.Values = images.Merge(chart.Values)
 	}

@@ -45,10 +45,10 @@ func (t *Target) Sources(ctx context.Context) ([]Source, error) {
 func (b *builder) origins() []origin {
 	origins := append(b.nodeOrigins(), b.sources...)
 	if b.Rancher != nil {
-		origins = append(origins, rancherOrigin("rancher", b.Rancher))
+		origins = append(origins, rancherOrigin("rancher", b.Cluster))
 	}
 	if b.Manager != nil && b.Manager.Rancher != nil {
-		origins = append(origins, rancherOrigin(ImportStep, b.Manager.Rancher))
+		origins = append(origins, rancherOrigin(ImportStep, b.Manager))
 	}
 	return origins
 }
@@ -88,8 +88,8 @@ func toolURL(template string, tool config.Tool, arch string) string {
 	return strings.NewReplacer("{version}", tool.Version, "{arch}", arch).Replace(template)
 }
 
-func rancherOrigin(step string, settings *config.Rancher) origin {
-	return origin{Source{Step: step}, func(ctx context.Context, i *inventory) error { return i.rancherImages(ctx, settings) }}
+func rancherOrigin(step string, server *config.Cluster) origin {
+	return origin{Source{Step: step}, func(ctx context.Context, i *inventory) error { return i.rancherImages(ctx, server) }}
 }
 
 // makes records a chart or manifest. what is empty for a local one.

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/bundle"
 	"github.com/bootstrap-k8s/bootstrap/internal/certs"
 	"github.com/bootstrap-k8s/bootstrap/internal/cloud"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
@@ -41,6 +42,8 @@ type Target struct {
 	Certificate *certs.Source
 	Password    *rancher.Password
 	Downloads   *download.Client
+	// Bundle is nil unless the run is to make no outbound request.
+	Bundle *bundle.Bundle
 
 	around Surroundings
 	pool   *ssh.Pool
@@ -56,6 +59,8 @@ type Target struct {
 type Surroundings struct {
 	WorkingDir string
 	Downloads  *download.Client
+	// Bundle may be nil. Downloads reads from it too.
+	Bundle *bundle.Bundle
 	// SSH holds the secrets and the prompt. The rest comes from the cluster's configuration.
 	SSH ssh.Options
 	// Configuration is the text of the configuration file, for backups. It is empty without one.
@@ -71,7 +76,7 @@ func Open(cluster *config.Cluster, around Surroundings) (*Target, error) {
 		return nil, err
 	}
 	cert := cluster.Certificate
-	t := &Target{Cluster: cluster, State: dir, Downloads: around.Downloads, around: around, progress: &atomic.Int32{}, Certificate: &certs.Source{
+	t := &Target{Cluster: cluster, State: dir, Downloads: around.Downloads, Bundle: around.Bundle, around: around, progress: &atomic.Int32{}, Certificate: &certs.Source{
 		Cluster: cluster.Name, State: dir,
 		Names: certs.Names{DNS: cert.DNSNames, IPs: cert.IPAddresses},
 		Own:   certs.OwnFiles{Cert: string(cert.CertFile), Key: string(cert.KeyFile), CA: string(cert.CAFile)},

@@ -21,18 +21,19 @@ const (
 
 // Values are the chart values that bootstrap sets. The password is not one: Helm would keep it in every revision's values.
 type Values struct {
-	Hostname     string   `json:"hostname,omitempty"`
-	TLS          string   `json:"tls"`
-	PrivateCA    bool     `json:"privateCA"`
-	AgentTLSMode string   `json:"agentTLSMode,omitempty"`
-	Replicas     int      `json:"replicas,omitempty"`
-	AntiAffinity string   `json:"antiAffinity,omitempty"`
-	AuditLog     auditLog `json:"auditLog"`
-	Ingress      *ingress `json:"ingress,omitempty"`
-	Proxy        string   `json:"proxy,omitempty"`
-	NoProxy      string   `json:"noProxy,omitempty"`
-	Registry     string   `json:"systemDefaultRegistry,omitempty"`
-	Image        string   `json:"rancherImage,omitempty"`
+	Hostname      string   `json:"hostname,omitempty"`
+	TLS           string   `json:"tls"`
+	PrivateCA     bool     `json:"privateCA"`
+	AgentTLSMode  string   `json:"agentTLSMode,omitempty"`
+	Replicas      int      `json:"replicas,omitempty"`
+	AntiAffinity  string   `json:"antiAffinity,omitempty"`
+	AuditLog      auditLog `json:"auditLog"`
+	Ingress       *ingress `json:"ingress,omitempty"`
+	Proxy         string   `json:"proxy,omitempty"`
+	NoProxy       string   `json:"noProxy,omitempty"`
+	Registry      string   `json:"systemDefaultRegistry,omitempty"`
+	Image         string   `json:"rancherImage,omitempty"`
+	BundledCharts bool     `json:"useBundledSystemChart,omitempty"`
 }
 
 type auditLog struct {
@@ -59,6 +60,8 @@ type Site struct {
 	IngressClass string
 	// Registry is the host that the engine's system images come from, if not their publishers'.
 	Registry string
+	// Offline has Rancher use the charts in its image, and not fetch its catalogues.
+	Offline bool
 }
 
 // ValuesFor returns the values for a cluster that has Rancher.
@@ -87,6 +90,7 @@ func ValuesFor(cluster *config.Cluster, site Site) Values {
 		// By default agents trust only Rancher's published CA, and there is none.
 		values.AgentTLSMode = "system-store"
 	}
+	values.BundledCharts = site.Offline
 	values.AuditLog.Enabled = since(settings.Version, "2.12.0-0")
 	if values.Proxy = cmp.Or(cluster.Proxy.HTTPS.Reveal(), cluster.Proxy.HTTP.Reveal()); values.Proxy != "" {
 		values.NoProxy = strings.Join(site.NoProxy, ",")

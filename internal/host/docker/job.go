@@ -54,8 +54,12 @@ func (s Step) Apply(ctx context.Context, state State) error {
 		"engine": p.packages.engine, "held": strings.Join(p.packages.managed(), " "), "user": state.user,
 		"drop_in": dropIn, "environment": newEnvironment(s.Proxy), "daemon_json": "", "fallback": "stop",
 	}}
+	findPackages := s.pinPackages
+	if s.Bundle != nil {
+		findPackages, j.variables["uploads"] = s.uploadPackages, uploadFolder
+	}
 	if p.packages.install {
-		if j.variables["packages"], err = s.pinPackages(ctx, p.packages, state.Installation); err != nil {
+		if j.variables["packages"], err = findPackages(ctx, p.packages, state.Installation); err != nil {
 			return err
 		}
 	}

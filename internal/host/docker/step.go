@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/bundle"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/download"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
@@ -27,6 +28,8 @@ type Step struct {
 	Proxy config.Proxy
 	// Download fetches the repository's key for a node that has neither curl nor wget.
 	Download *download.Client
+	// Bundle, if set, has the packages, and the node asks no repository.
+	Bundle *bundle.Bundle
 }
 
 // State is what Step sees.

@@ -9,7 +9,10 @@ lock_holders() {
 	lslocks --noheadings --notruncate --output PID,PATH | awk '$2 ~ "^/var/(lib|cache)/(dpkg|apt)/.*lock" { print $1 }'
 }
 
-apt_get() { manage apt-get --quiet --yes -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold "$@"; }
+# $uploads is the folder of a bundle's packages. With it, apt is to know of no repository.
+sources=${uploads:+-o Dir::Etc::SourceList=/dev/null -o Dir::Etc::SourceParts=/dev/null}
+
+apt_get() { manage apt-get $sources --quiet --yes -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold "$@"; }
 
 finish_interrupted() {
 	[ -n "$(ls /var/lib/dpkg/updates)$(dpkg --audit)" ] || return 0
@@ -43,6 +46,13 @@ list_versions() {
 
 install_packages() {
 	status "installing $packages"
+	if [ -n "${uploads:-}" ]; then
+		# dpkg, unlike apt, goes on from an interrupted installation without a repository.
+		manage dpkg --force-confdef --force-confold --install $packages
+		finish_interrupted
+		rm -r "$uploads"
+		return
+	fi
 	apt_get --no-remove --allow-change-held-packages install $packages
 }
 

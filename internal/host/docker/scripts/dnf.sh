@@ -8,7 +8,8 @@ lock_holders() {
 	lslocks --noheadings --notruncate --output PID,PATH | awk '$2 ~ "/[.]rpm[.]lock$" { print $1 }'
 }
 
-run_dnf() { manage dnf --assumeyes --setopt exit_on_lock=True "$@"; }
+# $uploads is the folder of a bundle's packages. With it, dnf is to know of no repository.
+run_dnf() { manage dnf ${uploads:+'--disablerepo=*'} --assumeyes --setopt exit_on_lock=True "$@"; }
 
 # rpm leaves nothing that a new transaction does not cope with.
 finish_interrupted() { :; }
@@ -38,6 +39,7 @@ install_packages() {
 		run_dnf versionlock delete $held
 	fi
 	run_dnf install $packages
+	[ -z "${uploads:-}" ] || rm -r "$uploads"
 }
 
 hold() {

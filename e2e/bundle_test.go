@@ -1,0 +1,77 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/bundle/bundletest"
+	"github.com/bootstrap-k8s/bootstrap/internal/certs"
+	"github.com/bootstrap-k8s/bootstrap/lab/kubetest"
+)
+
+const hookedChart = `apiVersion: batch/v1
+kind: Job
+metadata: {name: farewell, annotations: {helm.sh/hook: post-delete}}
+spec: {template: {spec: {restartPolicy: Never, containers: [{name: job, image: {{ .Values.image | quote }}}]}}}
+`
+
+const nightlyJob = `apiVersion: batch/v1
+kind: CronJob
+metadata: {name: nightly}
+spec: {schedule: "@daily", jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: job, image: %q}]}}}}}
+`
+
+func TestChartsAndManifestsComeFromABundle(t *testing.T) {
+	api, site := kubetest.Start(t), bundletest.NewPublisher(t)
+	image := func(name string) string { return site.Tag(name, site.Manifest("amd64", site.Layer(name))) }
+	hook, nightly, extra := image("acme/hook:1"), image("acme/nightly:1"), image("acme/extra:1")
+	packaged := t.TempDir()
+	helm(t, "package", "--destination", packaged, kubetest.Files(t, map[string]string{
+		"Chart.yaml": "{apiVersion: v2, name: web, version: 1.2.3}", "values.yaml": "image: none", "templates/values.yaml": valuesChart, "templates/hook.yaml": hookedChart,
+	}))
+	helm(t, "repo", "index", packaged)
+	for _, name := range []string{"index.yaml", "web-1.2.3.tgz"} {
+		site.File("/"+name, user{dir: packaged}.read(t, name))
+	}
+	u := newUser(t, nil)
+	u.write(t, "ca.pem", string(certs.Encode(site.Certificate())))
+	u = u.with("SSL_CERT_FILE=" + filepath.Join(u.dir, "ca.pem"))
+	chart := func(version string) string {
+		return fmt.Sprintf("{id: web, use: helm, with: {chart: web, repository: %q, version: %q, values: {image: %q}}}", site.URL, version, hook)
+	}
+	manifest := func(url string) string { return fmt.Sprintf("{id: nightly, use: manifest, with: {url: %q}}", url) }
+	url := site.File("/nightly.yaml", fmt.Sprintf(nightlyJob, nightly)) + "?token=hunter2"
+	u.writeAddons(t, api, "far", chart("~1.2"), manifest(url))
+
+	listed := u.run(t, 0, "bundle", "list", "--arch", "amd64,arm64").stdout
+	for _, want := range []string{"chart web ~1.2 from " + site.URL, site.URL + "/nightly.yaml", "amd64 +" + hook, "arm64 +" + nightly} {
+		require.Regexp(t, want, listed)
+	}
+	require.Contains(t, u.run(t, 1, "bundle", "create", "site.tar", "--arch", "arm64").stderr, hook+" is not published for linux/arm64")
+	made := u.run(t, 0, "bundle", "create", "site.tar", "--image", extra).stdout
+	require.Contains(t, made, "2 files, 3 images")
+	require.Equal(t, made, u.run(t, 0, "bundle", "verify", "site.tar").stdout)
+	require.NotContains(t, u.read(t, "site.tar"), "hunter2")
+	require.Contains(t, u.run(t, 1, "bundle", "push", "site.tar").stderr, "registry.mirror")
+	site.Requests()
+
+	u.writeAddons(t, api, "far", chart("2.0.0"), manifest(site.URL+"/other.yaml"), `{id: first, use: manifest, with: {objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: first}}]}}`)
+	for _, said := range []string{u.run(t, 1, "up", "--bundle", "site.tar").stderr, u.run(t, 1, "check", "--bundle", "site.tar").stdout} {
+		require.Regexp(t, `(?s)lacks chart web 2\.0\.0.*lacks https://\S+/other\.yaml`, said)
+	}
+	require.Empty(t, api.Kubectl(t, "get", "configmap", "first", "--ignore-not-found"))
+
+	u.writeAddons(t, api, "far", chart("~1.2"), manifest(url))
+	u.run(t, 2, "plan", "--bundle", "site.tar")
+	require.Contains(t, u.run(t, 0, "up", "--bundle", "site.tar").stderr, "must pull its images by itself")
+	u.run(t, 0, "plan", "--bundle", "site.tar")
+	require.Contains(t, api.Kubectl(t, "get", "configmap/web", "cronjob/nightly", "-o", "name"), "cronjob")
+	require.Empty(t, site.Requests())
+
+	require.NoError(t, os.Truncate(filepath.Join(u.dir, "site.tar"), 9000))
+	require.Contains(t, u.run(t, 1, "up", "--bundle", "site.tar").stderr, "cut short")
+}

@@ -11,7 +11,7 @@ LINT = $(TOOLS)/golangci-lint-v2.15.0
 GORELEASER ?= $(TOOLS)/goreleaser-v2.11.2
 GOVULNCHECK ?= $(TOOLS)/govulncheck-v1.11.0
 
-.PHONY: bench build demo demo-down dist docs lab test test-all lint vulncheck
+.PHONY: bench build demo demo-down dist docs lab test test-all test-faults lint vulncheck
 
 build:
 	go build -ldflags '-s -w -X github.com/bootstrap-k8s/bootstrap/internal/cli.version=$(VERSION)' -o bin/bootstrap ./cmd/bootstrap
@@ -34,13 +34,17 @@ test: lab
 test-all: lab
 	scripts/test.sh -tags slow
 
+# For example: make test-faults FAULTS='-fault-runs 6 -fault-nodes 3 -fault-seed 2'
+test-faults: lab
+	go test -v -tags faults -timeout 0 ./e2e -run TestTheMainJobSurvivesAFaultAtAnyMoment $(FAULTS)
+
 # For example: make bench BENCH='-rows kubernetes,noop -rounds 1'
 bench: build lab
 	go build -o bin/bench ./bench
 	bin/bench $(BENCH)
 
 lint: $(LINT)
-	go vet -tags slow ./...
+	go vet -tags slow,faults ./...
 	go vet -C lab/workloads ./...
 	$(LINT) run ./...
 	cd lab/workloads && $(LINT) run --config ../../.golangci.yml ./...

@@ -21,7 +21,9 @@ echo "$pid" >"$dir/pid"
 mkdir -p "$root" "$dir/work"
 mount -t overlay overlay -o "volatile,lowerdir=$base,upperdir=$dir/upper,workdir=$dir/work" "$root"
 # Docker's overlay cannot sit on another one.
-cp -a "$base/var/lib" "$dir/lib"
+first_boot=true
+[ ! -d "$dir/lib" ] || first_boot=false
+! $first_boot || cp -a "$base/var/lib" "$dir/lib"
 mount --bind "$dir/lib" "$root/var/lib"
 
 # The kernel is shared: of its settings, only those of the machine's own network are writable.
@@ -56,7 +58,9 @@ rmdir /.old
 mount --make-rshared /
 
 hostname "$name"
-tr -d - </proc/sys/kernel/random/uuid >/etc/machine-id
-ssh-keygen -q -t rsa -b 2048 -N '' -f /etc/ssh/ssh_host_rsa_key
-ssh-keygen -A
+if $first_boot; then
+	tr -d - </proc/sys/kernel/random/uuid >/etc/machine-id
+	ssh-keygen -q -t rsa -b 2048 -N '' -f /etc/ssh/ssh_host_rsa_key
+	ssh-keygen -A
+fi
 exec env -i container=lab /sbin/init

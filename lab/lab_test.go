@@ -50,6 +50,13 @@ func TestMachines(t *testing.T) {
 		require.NoError(t, err, "%s", output)
 		assert.Equal(t, "node1\n", string(output))
 	})
+	t.Run("a restart keeps the disk and the identity, and nothing that ran", func(t *testing.T) {
+		const lasting = "cat /etc/machine-id /etc/ssh/ssh_host_*.pub /etc/kept /var/lib/kept"
+		before := node.MustRun(t, "set -e; echo a >/etc/kept; echo b >/var/lib/kept; touch /run/lost; ip link add lost type bridge; systemd-run -q --unit lost sleep 600; "+lasting)
+		require.NoError(t, node.Restart(t.Context()))
+		assert.Equal(t, before, node.MustRun(t, lasting))
+		assert.NotContains(t, node.MustRun(t, "ls /run; ip link; systemctl list-units"), "lost")
+	})
 	t.Run("each has its own identity", func(t *testing.T) {
 		seen := map[string]bool{}
 		for _, m := range l.Machines() {

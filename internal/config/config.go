@@ -6,6 +6,8 @@
 // and defaults and checks follow (resolve*.go). The doc and enum tags feed Schema.
 package config
 
+import "strings"
+
 // Config is the resolved input: defaults are filled in, paths are absolute and secrets are looked up.
 type Config struct {
 	// WorkingDir holds the kubeconfigs and the state directory.
@@ -173,6 +175,13 @@ type Tool struct {
 	Version     string `yaml:"version" config:"short" doc:"As v1.2.3."`
 	URL         string `yaml:"url" doc:"Where to download it. May hold {version} and {arch}."`
 	ChecksumURL string `yaml:"checksum_url" doc:"Where its SHA-256 is published. Default: beside url, under the publisher's name for it."`
+}
+
+// URLs returns where the program and its checksum are for one CPU type.
+func (t Tool) URLs(arch string) (program, checksums string) {
+	// RKE2's versions hold a plus sign, which some servers read as a space.
+	fill := strings.NewReplacer("{version}", strings.ReplaceAll(t.Version, "+", "%2B"), "{arch}", arch)
+	return fill.Replace(t.URL), fill.Replace(t.ChecksumURL)
 }
 
 // Certificate is the ingress certificate: generated for the names, or the user's own files.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -16,7 +15,6 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/download"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/host/docker"
-	"github.com/bootstrap-k8s/bootstrap/internal/host/tools"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/rancher"
 	"github.com/bootstrap-k8s/bootstrap/internal/rke2"
@@ -135,17 +133,23 @@ func (i *inventory) dockerPackages(ctx context.Context) error {
 func (i *inventory) tool(ctx context.Context, tool config.Tool) error {
 	var errs []error
 	for _, arch := range i.Arches {
-		url, listURL := toolURL(tool.URL, tool, arch), toolURL(tool.ChecksumURL, tool, arch)
-		list, err := i.small(ctx, listURL, arch)
-		name := path.Base(download.Redact(url))
-		if sum, found := tools.FindChecksum(string(list), name); found {
-			i.add(bundle.Item{Kind: bundle.KindFile, Arch: arch, Name: download.Name(url), URL: url, SHA256: sum})
-		} else if err == nil {
-			err = fail.Hint(fmt.Errorf("%s holds no SHA-256 for %s", download.Redact(listURL), name), "Set its checksum_url under tools to a file with that checksum.")
-		}
-		errs = append(errs, err)
+		errs = append(errs, i.toolFor(ctx, tool, arch))
 	}
 	return errors.Join(errs...)
+}
+
+func (i *inventory) toolFor(ctx context.Context, tool config.Tool, arch string) error {
+	url, listURL := tool.URLs(arch)
+	list, err := i.small(ctx, listURL, arch)
+	if err != nil {
+		return err
+	}
+	sum, err := download.ChecksumOf(url, listURL, list)
+	if err != nil {
+		return fail.Hint(err, "Set its checksum_url under tools to a file with that checksum.")
+	}
+	i.add(bundle.Item{Kind: bundle.KindFile, Arch: arch, Name: download.Name(url), URL: url, SHA256: sum})
+	return nil
 }
 
 func (i *inventory) imageList(ctx context.Context, url, arch string) ([]string, error) {

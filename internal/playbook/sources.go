@@ -2,7 +2,6 @@ package playbook
 
 import (
 	"context"
-	"strings"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/addon"
 	"github.com/bootstrap-k8s/bootstrap/internal/bundle"
@@ -69,11 +68,12 @@ func (b *builder) nodeOrigins() (origins []origin) {
 		}
 		fetcher := "tools"
 		if tool == b.Tools.RKE2 {
-			fetcher, tool.Version = kubernetesStep, strings.ReplaceAll(tool.Version, "+", "%2B")
+			fetcher = kubernetesStep
 		}
 		// Redact would escape the braces of {arch}.
-		add(fetcher, download.Redact(toolURL(tool.URL, tool, "ARCH")), func(ctx context.Context, i *inventory) error { return i.tool(ctx, tool) })
-		add(fetcher, download.Redact(toolURL(tool.ChecksumURL, tool, "ARCH")), nil)
+		program, checksums := tool.URLs("ARCH")
+		add(fetcher, download.Redact(program), func(ctx context.Context, i *inventory) error { return i.tool(ctx, tool) })
+		add(fetcher, download.Redact(checksums), nil)
 	}
 	if b.Provider == config.ProviderRKE2 {
 		add(kubernetesStep, "", func(ctx context.Context, i *inventory) error { return i.rke2Images(ctx) })
@@ -82,10 +82,6 @@ func (b *builder) nodeOrigins() (origins []origin) {
 		add(kubernetesStep, image, func(_ context.Context, i *inventory) error { return i.image(bundle.Item{Name: image}) })
 	}
 	return origins
-}
-
-func toolURL(template string, tool config.Tool, arch string) string {
-	return strings.NewReplacer("{version}", tool.Version, "{arch}", arch).Replace(template)
 }
 
 func rancherOrigin(step string, server *config.Cluster) origin {

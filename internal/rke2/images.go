@@ -22,7 +22,7 @@ func ImageLists(cluster *config.Cluster, arch string) ([]string, error) {
 	if provider := s.text("cloud-provider-name"); provider == "rancher-vsphere" || provider == "harvester" {
 		parts = append(parts, strings.TrimPrefix(provider, "rancher-"))
 	}
-	tarball, _ := releaseURLs(cluster, arch)
+	tarball, _ := cluster.Tools.RKE2.URLs(arch)
 	address, query, hasQuery := strings.Cut(tarball, "?")
 	if hasQuery {
 		query = "?" + query

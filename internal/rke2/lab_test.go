@@ -61,7 +61,7 @@ type bench struct {
 }
 
 func (b *bench) serveFrom(base string) {
-	b.Cluster.Tools.RKE2 = config.Tool{URL: base + "/{version}/rke2.linux-{arch}.tar.gz", ChecksumURL: base + "/{version}/sha256sum-{arch}.txt"}
+	b.Cluster.Tools.RKE2 = config.Tool{Version: b.Cluster.EngineVersion, URL: base + "/{version}/rke2.linux-{arch}.tar.gz", ChecksumURL: base + "/{version}/sha256sum-{arch}.txt"}
 }
 
 func (b *bench) look(t *testing.T) (rollout, *machine, work) {
@@ -149,7 +149,7 @@ func TestOnAMachine(t *testing.T) {
 	}))
 	defer laptopOnly.Close()
 	b.serveFrom(laptopOnly.URL)
-	b.Cluster.EngineVersion = next
+	b.Cluster.EngineVersion, b.Cluster.Tools.RKE2.Version = next, next
 
 	t.Run("a bad release leaves the node as it was", func(t *testing.T) {
 		before, good := snapshot(), served

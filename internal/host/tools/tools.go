@@ -117,8 +117,8 @@ type tool struct {
 }
 
 func newTool(name, trial string, c config.Tool, arch string) tool {
-	fill := strings.NewReplacer("{version}", c.Version, "{arch}", arch)
-	return tool{name: name, version: c.Version, arch: arch, url: fill.Replace(c.URL), checksumURL: fill.Replace(c.ChecksumURL), trial: trial}
+	url, checksumURL := c.URLs(arch)
+	return tool{name: name, version: c.Version, arch: arch, url: url, checksumURL: checksumURL, trial: trial}
 }
 
 func (t tool) path() string   { return path.Join(directory, t.name) }

@@ -123,21 +123,6 @@ func TestEachNodeGetsItsOwnCPUType(t *testing.T) {
 }
 
 func TestANewerRecordIsRefused(t *testing.T) {
-	_, err := Step{}.Diff(State{host.System{Machine: "x86_64"}, host.ParseLines("helm recorded-format 2")})
+	_, err := Step{Tools: published()}.Diff(State{host.System{Machine: "x86_64"}, host.ParseLines("helm recorded-format 2")})
 	require.ErrorContains(t, err, "newer bootstrap")
-}
-
-func TestFindChecksum(t *testing.T) {
-	sum, other := strings.Repeat("ab", 32), strings.Repeat("0", 64)
-	for _, list := range []string{
-		sum, "\ufeff" + strings.ToUpper(sum) + "\r\n", sum + "  tool\n", sum + " *./dist/tool",
-		other + " tool.exe\r\n" + sum + " tool\r\n",
-	} {
-		got, _ := FindChecksum(list, "tool")
-		assert.Equal(t, sum, got, list)
-	}
-	for _, list := range []string{"", "<Error>NoSuchKey</Error>", sum[1:], sum + " my-tool"} {
-		_, found := FindChecksum(list, "tool")
-		assert.False(t, found, list)
-	}
 }

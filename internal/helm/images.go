@@ -2,13 +2,11 @@ package helm
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/engine"
 	"helm.sh/helm/v3/pkg/release"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 )
@@ -20,19 +18,11 @@ func (r *Release) Images(ctx context.Context, kubernetesVersion string) ([]strin
 		return nil, err
 	}
 	objects, err := kube.Parse("the chart's manifest", draft.Manifest)
-	images := map[string]bool{}
-	for _, obj := range objects {
-		for _, field := range []string{"initContainers", "containers"} {
-			containers, _, _ := unstructured.NestedSlice(obj.Object, "spec", "template", "spec", field)
-			for _, container := range containers {
-				fields, _ := container.(map[string]any)
-				if image, named := fields["image"].(string); named {
-					images[image] = true
-				}
-			}
-		}
+	var images []string
+	for _, use := range kube.ImagesIn(objects) {
+		images = append(images, use.Image)
 	}
-	return slices.Sorted(maps.Keys(images)), mask.Err(err)
+	return slices.Compact(images), mask.Err(err)
 }
 
 // draft renders a first revision without a cluster. The mask keeps the values out of errors.

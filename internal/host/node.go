@@ -7,6 +7,7 @@ import (
 	_ "embed"
 	"fmt"
 	"net"
+	"net/http"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -39,6 +40,16 @@ func (n Node) Query(ctx context.Context, c ssh.Command) (Lines, error) {
 func (n Node) Look(ctx context.Context, c ssh.Command) (Lines, error) {
 	result, err := n.SSH.Look(ctx, c)
 	return ParseLines(string(result.Stdout)), err
+}
+
+// DockerSocket is where a node's Docker listens.
+const DockerSocket = "/var/run/docker.sock"
+
+// DockerAPI reaches the node's Docker as RKE does: through its socket, as the login user.
+func (n Node) DockerAPI() *http.Client {
+	return &http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return n.SSH.DialContext(ctx, "unix", DockerSocket)
+	}}}
 }
 
 // Dialer connects, from the node, to a port at its own cluster address.

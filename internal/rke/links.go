@@ -16,14 +16,12 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 )
 
-const (
-	dockerSocket = "/var/run/docker.sock"
-	// holdDial is how long a health check's dial waits for its port. RKE sleeps five seconds after each refusal.
-	holdDial = 5 * time.Second
-)
+// holdDial is how long a health check's dial waits for its port. RKE sleeps five seconds after each refusal.
+const holdDial = 5 * time.Second
 
 // links gives RKE its three ways to a node, all over our SSH connections. RKE's own dialer ignores host keys,
 // needs the private key, and cannot reach the API through a jump host with this client-go.
@@ -42,7 +40,7 @@ func (l *links) options() hosts.DialersOptions {
 }
 
 func (l *links) docker(h *hosts.Host) (dialFunc, error) {
-	return func(string, string) (net.Conn, error) { return l.dial(h.Address, "unix", dockerSocket) }, nil
+	return func(string, string) (net.Conn, error) { return l.dial(h.Address, "unix", host.DockerSocket) }, nil
 }
 
 func (l *links) local(h *hosts.Host) (dialFunc, error) {

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"net"
-	"net/http"
 	"slices"
 	"sync"
 
@@ -137,11 +135,7 @@ func (e *Engine) pull(ctx context.Context, node host.Node, settings *v3.RancherK
 
 // dockerOn returns a client of a node's Docker, in the version of the API that RKE speaks too.
 func dockerOn(node host.Node) (*client.Client, error) {
-	return client.NewClientWithOpts(client.WithAPIVersionNegotiation(), client.WithHTTPClient(&http.Client{Transport: &http.Transport{
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return node.SSH.DialContext(ctx, "unix", dockerSocket)
-		},
-	}}))
+	return client.NewClientWithOpts(client.WithAPIVersionNegotiation(), client.WithHTTPClient(node.DockerAPI()))
 }
 
 func pullImage(ctx context.Context, node host.Node, image string, registries map[string]v3.PrivateRegistry) error {

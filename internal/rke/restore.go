@@ -14,11 +14,9 @@ import (
 	"github.com/rancher/rke/hosts"
 	"github.com/rancher/rke/pki"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
-	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
@@ -166,15 +164,11 @@ func peerURL(address string) string { return "https://" + address + ":2380" }
 
 // forgetOldNodes deletes the Nodes that came with the snapshot, so that their pods start on the new ones.
 func (r Restoration) forgetOldNodes(ctx context.Context, machines []machine) error {
-	clients, err := r.API.Clientset(ctx)
+	nodes, err := r.API.Nodes(ctx)
 	if err != nil {
 		return err
 	}
-	nodes, err := clients.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return kube.Classify(err)
-	}
-	return engine.EachDo(ctx, nodes.Items, func(ctx context.Context, node corev1.Node) error {
+	return engine.EachDo(ctx, nodes, func(ctx context.Context, node corev1.Node) error {
 		if slices.ContainsFunc(machines, func(m machine) bool { return m.is(node) }) {
 			return nil
 		}

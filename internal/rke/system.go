@@ -124,21 +124,17 @@ func forgetAddon(ctx context.Context, api *kube.Cluster, name string) error {
 
 // inspectNodes names the members that Kubernetes does not report as Ready, and the nodes of RKE's that are not among the known ones.
 func inspectNodes(ctx context.Context, api *kube.Cluster, members []member, known []v3.RKEConfigNode) (unready, strangers []string, err error) {
-	clients, err := api.Clientset(ctx)
+	nodes, err := api.Nodes(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	list, err := clients.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, node := range list.Items {
+	for _, node := range nodes {
 		if address := node.Annotations[k8s.InternalAddressAnnotation]; address != "" && indexOf(known, address) < 0 {
 			strangers = append(strangers, node.Name)
 		}
 	}
 	for _, m := range members {
-		if !slices.ContainsFunc(list.Items, func(node corev1.Node) bool { return m.is(node) && kube.NodeReady(node) }) {
+		if !slices.ContainsFunc(nodes, func(node corev1.Node) bool { return m.is(node) && kube.NodeReady(node) }) {
 			unready = append(unready, m.spec.HostnameOverride)
 		}
 	}

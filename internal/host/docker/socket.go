@@ -4,18 +4,14 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/http"
 	"time"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
-	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
 )
 
-const (
-	socketPath = "/var/run/docker.sock"
-	infoTime   = time.Minute
-)
+const infoTime = time.Minute
 
 // daemonInfo is part of the answer to GET /info.
 type daemonInfo struct {
@@ -23,28 +19,25 @@ type daemonInfo struct {
 	LiveRestoreEnabled bool
 }
 
-// askDaemon reaches the daemon the way RKE will: through the socket, as the login user.
-func askDaemon(ctx context.Context, node *ssh.Host) (*daemonInfo, error) {
+// askDaemon also shows that RKE will be able to reach the daemon.
+func askDaemon(ctx context.Context, node host.Node) (*daemonInfo, error) {
 	info, err := getInfo(ctx, node)
 	if err == nil || fail.IsTransient(err) || ctx.Err() != nil {
 		return info, err
 	}
 	// Groups are fixed at login, and this login may be older than the user's membership.
-	node.Relogin()
+	node.SSH.Relogin()
 	if info, err = getInfo(ctx, node); err != nil {
 		return nil, fail.Hint(fmt.Errorf("cannot use Docker's socket: %w", err),
-			"Check that %s belongs to the group docker, and that sshd has `AllowStreamLocalForwarding yes`.", socketPath)
+			"Check that %s belongs to the group docker, and that sshd has `AllowStreamLocalForwarding yes`.", host.DockerSocket)
 	}
 	return info, nil
 }
 
-func getInfo(ctx context.Context, node *ssh.Host) (*daemonInfo, error) {
-	client := http.Client{Timeout: infoTime, Transport: &http.Transport{
-		DisableKeepAlives: true,
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return node.DialContext(ctx, "unix", socketPath)
-		},
-	}}
+func getInfo(ctx context.Context, node host.Node) (*daemonInfo, error) {
+	client := node.DockerAPI()
+	client.Timeout = infoTime
+	defer client.CloseIdleConnections()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://docker/info", http.NoBody)
 	if err != nil {
 		return nil, err

@@ -47,7 +47,7 @@ func (s Step) Observe(ctx context.Context) (State, error) {
 	}
 	state := State{Installation: ParseInstallation(seen)}
 	if state.running && state.inGroup && !state.jobRunning {
-		state.info, err = askDaemon(ctx, s.Node.SSH)
+		state.info, err = askDaemon(ctx, s.Node)
 	}
 	return state, err
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -69,11 +68,9 @@ func firstComplaint(answer *json.Decoder) error {
 	}
 }
 
-// ask reaches the daemon as RKE does: through its socket, as the login user.
 func (d Docker) ask(ctx context.Context, method, path string, body io.Reader, read func(*json.Decoder) error) error {
-	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return d.Node.SSH.DialContext(ctx, "unix", "/var/run/docker.sock")
-	}}}
+	client := d.Node.DockerAPI()
+	defer client.CloseIdleConnections()
 	request, err := http.NewRequestWithContext(ctx, method, "http://docker"+path, body)
 	if err != nil {
 		return err

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	cmapi "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
-	cmclient "github.com/cert-manager/cert-manager/pkg/client/clientset/versioned/typed/certmanager/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -15,46 +14,12 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
-// A Target is the TLS Secret that the ingress serves. Its Certificate has the same name.
-type Target struct {
-	API             *kube.Cluster
-	Source          *certs.Source
-	Namespace, Name string
-}
-
-func (t Target) title(kind string) string { return kind + " " + t.Namespace + "/" + t.Name }
-
-func (t Target) client(ctx context.Context) (*cmclient.CertmanagerV1Client, error) {
-	config, err := t.API.Config(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return cmclient.NewForConfig(config)
-}
-
 // LeafState is the Secret and the Certificate, each nil when absent, and what they should hold.
 type LeafState struct {
 	identity    *certs.Identity
 	secret      *corev1.Secret
 	certificate *cmapi.Certificate
 	now         time.Time
-}
-
-func (t Target) observe(ctx context.Context) (LeafState, error) {
-	seen := LeafState{now: time.Now()}
-	var err error
-	if seen.identity, err = t.Source.Identity(); err != nil {
-		return seen, err
-	}
-	if seen.secret, err = t.API.Secret(ctx, t.Namespace, t.Name); err != nil {
-		return seen, err
-	}
-	client, err := t.client(ctx)
-	if err != nil {
-		return seen, err
-	}
-	seen.certificate, err = kube.IfExists(client.Certificates(t.Namespace).Get(ctx, t.Name, metav1.GetOptions{}))
-	return seen, err
 }
 
 // fault says what is wrong with the Secret, or "".

@@ -163,30 +163,6 @@ func (r *Renewal) putIssuer(ctx context.Context, client *cmclient.CertmanagerV1C
 	return kube.Classify(err)
 }
 
-// Reissue has cert-manager replace the leaf now. The step then waits for it.
-func (t Target) Reissue(ctx context.Context) error {
-	seen, err := t.observe(ctx)
-	if err != nil || seen.certificate == nil {
-		return err
-	}
-	client, err := t.client(ctx)
-	if err != nil {
-		return err
-	}
-	askForIssuance(seen.certificate, "bootstrap certs rotate")
-	_, err = client.Certificates(t.Namespace).UpdateStatus(ctx, seen.certificate, metav1.UpdateOptions{})
-	return kube.Classify(err)
-}
-
-// Authority returns the CA that the cluster issues from, without the root's key, or nil if it has none of ours.
-func (t Target) Authority(ctx context.Context) (*certs.Authority, error) {
-	secret, err := t.API.Secret(ctx, t.Namespace, IssuerName)
-	if secret == nil {
-		return nil, err
-	}
-	return certs.AuthorityOf(pairIn(secret))
-}
-
 // Explain shows cert-manager's own pods.
 func (r *Renewal) Explain(ctx context.Context) string { return r.API.Explain(ctx, Namespace, "") }
 

@@ -7,7 +7,6 @@ import (
 	"context"
 	"crypto/x509"
 	"fmt"
-	"time"
 
 	"k8s.io/client-go/rest"
 
@@ -144,23 +143,4 @@ func (e *Engine) Expect(ctx context.Context, identity []byte) error {
 		return fail.Hint(fmt.Errorf("%s holds the keys of another cluster", e.State.Root()), "Use another --working-dir, or move that folder away.")
 	}
 	return nil
-}
-
-// CheckCAs refuses a rotation that could not help.
-func (e *Engine) CheckCAs(ctx context.Context) error {
-	if _, err := e.Version(ctx); err != nil {
-		return err
-	}
-	tool := "rke2 certificate rotate-ca"
-	if e.Cluster.Provider == config.ProviderRKE {
-		tool = "rke cert rotate --rotate-ca"
-	}
-	all, err := e.Certificates(ctx)
-	for name, cert := range all {
-		if cert.IsCA && time.Now().After(cert.NotAfter) {
-			return fail.Hint(fmt.Errorf("the CA %s expired on %s, so nothing that it signs would be trusted", name, cert.NotAfter.Format(time.DateOnly)),
-				"bootstrap does not replace a CA. Build a new cluster, or use `%s` and then `bootstrap state pull`.", tool)
-		}
-	}
-	return err
 }

@@ -1,20 +1,15 @@
 package engine
 
 import (
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/Masterminds/semver/v3"
 
-	"github.com/bootstrap-k8s/bootstrap/internal/certs"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
-	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
 // The refusals that take no argument.
@@ -118,25 +113,4 @@ func List(names []string) string {
 		return fmt.Sprintf("%d nodes", len(names))
 	}
 	return strings.Join(names, ", ")
-}
-
-// Earliest returns the certificate that ends first. There must be one.
-func Earliest(all map[string]*x509.Certificate) (name string, end time.Time) {
-	name = slices.MinFunc(slices.Sorted(maps.Keys(all)), func(a, b string) int { return all[a].NotAfter.Compare(all[b].NotAfter) })
-	return name, all[name].NotAfter
-}
-
-// CheckExpiry warns 30 days ahead, and refuses a cluster whose certificates have run out.
-func CheckExpiry(diff *step.Diff, all map[string]*x509.Certificate) error {
-	if len(all) == 0 {
-		return nil
-	}
-	name, end := Earliest(all)
-	if time.Now().After(end) {
-		return fail.Hint(fmt.Errorf("the certificate %s expired on %s", name, end.Format(time.DateOnly)), "Run `bootstrap certs rotate`.")
-	}
-	if time.Until(end) < certs.ExpiryWarning {
-		diff.Warnings = append(diff.Warnings, fmt.Sprintf("the certificate %s expires on %s: run `bootstrap certs rotate`", name, end.Format(time.DateOnly)))
-	}
-	return nil
 }

@@ -58,7 +58,7 @@ func (t *Target) reach(ctx context.Context) error {
 
 // Preflight is the checks of `bootstrap check` and of every run. It returns them even if the stored state is damaged.
 func (t *Target) Preflight(ctx context.Context) (check.Step, error) {
-	facts, err := t.facts()
+	facts, err := t.readFacts()
 	if err != nil {
 		return check.Step{}, err
 	}

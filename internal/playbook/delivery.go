@@ -119,7 +119,7 @@ func (b *builder) absentFromMirror(ctx context.Context, images []string) error {
 	}
 	asNode := &http.Client{} // the laptop's own proxy is not the node's
 	if !b.Proxy.HTTP.IsZero() || !b.Proxy.HTTPS.IsZero() {
-		asNode = download.NewHTTPClient(b.nodeProxy(b.engine))
+		asNode = download.NewHTTPClient(b.nodeProxy(b.facts))
 	}
 	registries, err := bundle.NewRegistries(asNode, b.Registry, b.Hosts[0].SSH.DialContext)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/rke"
 	"github.com/bootstrap-k8s/bootstrap/internal/rke2"
+	"github.com/bootstrap-k8s/bootstrap/internal/state"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -50,7 +51,7 @@ func (t *Target) RKE1() *rke.Engine {
 
 // Setup is what the engine builds with.
 func (t *Target) Setup() (engine.Setup, error) {
-	facts, err := t.facts()
+	facts, err := t.readFacts()
 	setup := engine.Setup{API: t.API, Proxy: t.nodeProxy(facts), Downloads: t.Downloads,
 		BackUp: func(ctx context.Context) error { return t.BackUpBefore(ctx, "change") }}
 	if facts.ServesOurCertificate && !t.Cluster.Certificate.IngressOnly {
@@ -79,7 +80,7 @@ func (b *builder) rke(_ context.Context, e entry) ([]step.Task, error) {
 	if !b.pullsAhead() {
 		cluster[0].Ahead = nil
 	}
-	if b.engine.HasIngress && b.engine.HasNetwork {
+	if b.facts.HasIngress && b.facts.HasNetwork {
 		kubernetes.IngressAwaitedElsewhere = true
 		cluster = append(cluster, step.Task{Key: e.key(ingressController, ""), Needs: []step.Key{cluster[0].Key}, Pace: quickPace, Step: step.New(rke.IngressController{API: b.API})})
 	}
@@ -99,6 +100,19 @@ func (b *builder) withAccess(e entry, cluster []step.Task) []step.Task {
 	return b.independent(append(cluster,
 		step.Task{Key: e.key("kubeconfig", ""), Needs: built, Step: step.New(b.Engine.LaptopKubeconfig())},
 		step.Task{Key: e.key("kubeconfig", first.Name), Needs: built, Step: step.New(b.Engine.NodeKubeconfig(first))},
-		step.Task{Key: e.key("upgrade path", ""), Needs: built, Step: step.New(upgradePath{b.Cluster, b.API})},
+		step.Task{Key: e.key(upgradePathPart, ""), Needs: built, Step: step.New(upgradePath{b.Cluster, b.API})},
 	))
+}
+
+// checkStateKind keeps one folder from holding two clusters: destroying either would lose the other's keys or owner.
+func (t *Target) checkStateKind() error {
+	whose := t.otherEngine()
+	if _, err := os.Stat(t.State.Path(state.Cloud)); err == nil && t.Engine != nil {
+		whose = "a cloud"
+	}
+	if whose == "" || t.Provider == config.ProviderExisting {
+		return nil
+	}
+	return fail.Hint(fmt.Errorf("%s belongs to a cluster built with %s, and provider %s needs a new cluster", t.State.Root(), whose, t.Provider),
+		"Give the new cluster another name, or put the entry back and destroy the old one first.")
 }

@@ -25,7 +25,7 @@ const (
 // A builder makes the graph of one Target.
 type builder struct {
 	*Target
-	engine   engine.Facts
+	facts    engine.Facts
 	warnings []string
 	sources  []origin
 	// owners are the add-ons that own objects, so that the ones taken out of the file can be told from them.
@@ -78,7 +78,7 @@ func (b *builder) checkOffline() (err error) {
 	b.pins = b.Pins()
 	b.pins.Addons = map[string]string{}
 	if b.Engine != nil {
-		b.engine, err = b.facts()
+		b.facts, err = b.readFacts()
 	}
 	if !b.Certificate.Generated() {
 		_, urlErr := b.RancherURL()

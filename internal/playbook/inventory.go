@@ -120,7 +120,7 @@ func (i *inventory) dockerPackages(ctx context.Context) error {
 	var errs []error
 	for _, release := range i.Releases {
 		for _, arch := range i.Arches {
-			packages, err := i.dockerSpec(i.engine).Packages(ctx, i.Downloads, release, arch)
+			packages, err := i.dockerSpec(i.facts).Packages(ctx, i.Downloads, release, arch)
 			for _, item := range packages {
 				i.add(item)
 			}

@@ -74,18 +74,18 @@ func (b *builder) docker(_ context.Context, e entry) ([]step.Task, error) {
 }
 
 func (b *builder) dockerStep(node host.Node) docker.Step {
-	return docker.Step{Node: node, Spec: b.dockerSpec(b.engine), Proxy: b.nodeProxy(b.engine), Download: b.Downloads, Bundle: b.Bundle}
+	return docker.Step{Node: node, Spec: b.dockerSpec(b.facts), Proxy: b.nodeProxy(b.facts), Download: b.Downloads, Bundle: b.Bundle}
 }
 
 func (b *builder) tools(_ context.Context, e entry) ([]step.Task, error) {
-	proxy := b.nodeProxy(b.engine)
+	proxy := b.nodeProxy(b.facts)
 	return b.independent(e.onNodes(func(node host.Node) step.Step {
 		return step.New(tools.Step{Node: node, Tools: b.Tools, Proxy: proxy, Download: b.Downloads})
 	})), nil
 }
 
 // servesTLS reports whether the ingress's certificate is ours to look after.
-func (b *builder) servesTLS() bool { return b.Rancher != nil || b.engine.ServesOurCertificate }
+func (b *builder) servesTLS() bool { return b.Rancher != nil || b.facts.ServesOurCertificate }
 
 func (b *builder) certificate(_ context.Context, e entry) ([]step.Task, error) {
 	if !b.servesTLS() {
@@ -96,10 +96,7 @@ func (b *builder) certificate(_ context.Context, e entry) ([]step.Task, error) {
 
 func (b *builder) existing(_ context.Context, e entry) ([]step.Task, error) {
 	reached := inOrder(b.checkBundle(e), e.one(step.New(existing.Kubernetes{API: b.API, State: b.State})))
-	if b.Rancher == nil {
-		return reached, nil
-	}
-	return inOrder(reached, e.part("upgrade path", step.New(upgradePath{b.Cluster, b.API}))), nil
+	return b.thenUpgradePath(e, reached), nil
 }
 
 func (b *builder) ingress(_ context.Context, e entry) ([]step.Task, error) {
@@ -132,7 +129,7 @@ func (b *builder) rancher(_ context.Context, e entry) ([]step.Task, error) {
 	if b.Rancher == nil {
 		return nil, nil
 	}
-	site := rancher.Site{PrivateCA: true, Registry: imagePrefix(b.Cluster), Offline: b.Bundle != nil, IngressClass: b.engine.IngressClass, NoProxy: b.nodeProxy(b.engine).NoProxy}
+	site := rancher.Site{PrivateCA: true, Registry: imagePrefix(b.Cluster), Offline: b.Bundle != nil, IngressClass: b.facts.IngressClass, NoProxy: b.nodeProxy(b.facts).NoProxy}
 	if b.Engine != nil {
 		site.Workers = len(b.Engine.WithRole(config.RoleWorker))
 	}

@@ -4,8 +4,12 @@ import (
 	"context"
 	"os"
 	"os/user"
+	"slices"
+	"time"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/cloud"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
 // Lock keeps runs from other folders and computers away from the cluster. The caller holds the state directory's
@@ -30,4 +34,20 @@ func (t *Target) Lock(ctx context.Context) (locked context.Context, release func
 		return nil, nil, err
 	}
 	return lease.Context(), lease.Release, nil
+}
+
+// BeforeLock returns the part of a graph that has to run without the remote lock, or nil. The lock is kept in the cluster,
+// which may not exist yet, or may be reachable only after a change of its settings.
+func (t *Target) BeforeLock(ctx context.Context, graph *step.Graph) (*step.Graph, error) {
+	const answerTime = 15 * time.Second
+	if !slices.ContainsFunc(graph.Tasks(), func(task step.Task) bool { return task.Key == provisionKey }) {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	if _, err := t.API.Identity(ctx); err == nil {
+		return nil, nil
+	}
+	return step.NewGraph(append(t.provisioning(), step.Task{Key: step.Key{Step: kubernetesStep, Part: "api"}, Needs: []step.Key{provisionKey},
+		Step: step.New(cloud.Answering{API: t.API}), Patience: time.Duration(t.ReadyTimeout)}))
 }

@@ -78,7 +78,7 @@ func (b *builder) nodeOrigins() (origins []origin) {
 	if b.Provider == config.ProviderRKE2 {
 		add(kubernetesStep, "", func(ctx context.Context, i *inventory) error { return i.rke2Images(ctx) })
 	}
-	for _, image := range b.engine.Images {
+	for _, image := range b.facts.Images {
 		add(kubernetesStep, image, func(_ context.Context, i *inventory) error { return i.image(bundle.Item{Name: image}) })
 	}
 	return origins

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -51,8 +53,8 @@ type Target struct {
 	progress *atomic.Int32
 	// pins are the versions of the graph that was last built.
 	pins config.Pins
-	// facts reads the engine's settings once, and only for commands that need them.
-	facts func() (engine.Facts, error)
+	// readFacts reads the engine's settings once, and only for commands that need them.
+	readFacts func() (engine.Facts, error)
 }
 
 // Surroundings is what a Target needs from the process.
@@ -109,7 +111,7 @@ func (t *Target) wire() {
 		site := engine.Site{Cluster: cluster, Nodes: t.Hosts, State: dir, Hide: t.around.Hide}
 		t.Engine = &engine.Engine{Site: site, Driver: Drivers(site)[cluster.Provider]}
 		t.API = kube.New(t.Engine.RESTConfig)
-		t.facts = sync.OnceValues(func() (engine.Facts, error) { return t.Engine.Check(context.Background()) })
+		t.readFacts = sync.OnceValues(func() (engine.Facts, error) { return t.Engine.Check(context.Background()) })
 	case config.ProviderExisting:
 		t.API = kube.New(kube.Existing(*cluster.KubeConfig, t.jumpDialer()))
 	default:
@@ -169,4 +171,10 @@ func (t *Target) jumpDialer() func(ctx context.Context, network, address string)
 		return nil
 	}
 	return t.Jump.DialContext
+}
+
+// Names reports whether a user means this node by name.
+func Names(node host.Node, name string) bool {
+	return name != "" && slices.ContainsFunc([]string{node.Name, node.Address, node.InternalAddress, node.SSH.Name(), node.SSH.Endpoint().Host},
+		func(known string) bool { return strings.EqualFold(known, name) })
 }

@@ -9,7 +9,6 @@ import (
 	"strconv"
 
 	"github.com/rancher/rke/cluster"
-	"github.com/rancher/rke/pki"
 	v3 "github.com/rancher/rke/types"
 	"go.yaml.in/yaml/v2"
 	sigsyaml "sigs.k8s.io/yaml"
@@ -37,7 +36,7 @@ func ReadPredecessor(ctx context.Context, text []byte) (Predecessor, error) {
 	if err != nil {
 		return Predecessor{}, err
 	}
-	p := Predecessor{CA: bytes.TrimSpace([]byte(stored.DesiredState.CertificatesBundle[pki.CACertName].CertificatePEM)), Nodes: nodesOf(stored.DesiredState.RancherKubernetesEngineConfig)}
+	p := Predecessor{CA: bytes.TrimSpace(caOf(stored)), Nodes: nodesOf(stored.DesiredState.RancherKubernetesEngineConfig)}
 	for i, node := range stored.DesiredState.RancherKubernetesEngineConfig.Nodes {
 		p.Nodes[i].User = node.User
 		p.Nodes[i].Port, _ = strconv.Atoi(node.Port) // zero means the default

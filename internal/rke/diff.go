@@ -3,7 +3,6 @@ package rke
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -103,21 +102,7 @@ var secretSetting = regexp.MustCompile(`(?i)password|secret|token|key|credential
 
 // changedFields compares everything but the nodes, which settingsChanges reports one by one.
 func changedFields(from, to *v3.RancherKubernetesEngineConfig) []step.Field {
-	before, after := flatten(from), flatten(to)
-	all := maps.Clone(before)
-	maps.Copy(all, after)
-	var fields []step.Field
-	for _, path := range slices.Sorted(maps.Keys(all)) {
-		field := step.Field{Path: path, From: before[path], To: after[path]}
-		if field.From == field.To {
-			continue
-		}
-		if secretSetting.MatchString(path + field.From + field.To) {
-			field.From, field.To = "(hidden)", "(hidden, changed)"
-		}
-		fields = append(fields, field)
-	}
-	return fields
+	return engine.ChangedSettings(flatten(from), flatten(to), secretSetting)
 }
 
 func flatten(settings *v3.RancherKubernetesEngineConfig) map[string]string {

@@ -15,8 +15,6 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
-const localAPI = engine.LocalAPI
-
 // The TLS Secret that RKE's ingress serves for every name. playbooks-equivalent/rke.yaml points the controller at it.
 const (
 	IngressNamespace = "ingress-nginx"
@@ -76,15 +74,6 @@ func (e *Engine) Check(ctx context.Context) (engine.Facts, error) {
 		HTTPPort:             cmp.Or(settings.Ingress.HTTPPort, 80),
 		HTTPSPort:            cmp.Or(settings.Ingress.HTTPSPort, 443),
 	}, nil
-}
-
-// Identity returns the Kubernetes CA as PEM, or nil when there is no cluster yet.
-func (e *Engine) Identity(ctx context.Context) ([]byte, error) {
-	stored, err := e.peek(ctx)
-	if stored == nil {
-		return nil, err
-	}
-	return []byte(stored.DesiredState.CertificatesBundle[pki.CACertName].CertificatePEM), nil
 }
 
 // Credentials implements engine.Driver.

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 )
 
@@ -74,7 +75,7 @@ func apiHealth(ctx context.Context, node host.Node, credentials rest.TLSClientCo
 	if err != nil {
 		return err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+localAPI+"/healthz", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+engine.LocalAPI+"/healthz", nil)
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/rancher/rke/hosts"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
@@ -64,7 +65,7 @@ func (l *links) api(original http.RoundTripper) http.RoundTripper {
 			if err := errors.Join(err, splitErr); err != nil {
 				return nil, err
 			}
-			return l.dial(node, "tcp", localAPI)
+			return l.dial(node, "tcp", engine.LocalAPI)
 		},
 	}
 }

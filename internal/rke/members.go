@@ -3,12 +3,14 @@ package rke
 import (
 	"cmp"
 	"context"
+	_ "embed"
 	"net/netip"
 	"slices"
 
 	"github.com/rancher/rke/cluster"
 	v3 "github.com/rancher/rke/types"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 )
@@ -72,4 +74,18 @@ func specsOf(members []member) []v3.RKEConfigNode {
 	return specs
 }
 
-func (m member) has(role string) bool { return slices.Contains(m.spec.Role, role) }
+// Known returns the nodes that the cluster has, whatever the configuration lists.
+func (e *Engine) Known(ctx context.Context) ([]config.Node, error) {
+	stored, err := e.load(ctx)
+	if stored == nil {
+		return nil, err
+	}
+	return nodesOf(stored.DesiredState.RancherKubernetesEngineConfig), nil
+}
+
+func nodesOf(settings *v3.RancherKubernetesEngineConfig) (nodes []config.Node) {
+	for _, n := range settings.Nodes {
+		nodes = append(nodes, config.Node{Name: n.HostnameOverride, Address: n.Address, InternalAddress: n.InternalAddress, Roles: n.Role})
+	}
+	return nodes
+}

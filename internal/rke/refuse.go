@@ -57,7 +57,7 @@ func refuseFixedSettings(from, to *v3.RancherKubernetesEngineConfig) (errs []err
 func refuseBlankEtcd(o *Observation) error {
 	applied := o.stored.CurrentState.RancherKubernetesEngineConfig.Nodes
 	members := slices.DeleteFunc(slices.Clone(o.machines), func(m machine) bool {
-		return !m.has(config.RoleEtcd) || indexOf(applied, m.spec.InternalAddress) < 0
+		return !m.Has(config.RoleEtcd) || indexOf(applied, m.spec.InternalAddress) < 0
 	})
 	blank := slices.DeleteFunc(slices.Clone(members), func(m machine) bool { return m.etcdData })
 	return engine.CheckEtcdData(namesOf(blank), len(members))

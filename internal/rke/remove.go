@@ -8,7 +8,6 @@ import (
 	"github.com/rancher/rke/cluster"
 	v3 "github.com/rancher/rke/types"
 
-	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
@@ -18,22 +17,6 @@ import (
 
 //go:embed member-remove.sh
 var memberRemoveScript string
-
-// Known returns the nodes that the cluster has, whatever the configuration lists.
-func (e *Engine) Known(ctx context.Context) ([]config.Node, error) {
-	stored, err := e.load(ctx)
-	if stored == nil {
-		return nil, err
-	}
-	return nodesOf(stored.DesiredState.RancherKubernetesEngineConfig), nil
-}
-
-func nodesOf(settings *v3.RancherKubernetesEngineConfig) (nodes []config.Node) {
-	for _, n := range settings.Nodes {
-		nodes = append(nodes, config.Node{Name: n.HostnameOverride, Address: n.Address, InternalAddress: n.InternalAddress, Roles: n.Role})
-	}
-	return nodes
-}
 
 // LeaveEtcd implements engine.Driver. RKE would do it inside a run, but with only a warning when etcd refuses.
 func (*Engine) LeaveEtcd(ctx context.Context, _ *kube.Cluster, leaving host.Node, healthy []host.Node) error {

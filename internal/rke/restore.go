@@ -12,7 +12,6 @@ import (
 	"github.com/rancher/rke/cluster"
 	"github.com/rancher/rke/docker"
 	"github.com/rancher/rke/hosts"
-	"github.com/rancher/rke/pki"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
@@ -27,15 +26,6 @@ var restoreScript string
 
 //go:embed restore-place.sh
 var placeScript string
-
-// IdentityIn returns the Kubernetes CA in the text of an RKE state, after checking that the state is whole.
-func (*Engine) IdentityIn(ctx context.Context, stateText []byte) ([]byte, error) {
-	stored, err := parseState(ctx, stateText)
-	if err != nil {
-		return nil, err
-	}
-	return []byte(stored.DesiredState.CertificatesBundle[pki.CACertName].CertificatePEM), nil
-}
 
 // A Restoration rebuilds the cluster around a snapshot, on the configured nodes, whatever their addresses.
 // To RKE it is a first build whose keys and etcd data happen to be there already.
@@ -74,7 +64,7 @@ func (r Restoration) plan(ctx context.Context) (old *cluster.FullState, o *Obser
 	}
 	o = &Observation{stored: &cluster.FullState{DesiredState: old.DesiredState}}
 	for _, m := range members {
-		o.machines = append(o.machines, machine{member: m, etcdData: m.has(config.RoleEtcd)})
+		o.machines = append(o.machines, machine{member: m, etcdData: m.Has(config.RoleEtcd)})
 	}
 	o.wanted, err = r.wantedSettings(ctx, old, members, r.SANs)
 	o.stored.DesiredState.RancherKubernetesEngineConfig = o.wanted
@@ -110,7 +100,7 @@ func (r Restoration) Run(ctx context.Context) error {
 	}
 	step.Status(ctx, "restoring etcd's data")
 	place := ssh.Command{Script: placeScript, Root: true,
-		Env: map[string]string{"file": snapshotFile, "ca": o.stored.DesiredState.CertificatesBundle[pki.CACertName].CertificatePEM}}
+		Env: map[string]string{"file": snapshotFile, "ca": string(caOf(o.stored))}}
 	if _, err := engine.Each(ctx, etcd, func(ctx context.Context, m machine) (ssh.Result, error) { return m.SSH.Run(ctx, place) }); err != nil {
 		return err
 	}
@@ -157,10 +147,6 @@ func (r Restoration) unpack(ctx context.Context, m machine, all []machine, image
 	}
 	return nil
 }
-
-func (m member) etcdName() string { return "etcd-" + m.spec.HostnameOverride }
-
-func peerURL(address string) string { return "https://" + address + ":2380" }
 
 // forgetOldNodes deletes the Nodes that came with the snapshot, so that their pods start on the new ones.
 func (r Restoration) forgetOldNodes(ctx context.Context, machines []machine) error {

@@ -71,13 +71,13 @@ type service struct {
 func servicesOf(m member, settings *v3.RancherKubernetesEngineConfig) []service {
 	s := settings.Services
 	wanted := []service{{services.KubeletContainerName, s.Kubelet.Image}, {services.KubeproxyContainerName, s.Kubeproxy.Image}}
-	if m.has(config.RoleControlPlane) {
+	if m.Has(config.RoleControlPlane) {
 		wanted = append(wanted, service{services.KubeAPIContainerName, s.KubeAPI.Image},
 			service{services.KubeControllerContainerName, s.KubeController.Image}, service{services.SchedulerContainerName, s.Scheduler.Image})
 	} else {
 		wanted = append(wanted, service{name: services.NginxProxyContainerName})
 	}
-	if m.has(config.RoleEtcd) {
+	if m.Has(config.RoleEtcd) {
 		wanted = append(wanted, service{services.EtcdContainerName, s.Etcd.Image})
 		if s.Etcd.Snapshot != nil && *s.Etcd.Snapshot {
 			wanted = append(wanted, service{name: services.EtcdSnapshotContainerName})

@@ -126,7 +126,7 @@ func (e *Engine) Import(ctx context.Context, text []byte) error {
 	if err != nil {
 		return err
 	}
-	if err := e.shared().Expect(ctx, []byte(imported.DesiredState.CertificatesBundle[pki.CACertName].CertificatePEM)); err != nil {
+	if err := e.shared().Expect(ctx, caOf(imported)); err != nil {
 		return err
 	}
 	for _, half := range []cluster.State{imported.DesiredState, imported.CurrentState} {

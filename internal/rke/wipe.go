@@ -1,7 +1,6 @@
 package rke
 
 import (
-	"bytes"
 	"context"
 	_ "embed"
 	"fmt"
@@ -13,12 +12,6 @@ import (
 
 //go:embed wipe.sh
 var wipeScript string
-
-// IdentityOn returns the Kubernetes CA that a node holds, or nothing.
-func (*Engine) IdentityOn(ctx context.Context, node host.Node) ([]byte, error) {
-	result, err := node.SSH.Run(ctx, ssh.Command{Script: `f=/etc/kubernetes/ssl/kube-ca.pem; [ ! -e $f ] || cat $f`, Root: true})
-	return bytes.TrimSpace(result.Stdout), err
-}
 
 // Wipe takes the cluster off a node, with its snapshots, and leaves one on which `up` works again.
 func (e *Engine) Wipe(ctx context.Context, node host.Node) error {

@@ -2,7 +2,6 @@ package rke2
 
 import (
 	"fmt"
-	"maps"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -11,6 +10,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -93,19 +93,14 @@ func (d document) password(key string) string {
 var secretSetting = regexp.MustCompile(`(?i)password|secret|token|-key|credential|s3-proxy|extra-env`)
 
 // changesTo lists the keys that differ, without the values of secrets.
-func (d document) changesTo(wanted document) (fields []step.Field) {
-	all := document{}
-	maps.Copy(all, d)
-	maps.Copy(all, wanted)
-	for _, key := range slices.Sorted(maps.Keys(all)) {
-		field := step.Field{Path: key, From: d.text(key), To: wanted.text(key)}
-		if field.From == field.To {
-			continue
-		}
-		if secretSetting.MatchString(key + field.From + field.To) {
-			field.From, field.To = "(hidden)", "(hidden, changed)"
-		}
-		fields = append(fields, field)
+func (d document) changesTo(wanted document) []step.Field {
+	return engine.ChangedSettings(d.texts(), wanted.texts(), secretSetting)
+}
+
+func (d document) texts() map[string]string {
+	texts := map[string]string{}
+	for key := range d {
+		texts[key] = d.text(key)
 	}
-	return fields
+	return texts
 }

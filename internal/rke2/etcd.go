@@ -96,11 +96,10 @@ func (d driver) LeaveEtcd(ctx context.Context, _ *kube.Cluster, leaving host.Nod
 }
 
 func dialEtcd(ctx context.Context, node host.Node) (*grpc.ClientConn, error) {
-	read := func(files string) ([]byte, error) {
+	texts, err := engine.Each(ctx, []string{"server-ca.crt", "client.crt client.key"}, func(ctx context.Context, files string) ([]byte, error) {
 		result, err := node.SSH.Run(ctx, ssh.Command{Root: true, Script: "cd " + dataDir + "/server/tls/etcd && cat " + files})
 		return result.Stdout, err
-	}
-	texts, err := engine.Each(ctx, []string{"server-ca.crt", "client.crt client.key"}, func(_ context.Context, files string) ([]byte, error) { return read(files) })
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -1,12 +1,10 @@
 package rke2
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -150,42 +148,6 @@ func (b blueprint) files(m *machine, via way) []file {
 		files = append(files, file{passwordFile, b.token.forNode(m.Name) + "\n", 0o600})
 	}
 	return files
-}
-
-type registries struct {
-	Mirrors map[string]mirror         `json:"mirrors,omitempty"`
-	Configs map[string]registryAccess `json:"configs,omitempty"`
-}
-
-type mirror struct {
-	Endpoint []string `json:"endpoint"`
-}
-
-type registryAccess struct {
-	Auth struct {
-		Username string `json:"username"`
-		Password string `json:"password"`
-	} `json:"auth,omitzero"`
-	TLS struct {
-		CAFile string `json:"ca_file"`
-	} `json:"tls,omitzero"`
-}
-
-func registriesText(given config.Registry) string {
-	var access registryAccess
-	access.Auth.Username, access.Auth.Password = given.Username, given.Password.Reveal()
-	if given.CAFile != "" {
-		access.TLS.CAFile = registryCAFile
-	}
-	if given.Mirror == "" {
-		// Docker Hub is asked under another name than its images carry.
-		return yamlText(registries{Configs: map[string]registryAccess{"docker.io": access, "registry-1.docker.io": access}})
-	}
-	all := registries{Mirrors: map[string]mirror{"*": {Endpoint: []string{given.Endpoint()}}}}
-	if address, err := url.Parse(given.Mirror); err == nil && access != (registryAccess{}) {
-		all.Configs = map[string]registryAccess{cmp.Or(address.Host, given.Mirror): access}
-	}
-	return yamlText(all)
 }
 
 // environmentText quotes as systemd reads an EnvironmentFile.

@@ -12,7 +12,6 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
-	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
@@ -22,13 +21,8 @@ const etcdLabel = "node-role.kubernetes.io/etcd"
 // Pull reads the token and the administrator from a server, and the members from the nodes and the API.
 // The cluster holds no copy of the record that could be out of date.
 func (d driver) Pull(ctx context.Context) error {
-	found, faults := engine.Each(ctx, d.Nodes, func(ctx context.Context, node host.Node) (m *machine, err error) {
-		if node.InternalAddress, err = host.ClusterAddress(ctx, node); err != nil {
-			return nil, err
-		}
-		return inspect(ctx, node)
-	})
-	reached := machines(found).where(func(m *machine) bool { return m != nil })
+	found, faults := d.inspectAll(ctx, nil)
+	reached := found.where(func(m *machine) bool { return m != nil })
 	pulled, err := recordOf(reached)
 	if err != nil {
 		return errors.Join(err, faults)

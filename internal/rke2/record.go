@@ -2,14 +2,8 @@ package rke2
 
 import (
 	"cmp"
-	"context"
-	"crypto/hmac"
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 
 	"k8s.io/client-go/rest"
@@ -17,28 +11,9 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
-	"github.com/bootstrap-k8s/bootstrap/internal/host"
-	"github.com/bootstrap-k8s/bootstrap/internal/state"
 )
 
 const recordFormat = 1
-
-// A token is the servers' secret. The cluster's other secrets derive from it, and do not reveal it.
-type token string
-
-func newToken() token { return token(rand.Text() + rand.Text()).derive("server") }
-
-func (t token) derive(purpose string) token {
-	mac := hmac.New(sha256.New, []byte(t))
-	mac.Write([]byte(purpose))
-	return token(hex.EncodeToString(mac.Sum(nil)))
-}
-
-func (t token) forAgents() string          { return string(t.derive("agent")) }
-func (t token) forNode(name string) string { return string(t.derive("node " + name)) }
-
-// identity comes from the agents' token, since that is the one that every node holds.
-func (t token) identity() string { return digest(t.forAgents()) }
 
 // A record is the state file.
 type record struct {
@@ -120,103 +95,4 @@ func parseRecord(text []byte) (*record, error) {
 		return nil, errors.New("it holds no format version or no token")
 	}
 	return r, nil
-}
-
-// load returns nil if there is no state yet.
-func (d driver) load() (*record, error) {
-	text, found, err := d.State.Read(state.RKE2State)
-	if !found {
-		return nil, err
-	}
-	r, err := parseRecord(text)
-	if err != nil && !errors.Is(err, errNewerFormat) {
-		err = d.State.Damaged(state.RKE2State, err)
-	}
-	d.hide(r)
-	return r, err
-}
-
-func (d driver) hide(r *record) {
-	if r != nil && d.Hide != nil {
-		d.Hide(string(r.Token))
-		d.Hide(r.Token.forAgents())
-	}
-}
-
-func (d driver) loadBuilt() (*record, error) {
-	r, err := d.load()
-	switch {
-	case err != nil:
-		return nil, err
-	case r == nil:
-		return nil, d.NoCluster(state.RKE2State)
-	case r.Version == "":
-		return nil, engine.ErrUnfinished
-	}
-	return r, nil
-}
-
-func (d driver) save(r *record) error {
-	r.Format = recordFormat
-	d.hide(r)
-	text, err := json.MarshalIndent(r, "", "  ")
-	if err != nil {
-		return err
-	}
-	return d.State.Write(state.RKE2State, append(text, '\n'))
-}
-
-func (driver) StateFile() state.File { return state.RKE2State }
-
-func (d driver) Identity(context.Context) ([]byte, error) {
-	r, err := d.load()
-	if r == nil {
-		return nil, err
-	}
-	return []byte(r.Token.identity()), nil
-}
-
-func (driver) IdentityIn(_ context.Context, stateText []byte) ([]byte, error) {
-	r, err := parseRecord(stateText)
-	if err != nil {
-		return nil, err
-	}
-	return []byte(r.Token.identity()), nil
-}
-
-func (driver) IdentityOn(ctx context.Context, node host.Node) ([]byte, error) {
-	seen, err := look(ctx, node, script("identity"), map[string]string{})
-	if err != nil {
-		return nil, fmt.Errorf("looking for RKE2 on %s: %w", node.Name, err)
-	}
-	return []byte(newMachine(node, seen).identity()), nil
-}
-
-func (d driver) Credentials(context.Context) (rest.TLSClientConfig, error) {
-	r, err := d.load()
-	switch {
-	case err != nil:
-		return rest.TLSClientConfig{}, err
-	case r == nil:
-		return rest.TLSClientConfig{}, d.NoCluster(state.RKE2State)
-	case r.Admin.Key == "":
-		return rest.TLSClientConfig{}, engine.ErrUnfinished
-	}
-	return r.Admin.tls(), nil
-}
-
-func (d driver) Version(context.Context) (string, error) {
-	r, err := d.loadBuilt()
-	if err != nil {
-		return "", err
-	}
-	return r.Version, nil
-}
-
-func (d driver) Known(context.Context) ([]config.Node, error) {
-	r, err := d.load()
-	if r == nil {
-		return nil, err
-	}
-	return r.known(), nil
 }

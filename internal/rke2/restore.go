@@ -101,14 +101,6 @@ func clearOut(ctx context.Context, m *machine) error {
 	return m.refresh(ctx)
 }
 
-func (m *machine) refresh(ctx context.Context) error {
-	now, err := inspect(ctx, m.Node)
-	if err == nil {
-		*m = *now
-	}
-	return err
-}
-
 // reset relies on no server having data, so that this one's config.yaml names none to join: RKE2 would refuse the reset.
 func (r rollout) reset(ctx context.Context, m *machine) error {
 	if _, err := r.workOn(m).do(ctx, m); err != nil {

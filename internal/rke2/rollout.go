@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
@@ -222,9 +221,4 @@ func (r rollout) reopen(ctx context.Context, m *machine) error {
 		return engine.Uncordon(ctx, r.API, m.Name)
 	}
 	return nil
-}
-
-func (m *machine) expired() bool {
-	_, cert := m.certificate()
-	return cert != nil && time.Now().After(cert.NotAfter)
 }

@@ -7,17 +7,13 @@ import (
 	"strings"
 
 	"github.com/rancher/rke/cluster"
-	"github.com/rancher/rke/k8s"
 	v3 "github.com/rancher/rke/types"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/bootstrap-k8s/bootstrap/internal/config"
-	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 )
 
@@ -120,39 +116,4 @@ func forgetAddon(ctx context.Context, api *kube.Cluster, name string) error {
 		return nil
 	}
 	return kube.Classify(err)
-}
-
-// inspectNodes names the members that Kubernetes does not report as Ready, and the nodes of RKE's that are not among the known ones.
-func inspectNodes(ctx context.Context, api *kube.Cluster, members []member, known []v3.RKEConfigNode) (unready, strangers []string, err error) {
-	nodes, err := api.Nodes(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, node := range nodes {
-		if address := node.Annotations[k8s.InternalAddressAnnotation]; address != "" && indexOf(known, address) < 0 {
-			strangers = append(strangers, node.Name)
-		}
-	}
-	for _, m := range members {
-		if !slices.ContainsFunc(nodes, func(node corev1.Node) bool { return m.is(node) && kube.NodeReady(node) }) {
-			unready = append(unready, m.spec.HostnameOverride)
-		}
-	}
-	return unready, strangers, nil
-}
-
-func (m member) is(node corev1.Node) bool {
-	return engine.IsNode(node, m.spec.HostnameOverride, m.spec.InternalAddress)
-}
-
-// checkDNS asks the cluster's DNS service from every worker.
-func checkDNS(ctx context.Context, members []member, settings *v3.RancherKubernetesEngineConfig) error {
-	if settings.DNS.Provider == "none" || settings.Network.Plugin == "none" {
-		return nil
-	}
-	kubelet := settings.Services.Kubelet
-	workers := slices.DeleteFunc(slices.Clone(members), func(m member) bool { return !m.has(config.RoleWorker) })
-	return engine.EachDo(ctx, workers, func(ctx context.Context, m member) error {
-		return engine.CheckDNS(ctx, m.Node, kubelet.ClusterDNSServer, kubelet.ClusterDomain)
-	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	_ "embed"
 	"strconv"
 	"strings"
 	"time"
@@ -60,3 +61,7 @@ func etcdHealth(ctx context.Context, node host.Node, stored *cluster.FullState) 
 	}
 	return engine.EtcdHealth(ctx, node, "https://"+address+":2379/health", &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots, Certificates: []tls.Certificate{client}})
 }
+
+func (m member) etcdName() string { return "etcd-" + m.spec.HostnameOverride }
+
+func peerURL(address string) string { return "https://" + address + ":2380" }

@@ -1,0 +1,70 @@
+package certmanager
+
+import (
+	"context"
+	"time"
+
+	cmclient "github.com/cert-manager/cert-manager/pkg/client/clientset/versioned/typed/certmanager/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/certs"
+	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+)
+
+// A Target is the TLS Secret that the ingress serves. Its Certificate has the same name.
+type Target struct {
+	API             *kube.Cluster
+	Source          *certs.Source
+	Namespace, Name string
+}
+
+func (t Target) title(kind string) string { return kind + " " + t.Namespace + "/" + t.Name }
+
+func (t Target) client(ctx context.Context) (*cmclient.CertmanagerV1Client, error) {
+	config, err := t.API.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return cmclient.NewForConfig(config)
+}
+
+func (t Target) observe(ctx context.Context) (LeafState, error) {
+	seen := LeafState{now: time.Now()}
+	var err error
+	if seen.identity, err = t.Source.Identity(); err != nil {
+		return seen, err
+	}
+	if seen.secret, err = t.API.Secret(ctx, t.Namespace, t.Name); err != nil {
+		return seen, err
+	}
+	client, err := t.client(ctx)
+	if err != nil {
+		return seen, err
+	}
+	seen.certificate, err = kube.IfExists(client.Certificates(t.Namespace).Get(ctx, t.Name, metav1.GetOptions{}))
+	return seen, err
+}
+
+// Reissue has cert-manager replace the leaf now. The step then waits for it.
+func (t Target) Reissue(ctx context.Context) error {
+	seen, err := t.observe(ctx)
+	if err != nil || seen.certificate == nil {
+		return err
+	}
+	client, err := t.client(ctx)
+	if err != nil {
+		return err
+	}
+	askForIssuance(seen.certificate, "bootstrap certs rotate")
+	_, err = client.Certificates(t.Namespace).UpdateStatus(ctx, seen.certificate, metav1.UpdateOptions{})
+	return kube.Classify(err)
+}
+
+// Authority returns the CA that the cluster issues from, without the root's key, or nil if it has none of ours.
+func (t Target) Authority(ctx context.Context) (*certs.Authority, error) {
+	secret, err := t.API.Secret(ctx, t.Namespace, IssuerName)
+	if secret == nil {
+		return nil, err
+	}
+	return certs.AuthorityOf(pairIn(secret))
+}

@@ -1,0 +1,45 @@
+package playbook
+
+import (
+	"context"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/certmanager"
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/helm"
+	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/rancher"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+const upgradePathPart = "upgrade path"
+
+// upgradePath is a step that never has changes. It refuses versions that the installed charts cannot move to or run on.
+// It comes after the cluster so that it can be deferred, and `up` still meets its refusal in the plan, before any change.
+type upgradePath struct {
+	cluster *config.Cluster
+	api     *kube.Cluster
+}
+
+func (u upgradePath) Observe(ctx context.Context) (installed config.Pins, err error) {
+	server, err := helm.Deployed(ctx, u.api, rancher.Namespace, rancher.Release)
+	if installed.Rancher = server.Version; err != nil || !u.cluster.OnNodes() {
+		return installed, err // an existing cluster's cert-manager may be someone else's
+	}
+	issuer, err := helm.Deployed(ctx, u.api, certmanager.Namespace, certmanager.Namespace)
+	installed.CertManager = issuer.Version
+	return installed, err
+}
+
+func (u upgradePath) Diff(installed config.Pins) (step.Diff, error) {
+	return step.Diff{}, u.cluster.CheckUpgrade(installed.Rancher, installed.CertManager)
+}
+
+func (upgradePath) Apply(context.Context, config.Pins) error { return nil }
+
+// thenUpgradePath follows the tasks of a cluster that is not built by an engine, where only Rancher is ours to upgrade.
+func (b *builder) thenUpgradePath(e entry, tasks []step.Task) []step.Task {
+	if b.Rancher == nil {
+		return tasks
+	}
+	return inOrder(tasks, e.part(upgradePathPart, step.New(upgradePath{b.Cluster, b.API})))
+}

@@ -1,0 +1,42 @@
+package rke
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+
+	"github.com/rancher/rke/cluster"
+	"github.com/rancher/rke/pki"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
+)
+
+// Identity returns the Kubernetes CA as PEM, or nil when there is no cluster yet.
+func (e *Engine) Identity(ctx context.Context) ([]byte, error) {
+	stored, err := e.peek(ctx)
+	if stored == nil {
+		return nil, err
+	}
+	return caOf(stored), nil
+}
+
+// IdentityIn returns the Kubernetes CA in the text of an RKE state, after checking that the state is whole.
+func (*Engine) IdentityIn(ctx context.Context, stateText []byte) ([]byte, error) {
+	stored, err := parseState(ctx, stateText)
+	if err != nil {
+		return nil, err
+	}
+	return caOf(stored), nil
+}
+
+// IdentityOn returns the Kubernetes CA that a node holds, or nothing.
+func (*Engine) IdentityOn(ctx context.Context, node host.Node) ([]byte, error) {
+	result, err := node.SSH.Run(ctx, ssh.Command{Script: `f=/etc/kubernetes/ssl/kube-ca.pem; [ ! -e $f ] || cat $f`, Root: true})
+	return bytes.TrimSpace(result.Stdout), err
+}
+
+// caOf returns the Kubernetes CA as PEM, which is the cluster's identity.
+func caOf(stored *cluster.FullState) []byte {
+	return []byte(stored.DesiredState.CertificatesBundle[pki.CACertName].CertificatePEM)
+}

@@ -83,7 +83,7 @@ func pullPins(ctx context.Context, t *playbook.Target) (err error) {
 		return err
 	}
 	pins.Rancher, pins.CertManager = server.Version, issuer.Version
-	return t.WritePins(pins)
+	return t.SaveFoundPins(pins)
 }
 
 func charts(ctx context.Context, t *playbook.Target) (server, issuer helm.Summary, err error) {

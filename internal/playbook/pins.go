@@ -55,10 +55,16 @@ func (t *Target) RequireVersions(held config.Pins, holder string) error {
 }
 
 // SavePins stores the versions of the graph that was last built.
-func (t *Target) SavePins() error { return t.WritePins(t.pins) }
+func (t *Target) SavePins() error { return t.writePins(t.pins) }
 
-// WritePins stores versions.
-func (t *Target) WritePins(pins config.Pins) error {
+// SaveFoundPins stores versions that were read from the cluster. Those of the add-ons are not read, so they stay as they are.
+func (t *Target) SaveFoundPins(found config.Pins) error {
+	stored, _ := readPins(t.State) // a damaged file is what this replaces
+	found.Addons = stored.Addons
+	return t.writePins(found)
+}
+
+func (t *Target) writePins(pins config.Pins) error {
 	text, err := json.MarshalIndent(pins, "", "  ")
 	if err != nil {
 		return err

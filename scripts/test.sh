@@ -17,7 +17,10 @@ run -v "$@" -timeout 180m ./e2e
 count() { grep -c -- "^ *--- $1" "$log" || true; }
 if [ "$(count SKIP)" != 0 ]; then
 	echo 'Skipped, and why:'
-	grep -B1 -- '--- SKIP' "$log" | sed -n 's/^ *[a-z_]*\.go:[0-9]*: /  /p' | sort | uniq -c
+	# The reason is the last line that the test logged, which for a subtest comes long before its verdict.
+	awk '$1 == "===" { test = $3 }
+		$1 == "---" && $2 == "SKIP:" { print "  " logged[$3] }
+		sub(/^ +[^ ]+\.go:[0-9]+: /, "") { logged[test] = $0 }' "$log" | sort | uniq -c
 fi
 echo "$(count PASS) passed, $(count FAIL) failed, $(count SKIP) skipped"
 ! grep -q '^FAIL' "$log"

@@ -28,7 +28,7 @@ type Cluster struct {
 	Tags  []string
 	Pools []*Pool
 	State State
-	// Extra is whatever else the Dialect keeps. Crowd copies it.
+	// Extra is whatever else the Dialect keeps. Crowd copies it, but not what it points to.
 	Extra any
 
 	account *Account
@@ -101,7 +101,13 @@ func (a *Account) Crowd(like *Cluster, names []string) {
 	crowd := make([]*Cluster, len(names))
 	for i, name := range names {
 		other := *like
-		other.ID, other.Name, other.front, crowd[i] = a.NewID(), name, nil, &other
+		other.ID, other.Name, other.Pools, other.front = a.NewID(), name, nil, nil
+		for _, pool := range like.Pools {
+			copied := *pool
+			copied.ID = a.NewID()
+			other.Pools = append(other.Pools, &copied)
+		}
+		crowd[i] = &other
 	}
 	a.clusters = append(crowd, a.clusters...)
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"io"
 	"maps"
 	"net/http"
@@ -171,18 +170,4 @@ func (a *Account) later(delay time.Duration, f func()) {
 			a.Do(f)
 		}
 	})
-}
-
-// Reply writes a JSON answer.
-func Reply(w http.ResponseWriter, status int, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body)
-}
-
-// Page returns up to size items from offset on, and whether more follow.
-func Page[T any](items []T, offset, size int) (page []T, more bool) {
-	offset = min(max(offset, 0), len(items))
-	end := min(offset+size, len(items))
-	return items[offset:end], end < len(items)
 }

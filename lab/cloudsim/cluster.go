@@ -137,17 +137,18 @@ func (c *Cluster) DeletePool(pool *Pool) {
 }
 
 // Delete starts to remove the cluster.
-func (c *Cluster) Delete() {
-	c.operate(&c.State, Deleting, func() {
-		c.Pools, c.account.clusters = nil, slices.DeleteFunc(c.account.clusters, func(other *Cluster) bool { return other == c })
-	})
-}
+func (c *Cluster) Delete() { c.operate(&c.State, Deleting, c.remove) }
 
 // Vanish removes the cluster at once, for a cloud that has no state for a deletion.
 func (c *Cluster) Vanish() {
 	c.account.Writes++
-	c.State, c.Pools, c.account.clusters = Deleting, nil, slices.DeleteFunc(c.account.clusters, func(other *Cluster) bool { return other == c })
+	c.State = Deleting
+	c.remove()
 	c.SyncNodes()
+}
+
+func (c *Cluster) remove() {
+	c.Pools, c.account.clusters = nil, slices.DeleteFunc(c.account.clusters, func(other *Cluster) bool { return other == c })
 }
 
 func (c *Cluster) operate(state *State, meanwhile State, change func()) {
@@ -167,4 +168,9 @@ func (c *Cluster) Pool(matches func(*Pool) bool) *Pool {
 		return c.Pools[i]
 	}
 	return nil
+}
+
+// PoolNamed returns the first pool with that name, or nil.
+func (c *Cluster) PoolNamed(name string) *Pool {
+	return c.Pool(func(p *Pool) bool { return p.Name == name })
 }

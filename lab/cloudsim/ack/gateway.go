@@ -1,18 +1,18 @@
 package ack
 
 import (
-	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/bootstrap-k8s/bootstrap/lab/cloudsim"
 )
 
 const (
@@ -68,8 +68,6 @@ func verify(r *http.Request) *refusal {
 func hash(text []byte) string { return fmt.Sprintf("%x", sha256.Sum256(text)) }
 
 func canonicalRequest(r *http.Request) string {
-	body, _ := io.ReadAll(r.Body) // the Account has it in memory
-	r.Body = io.NopCloser(bytes.NewReader(body))
 	var query []string
 	for _, key := range slices.Sorted(maps.Keys(r.URL.Query())) {
 		query = append(query, percent(key)+"="+percent(r.URL.Query().Get(key)))
@@ -89,7 +87,7 @@ func canonicalRequest(r *http.Request) string {
 		}
 		headers.WriteString(name + ":" + value + "\n")
 	}
-	return strings.Join([]string{r.Method, r.URL.Path, strings.Join(query, "&"), headers.String(), strings.Join(names, ";"), hash(body)}, "\n")
+	return strings.Join([]string{r.Method, r.URL.Path, strings.Join(query, "&"), headers.String(), strings.Join(names, ";"), hash(cloudsim.Body(r))}, "\n")
 }
 
 var reserved = regexp.MustCompile(`[^-A-Za-z0-9_.~]`)

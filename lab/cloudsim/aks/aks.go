@@ -2,7 +2,6 @@
 package aks
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -133,8 +132,6 @@ func refuse(status int, code, format string, args ...any) *answer {
 func invalid(format string, args ...any) *answer {
 	return &answer{http.StatusBadRequest, problem{"InvalidParameter", fmt.Sprintf(format, args...)}}
 }
-
-func decodes(r *http.Request, into any) bool { return json.NewDecoder(r.Body).Decode(into) == nil }
 
 func page[T any](r *http.Request, items []T) *answer {
 	query := r.URL.Query()

@@ -35,8 +35,8 @@ func field[T any](p Properties, key string) (value T) {
 
 func (p Properties) set(key string, value any) { p[key], _ = json.Marshal(value) }
 
-// seal adds an eTag that changes with the content.
-func (p Properties) seal() string {
+// newETag drops the eTag that a client sent back, and returns one that changes with the content.
+func (p Properties) newETag() string {
 	delete(p, "eTag")
 	text, _ := json.Marshal(p)
 	return fmt.Sprintf("%.8x", sha256.Sum256(text))
@@ -101,7 +101,7 @@ func (s *server) onCluster(next func(*http.Request, *cloudsim.Cluster) *answer) 
 
 func describe(c *cloudsim.Cluster) cluster {
 	settings := settingsOf(c)
-	d := cluster{Name: c.Name, Location: c.Location, Tags: tagMap(c.Tags), Properties: maps.Clone(settings.Properties),
+	d := cluster{Name: c.Name, Location: c.Location, Tags: cloudsim.TagMap(c.Tags), Properties: maps.Clone(settings.Properties),
 		ID: "/subscriptions/" + Subscription + "/resourcegroups/" + settings.Group + "/providers/" + clusterType + "/" + c.Name}
 	d.SKU.Name, d.SKU.Tier, d.Identity.Type = "Base", settings.Tier, "SystemAssigned"
 	var profiles []Properties
@@ -117,7 +117,7 @@ func describe(c *cloudsim.Cluster) cluster {
 	if c.State == cloudsim.Failed {
 		d.Properties.set("status", map[string]problem{"provisioningError": {"QuotaExceeded", "The quota of regional cores is used up."}})
 	}
-	d.ETag = d.Properties.seal()
+	d.ETag = d.Properties.newETag()
 	return d
 }
 
@@ -133,7 +133,7 @@ func (s *server) listClusters(r *http.Request) *answer {
 
 func (s *server) putCluster(r *http.Request, g *group) *answer {
 	var order cluster
-	if !decodes(r, &order) || order.Location == "" || order.Identity.Type == "" || !regexp.MustCompile(`^[a-z0-9]([\w-]{0,61}[a-z0-9])?$`).MatchString(r.PathValue("name")) {
+	if !cloudsim.Decodes(r, &order) || order.Location == "" || order.Identity.Type == "" || !regexp.MustCompile(`^[a-z0-9]([\w-]{0,61}[a-z0-9])?$`).MatchString(r.PathValue("name")) {
 		return invalid("A cluster needs a valid name, a location and an identity")
 	}
 	next := &cloudsim.Cluster{Name: r.PathValue("name"), Location: order.Location, Version: cmp.Or(field[string](order.Properties, "kubernetesVersion"), "1.32.6"),
@@ -195,7 +195,7 @@ func replaceCluster(r *http.Request, c, next *cloudsim.Cluster) *answer {
 
 func retag(r *http.Request, c *cloudsim.Cluster) *answer {
 	var change cluster
-	if !decodes(r, &change) {
+	if !cloudsim.Decodes(r, &change) {
 		return invalid("The request is no JSON")
 	}
 	tags, refused := tagList(change.Tags)

@@ -58,7 +58,7 @@ func (s *server) getGroup(_ *http.Request, g *group) *answer {
 // putGroup replaces the tags of a group that exists.
 func (s *server) putGroup(r *http.Request) *answer {
 	g := &group{}
-	if !decodes(r, g) || g.Location == "" || !regexp.MustCompile(`^[\w().-]{0,89}[\w()-]$`).MatchString(r.PathValue("group")) {
+	if !cloudsim.Decodes(r, g) || g.Location == "" || !regexp.MustCompile(`^[\w().-]{0,89}[\w()-]$`).MatchString(r.PathValue("group")) {
 		return refuse(http.StatusBadRequest, "InvalidResourceGroup", "The resource group needs a valid name and a location.")
 	}
 	if g.Name = r.PathValue("group"); s.group(r) == nil {
@@ -92,7 +92,7 @@ func (s *server) listResources(r *http.Request, g *group) *answer {
 	}
 	var held []resource
 	for _, c := range s.clustersIn(g) {
-		held = append(held, resource{c.Name, clusterType, tagMap(c.Tags)})
+		held = append(held, resource{c.Name, clusterType, cloudsim.TagMap(c.Tags)})
 	}
 	if s.Others[Disk(g.Name)] {
 		// It has the group's tags, as a common policy sees to.
@@ -101,21 +101,11 @@ func (s *server) listResources(r *http.Request, g *group) *answer {
 	return page(r, held)
 }
 
-func tagMap(tags []string) map[string]string {
-	all := map[string]string{}
-	for _, tag := range tags {
-		key, value, _ := strings.Cut(tag, "=")
-		all[key] = value
-	}
-	return all
-}
-
-func tagList(tags map[string]string) (all []string, refused *answer) {
+func tagList(tags map[string]string) ([]string, *answer) {
 	for _, key := range slices.Sorted(maps.Keys(tags)) {
 		if len(tags) > 50 || key == "" || len([]rune(key)) > 512 || len([]rune(tags[key])) > 256 || strings.ContainsAny(key, `<>%&\?/`) {
 			return nil, refuse(http.StatusBadRequest, "InvalidTag", "The tag %s is invalid, or one too many.", key)
 		}
-		all = append(all, key+"="+tags[key])
 	}
-	return all, nil
+	return cloudsim.TagList(tags), nil
 }

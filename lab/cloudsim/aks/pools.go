@@ -33,7 +33,7 @@ func describePool(pool *cloudsim.Pool) Properties {
 	p.set("orchestratorVersion", pool.Version)
 	p.set("currentOrchestratorVersion", pool.Version)
 	p.set("provisioningState", stateName(pool.State))
-	p.set("eTag", p.seal())
+	p.set("eTag", p.newETag())
 	return p
 }
 
@@ -88,12 +88,8 @@ func replacePool(pool, next *cloudsim.Pool) {
 	*pool = *next
 }
 
-func poolIn(r *http.Request, c *cloudsim.Cluster) *cloudsim.Pool {
-	return c.Pool(func(p *cloudsim.Pool) bool { return p.Name == r.PathValue("pool") })
-}
-
 func getPool(r *http.Request, c *cloudsim.Cluster) *answer {
-	if pool := poolIn(r, c); pool != nil {
+	if pool := c.PoolNamed(r.PathValue("pool")); pool != nil {
 		return ok(agentPool{pool.Name, describePool(pool)})
 	}
 	return &answer{http.StatusNotFound, problem{"NotFound", "Could not find the agentpool"}}
@@ -101,10 +97,10 @@ func getPool(r *http.Request, c *cloudsim.Cluster) *answer {
 
 func putPool(r *http.Request, c *cloudsim.Cluster) *answer {
 	var order agentPool
-	if !decodes(r, &order) {
+	if !cloudsim.Decodes(r, &order) {
 		return invalid("The request is no JSON")
 	}
-	old, eTag := poolIn(r, c), ""
+	old, eTag := c.PoolNamed(r.PathValue("pool")), ""
 	if old != nil {
 		eTag = field[string](describePool(old), "eTag")
 	}
@@ -124,7 +120,7 @@ func putPool(r *http.Request, c *cloudsim.Cluster) *answer {
 }
 
 func deletePool(r *http.Request, c *cloudsim.Cluster) *answer {
-	pool := poolIn(r, c)
+	pool := c.PoolNamed(r.PathValue("pool"))
 	switch {
 	case pool == nil:
 		return &answer{status: http.StatusNoContent}

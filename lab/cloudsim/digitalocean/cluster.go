@@ -70,7 +70,7 @@ func render(c *cloudsim.Cluster) any {
 		Tags    []string `json:"tags"`
 		Pools   []object `json:"node_pools"`
 		Status  object   `json:"status"`
-	}{settings, uuid(c.ID), c.Name, c.Location, c.Version, append([]string{"k8s", "k8s:" + uuid(c.ID)}, c.Tags...), pools, status}
+	}{settings, cloudsim.UUID(c.ID), c.Name, c.Location, c.Version, append([]string{"k8s", "k8s:" + cloudsim.UUID(c.ID)}, c.Tags...), pools, status}
 }
 
 func (s server) list(w http.ResponseWriter, r *http.Request) {
@@ -137,7 +137,7 @@ func (s server) create(w http.ResponseWriter, r *http.Request) {
 	default:
 		settings := in.Settings
 		settings.HA = *cmp.Or(in.HA, new(minor(c.Version) >= 36))
-		settings.VPC = cmp.Or(settings.VPC, uuid(0))
+		settings.VPC = cmp.Or(settings.VPC, cloudsim.UUID(0))
 		settings.ClusterSubnet, settings.ServiceSubnet = cmp.Or(settings.ClusterSubnet, "10.244.0.0/16"), cmp.Or(settings.ServiceSubnet, "10.245.0.0/16")
 		c.Extra = settings
 		cloudsim.Reply(w, http.StatusCreated, object{"kubernetes_cluster": render(s.Create(c))})

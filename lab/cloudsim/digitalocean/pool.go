@@ -25,9 +25,6 @@ type poolRequest struct {
 }
 
 func (in poolRequest) problem() string {
-	badEffect := func(t corev1.Taint) bool {
-		return !slices.Contains([]corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}, t.Effect)
-	}
 	switch {
 	case !validName.MatchString(in.Name):
 		return "the node pool's name is invalid"
@@ -35,7 +32,7 @@ func (in poolRequest) problem() string {
 		return "the node pool's count is required"
 	case in.AutoScale && (*in.Count < in.Min || *in.Count > in.Max):
 		return "count must lie between min_nodes and max_nodes"
-	case slices.ContainsFunc(in.Taints, badEffect):
+	case slices.ContainsFunc(in.Taints, cloudsim.BadEffect):
 		return "invalid taint effect"
 	}
 	return ""
@@ -45,7 +42,7 @@ func (in poolRequest) problemAsNew(c *cloudsim.Cluster) string {
 	switch {
 	case !slices.Contains(sizes, in.Size):
 		return "invalid droplet size"
-	case c.Pool(func(p *cloudsim.Pool) bool { return p.Name == in.Name }) != nil:
+	case c.PoolNamed(in.Name) != nil:
 		return "a node pool with this name already exists"
 	}
 	return in.problem()
@@ -81,7 +78,7 @@ func renderPool(c *cloudsim.Cluster, pool *cloudsim.Pool) object {
 		nodes = append(nodes, object{"name": fmt.Sprintf("%s-%d", pool.Name, i), "status": object{"state": state}})
 	}
 	tags, _ := pool.Extra.([]string)
-	return object{"id": uuid(pool.ID), "name": pool.Name, "size": pool.Type, "count": pool.Nodes, "tags": append([]string{"k8s", "k8s:" + uuid(c.ID), "k8s:worker"}, tags...),
+	return object{"id": cloudsim.UUID(pool.ID), "name": pool.Name, "size": pool.Type, "count": pool.Nodes, "tags": append([]string{"k8s", "k8s:" + cloudsim.UUID(c.ID), "k8s:worker"}, tags...),
 		"labels": pool.Labels, "taints": pool.Taints, "auto_scale": pool.Autoscale, "min_nodes": pool.Min, "max_nodes": pool.Max, "nodes": nodes}
 }
 
@@ -98,7 +95,7 @@ func addPool(w http.ResponseWriter, r *http.Request, c *cloudsim.Cluster) {
 }
 
 func poolOf(r *http.Request, c *cloudsim.Cluster) *cloudsim.Pool {
-	return c.Pool(func(p *cloudsim.Pool) bool { return uuid(p.ID) == r.PathValue("pool") })
+	return c.Pool(func(p *cloudsim.Pool) bool { return cloudsim.UUID(p.ID) == r.PathValue("pool") })
 }
 
 func getPool(w http.ResponseWriter, r *http.Request, c *cloudsim.Cluster) {

@@ -94,7 +94,7 @@ func arnOf(c *cloudsim.Cluster) string {
 }
 
 func (s *server) describeCluster(_ *http.Request, c *cloudsim.Cluster) any {
-	answer := cluster{Settings: c.Extra.(Settings), Name: c.Name, Arn: arnOf(c), Version: c.Version, Tags: tagMap(c.Tags),
+	answer := cluster{Settings: c.Extra.(Settings), Name: c.Name, Arn: arnOf(c), Version: c.Version, Tags: cloudsim.TagMap(c.Tags),
 		Status: []string{"CREATING", "ACTIVE", "UPDATING", "DELETING", "FAILED"}[c.State]}
 	switch c.State {
 	case cloudsim.Ready, cloudsim.Updating:
@@ -107,7 +107,7 @@ func (s *server) describeCluster(_ *http.Request, c *cloudsim.Cluster) any {
 
 func (s *server) createCluster(r *http.Request) any {
 	var order cluster
-	if !decodes(r, &order) || !regexp.MustCompile(`^[0-9A-Za-z][\w-]{0,99}$`).MatchString(order.Name) {
+	if !cloudsim.Decodes(r, &order) || !regexp.MustCompile(`^[0-9A-Za-z][\w-]{0,99}$`).MatchString(order.Name) {
 		return invalid("The name parameter contains invalid characters.")
 	}
 	if old := s.find(r, order.Name); old != nil && order.ClientRequestToken != "" && old.Extra.(Settings).ClientRequestToken == order.ClientRequestToken {
@@ -128,7 +128,7 @@ func (s *server) createCluster(r *http.Request) any {
 	if refused := s.assume(order.RoleArn, "eks.amazonaws.com", clusterPolicies()); refused != nil {
 		return refused
 	}
-	return s.describeCluster(r, s.Create(&cloudsim.Cluster{Name: order.Name, Location: region(r), Version: order.Version, Tags: tagList(order.Tags), Extra: order.Settings}))
+	return s.describeCluster(r, s.Create(&cloudsim.Cluster{Name: order.Name, Location: region(r), Version: order.Version, Tags: cloudsim.TagList(order.Tags), Extra: order.Settings}))
 }
 
 func (n Network) with(change Network) Network {
@@ -161,7 +161,7 @@ func (s *server) upgradeCluster(r *http.Request, c *cloudsim.Cluster) any {
 	switch {
 	case c.Busy():
 		return inUse("Cannot VersionUpdate because cluster %s currently has an update in progress", c.Name)
-	case !decodes(r, &change) || slices.Index(minors(), change.Version) != slices.Index(minors(), c.Version)+1:
+	case !cloudsim.Decodes(r, &change) || slices.Index(minors(), change.Version) != slices.Index(minors(), c.Version)+1:
 		return invalid("Unsupported Kubernetes minor version update from %s to %s", c.Version, change.Version)
 	case c.Pool(func(p *cloudsim.Pool) bool { return p.Version != c.Version }) != nil:
 		return invalid("Nodegroups must be updated to match cluster version %s before updating cluster version", c.Version)
@@ -175,7 +175,7 @@ func (s *server) configureCluster(r *http.Request, c *cloudsim.Cluster) any {
 	if c.State != cloudsim.Ready {
 		return inUse("Cannot update because cluster %s currently has an update in progress", c.Name)
 	}
-	readable, network := decodes(r, &change), change.Network
+	readable, network := cloudsim.Decodes(r, &change), change.Network
 	kinds := []bool{network.Subnets != nil, network.PublicCIDRs != nil || network.Public != nil || network.Private != nil, change.UpgradePolicy.SupportType != ""}
 	if !readable || len(slices.DeleteFunc(kinds, func(asked bool) bool { return !asked })) != 1 {
 		return invalid("Only one type of update can be allowed.")
@@ -207,8 +207,8 @@ func (s *server) retag(r *http.Request) any {
 		return refuse(http.StatusNotFound, "NotFoundException", "Resource was not found")
 	}
 	var change cluster
-	tags, gone := tagMap(c.Tags), r.URL.Query()["tagKeys"]
-	if r.Method == http.MethodPost && !decodes(r, &change) || len(change.Tags)+len(gone) == 0 {
+	tags, gone := cloudsim.TagMap(c.Tags), r.URL.Query()["tagKeys"]
+	if r.Method == http.MethodPost && !cloudsim.Decodes(r, &change) || len(change.Tags)+len(gone) == 0 {
 		return refuse(http.StatusBadRequest, "BadRequestException", "No tags were given")
 	}
 	maps.Copy(tags, change.Tags)
@@ -217,7 +217,7 @@ func (s *server) retag(r *http.Request) any {
 		return refused
 	}
 	s.Writes++
-	c.Tags = tagList(tags)
+	c.Tags = cloudsim.TagList(tags)
 	return struct{}{}
 }
 
@@ -228,20 +228,4 @@ func checkTags(tags map[string]string) *refusal {
 		}
 	}
 	return nil
-}
-
-func tagMap(tags []string) map[string]string {
-	all := map[string]string{}
-	for _, tag := range tags {
-		key, value, _ := strings.Cut(tag, "=")
-		all[key] = value
-	}
-	return all
-}
-
-func tagList(tags map[string]string) (all []string) {
-	for _, key := range slices.Sorted(maps.Keys(tags)) {
-		all = append(all, key+"="+tags[key])
-	}
-	return all
 }

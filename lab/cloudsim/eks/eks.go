@@ -2,7 +2,6 @@
 package eks
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -131,8 +130,6 @@ func (e *refusal) writeJSON(w http.ResponseWriter) {
 	w.Header().Set("X-Amzn-Errortype", e.Code)
 	cloudsim.Reply(w, e.status, e)
 }
-
-func decodes(r *http.Request, into any) bool { return json.NewDecoder(r.Body).Decode(into) == nil }
 
 // page serves up to 100, which is also the default.
 func page[T any](r *http.Request, items []T) (some []T, nextToken string) {

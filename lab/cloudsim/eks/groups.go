@@ -50,13 +50,9 @@ func (t taint) onNode() corev1.Taint {
 	return corev1.Taint{Key: t.Key, Value: t.Value, Effect: effects[t.Effect]}
 }
 
-func named(c *cloudsim.Cluster, name string) *cloudsim.Pool {
-	return c.Pool(func(p *cloudsim.Pool) bool { return p.Name == name })
-}
-
 func (s *server) onGroup(next func(*http.Request, *cloudsim.Cluster, *cloudsim.Pool) any) handler {
 	return s.onCluster(func(r *http.Request, c *cloudsim.Cluster) any {
-		pool := named(c, r.PathValue("group"))
+		pool := c.PoolNamed(r.PathValue("group"))
 		switch {
 		case pool == nil:
 			return refuse(http.StatusNotFound, "ResourceNotFoundException", "No node group found for name: %s.", r.PathValue("group"))
@@ -94,11 +90,11 @@ func describeGroup(_ *http.Request, c *cloudsim.Cluster, pool *cloudsim.Pool) an
 func (s *server) createGroup(r *http.Request, c *cloudsim.Cluster) any {
 	order := group{GroupSettings: GroupSettings{AMIType: "AL2023_x86_64_STANDARD", DiskSize: 20}, InstanceTypes: []string{"t3.medium"}, Version: c.Version}
 	switch {
-	case !decodes(r, &order) || len(order.InstanceTypes) == 0 || !regexp.MustCompile(`^[0-9A-Za-z][\w-]{0,62}$`).MatchString(order.Name):
+	case !cloudsim.Decodes(r, &order) || len(order.InstanceTypes) == 0 || !regexp.MustCompile(`^[0-9A-Za-z][\w-]{0,62}$`).MatchString(order.Name):
 		return invalid("The nodegroup name parameter contains invalid characters.")
 	case c.State != cloudsim.Ready:
 		return refuse(http.StatusBadRequest, "InvalidRequestException", "Cluster '%s' is not in ACTIVE status", c.Name)
-	case named(c, order.Name) != nil:
+	case c.PoolNamed(order.Name) != nil:
 		return inUse("NodeGroup already exists with name %s and cluster name %s", order.Name, c.Name)
 	case regexp.MustCompile(`^(t4g|[cmr][678]g)`).MatchString(order.InstanceTypes[0]) != strings.Contains(order.AMIType, "ARM_64"):
 		return invalid("%v is not a valid instance type for requested amiType %s", order.InstanceTypes, order.AMIType)
@@ -156,7 +152,7 @@ func (change groupChange) apply(pool *cloudsim.Pool) *refusal {
 
 func configureGroup(r *http.Request, c *cloudsim.Cluster, pool *cloudsim.Pool) any {
 	var change groupChange
-	if !decodes(r, &change) || change.Scaling == (scaling{}) && len(change.Labels.Set)+len(change.Labels.Remove)+len(change.Taints.Set)+len(change.Taints.Remove) == 0 {
+	if !cloudsim.Decodes(r, &change) || change.Scaling == (scaling{}) && len(change.Labels.Set)+len(change.Labels.Remove)+len(change.Taints.Set)+len(change.Taints.Remove) == 0 {
 		return invalid("No changes were requested")
 	}
 	if refused := change.apply(new(*pool)); refused != nil {
@@ -168,7 +164,7 @@ func configureGroup(r *http.Request, c *cloudsim.Cluster, pool *cloudsim.Pool) a
 
 func upgradeGroup(r *http.Request, c *cloudsim.Cluster, pool *cloudsim.Pool) any {
 	change := group{Version: c.Version}
-	if !decodes(r, &change) || change.Version != c.Version {
+	if !cloudsim.Decodes(r, &change) || change.Version != c.Version {
 		return invalid("Requested Nodegroup Kubernetes version %s is not the cluster's", change.Version)
 	}
 	c.UpdatePool(pool, func() { pool.Version = change.Version })

@@ -1,13 +1,11 @@
 package eks
 
 import (
-	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"path"
@@ -27,9 +25,7 @@ type signature struct{ credential, date, headers, value string }
 
 func isSigned(r *http.Request) bool {
 	parts := regexp.MustCompile(`^AWS4-HMAC-SHA256 Credential=(\S+), ?SignedHeaders=(\S+), ?Signature=(\w+)$`).FindStringSubmatch(r.Header.Get("Authorization"))
-	body, err := io.ReadAll(r.Body)
-	r.Body = io.NopCloser(bytes.NewReader(body))
-	return err == nil && parts != nil && signature{parts[1], r.Header.Get("X-Amz-Date"), parts[2], parts[3]}.holds(r, body, longestAge)
+	return parts != nil && signature{parts[1], r.Header.Get("X-Amz-Date"), parts[2], parts[3]}.holds(r, cloudsim.Body(r), longestAge)
 }
 
 // accepts does what the cluster's authenticator and STS do together.

@@ -121,11 +121,7 @@ func fingerprint(c *cloudsim.Cluster) string {
 func describe(c *cloudsim.Cluster) *container.Cluster {
 	out := *settingsOf(c)
 	out.Id, out.Name, out.Location, out.Status, out.CurrentMasterVersion = strconv.Itoa(c.ID), c.Name, c.Location, statusOf(c.State), c.Version
-	out.ResourceLabels, out.LabelFingerprint, out.NodePools = map[string]string{}, fingerprint(c), nil
-	for _, tag := range c.Tags {
-		key, value, _ := strings.Cut(tag, "=")
-		out.ResourceLabels[key] = value
-	}
+	out.ResourceLabels, out.LabelFingerprint, out.NodePools = cloudsim.TagMap(c.Tags), fingerprint(c), nil
 	if c.State != cloudsim.Creating {
 		out.Endpoint = strings.TrimPrefix(c.URL(), "https://")
 		out.MasterAuth = &container.MasterAuth{ClusterCaCertificate: base64.StdEncoding.EncodeToString(c.CA())}

@@ -132,7 +132,7 @@ func (s *server) onCluster(handle func(*http.Request, *cloudsim.Cluster) any) ha
 func (s *server) onPool(handle func(*http.Request, *cloudsim.Cluster, *cloudsim.Pool) any) handler {
 	return s.onCluster(func(r *http.Request, c *cloudsim.Cluster) any {
 		name, _, _ := strings.Cut(r.PathValue("pool"), ":")
-		if pool := c.Pool(func(p *cloudsim.Pool) bool { return p.Name == name }); pool != nil {
+		if pool := c.PoolNamed(name); pool != nil {
 			return handle(r, c, pool)
 		}
 		return notFound(r)

@@ -69,7 +69,7 @@ func newPool(c *cloudsim.Cluster, asked *container.NodePool) (*cloudsim.Pool, *r
 		return nil, invalid("Invalid value for field \"node_pool.name\": %q.", asked.Name)
 	case asked.Management != nil && !asked.Management.AutoUpgrade:
 		return nil, invalid("Auto_upgrade cannot be false when release_channel %s is set.", settingsOf(c).ReleaseChannel.Channel)
-	case c.Pool(func(p *cloudsim.Pool) bool { return p.Name == asked.Name }) != nil:
+	case c.PoolNamed(asked.Name) != nil:
 		return nil, refuse(http.StatusConflict, "ALREADY_EXISTS", "Already exists: node pool %s.", asked.Name)
 	}
 	pool := &cloudsim.Pool{Name: asked.Name, Type: cmp.Or(asked.Config.MachineType, "e2-medium"), Version: c.Version, Labels: asked.Config.Labels, Taints: taints,

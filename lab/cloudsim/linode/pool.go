@@ -44,15 +44,12 @@ type poolRequest struct {
 }
 
 func (in poolRequest) problem() reason {
-	badEffect := func(t corev1.Taint) bool {
-		return !slices.Contains([]corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}, t.Effect)
-	}
 	switch scale := in.Autoscaler; {
 	case in.Count != nil && (*in.Count < 1 || *in.Count > mostNodes):
 		return reason{"count", "Must be 1-100"}
 	case scale != nil && (scale.Min < 1 || scale.Max < scale.Min || scale.Max > mostNodes):
 		return reason{"autoscaler", "min and max must be 1-100"}
-	case slices.ContainsFunc(in.Taints, badEffect):
+	case slices.ContainsFunc(in.Taints, cloudsim.BadEffect):
 		return reason{"taints", "effect is not valid"}
 	}
 	return tagProblem(in.Tags)

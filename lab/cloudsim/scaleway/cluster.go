@@ -36,7 +36,7 @@ type clusterHandler func(http.ResponseWriter, *http.Request, *cloudsim.Cluster)
 func (s *server) on(handle clusterHandler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		c := s.Find(func(c *cloudsim.Cluster) bool {
-			return uuid(c.ID) == r.PathValue("id") && c.Location == r.PathValue("region")
+			return cloudsim.UUID(c.ID) == r.PathValue("id") && c.Location == r.PathValue("region")
 		})
 		if c == nil {
 			notFound(w, "k8s_cluster", r.PathValue("id"))
@@ -61,7 +61,7 @@ func render(c *cloudsim.Cluster) object {
 	if c.State == cloudsim.Ready && len(c.Pools) == 0 {
 		status = "pool_required"
 	}
-	return object{"id": uuid(c.ID), "name": c.Name, "region": c.Location, "version": c.Version, "status": status, "tags": append([]string{}, c.Tags...),
+	return object{"id": cloudsim.UUID(c.ID), "name": c.Name, "region": c.Location, "version": c.Version, "status": status, "tags": append([]string{}, c.Tags...),
 		"project_id": settings.Project, "private_network_id": settings.Network, "type": settings.Type, "cni": settings.CNI,
 		"pod_cidr": "100.64.0.0/15", "service_cidr": "10.32.0.0/20", "service_dns_ip": "10.32.0.10"}
 }

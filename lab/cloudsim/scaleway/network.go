@@ -40,7 +40,7 @@ func (s *server) createNetwork(w http.ResponseWriter, r *http.Request) {
 	if !decode(w, r, in) || !valid(w, cmp.Or(faultUnless(in.Name != "", "name"), faultUnless(in.Project != "", "project_id"))) {
 		return
 	}
-	in.ID, in.Region = uuid(s.NewID()), r.PathValue("region")
+	in.ID, in.Region = cloudsim.UUID(s.NewID()), r.PathValue("region")
 	if len(s.networksThat(func(n *network) bool { return n.Region == in.Region && n.Project == in.Project })) >= mostNetworks {
 		cloudsim.Reply(w, http.StatusForbidden, object{"type": "quotas_exceeded", "message": "quota(s) exceeded for this resource",
 			"details": []object{{"resource": "private_networks", "quota": mostNetworks, "current": mostNetworks}}})

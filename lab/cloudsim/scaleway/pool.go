@@ -50,13 +50,13 @@ func (in poolRequest) build(c *cloudsim.Cluster) *cloudsim.Pool {
 
 func (in poolRequest) fault(c *cloudsim.Cluster) string {
 	pool := in.build(c)
-	return cmp.Or(faultUnless(in.Name != "" && c.Pool(func(p *cloudsim.Pool) bool { return p.Name == in.Name }) == nil, "name"),
+	return cmp.Or(faultUnless(in.Name != "" && c.PoolNamed(in.Name) == nil, "name"),
 		faultUnless(slices.Contains(machines, pool.Type), "node_type"),
 		faultUnless(in.Zone == "" || strings.HasPrefix(in.Zone, c.Location+"-"), "zone"), sizeFault(pool))
 }
 
 func renderPool(c *cloudsim.Cluster, pool *cloudsim.Pool) object {
-	rendered := object{"id": uuid(pool.ID), "cluster_id": uuid(c.ID), "region": c.Location, "zone": pool.Extra, "name": pool.Name,
+	rendered := object{"id": cloudsim.UUID(pool.ID), "cluster_id": cloudsim.UUID(c.ID), "region": c.Location, "zone": pool.Extra, "name": pool.Name,
 		"status": poolStates[pool.State], "version": pool.Version, "node_type": pool.Type, "labels": pool.Labels, "taints": pool.Taints,
 		"autoscaling": pool.Autoscale, "size": pool.Nodes, "min_size": pool.Min, "max_size": pool.Max}
 	if pool.State == cloudsim.Failed {
@@ -85,7 +85,7 @@ type poolChange func(in poolRequest, c *cloudsim.Cluster, pool *cloudsim.Pool) s
 
 func (s *server) onPool(change poolChange) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		asked := func(p *cloudsim.Pool) bool { return uuid(p.ID) == r.PathValue("id") }
+		asked := func(p *cloudsim.Pool) bool { return cloudsim.UUID(p.ID) == r.PathValue("id") }
 		c := s.Find(func(c *cloudsim.Cluster) bool { return c.Location == r.PathValue("region") && c.Pool(asked) != nil })
 		if c == nil {
 			notFound(w, "k8s_pool", r.PathValue("id"))

@@ -3,7 +3,6 @@ package linode
 
 import (
 	"cmp"
-	"encoding/json"
 	"net/http"
 	"strconv"
 	"testing"
@@ -95,10 +94,7 @@ type reason struct {
 }
 
 func decode(w http.ResponseWriter, r *http.Request, into any) bool {
-	if json.NewDecoder(r.Body).Decode(into) != nil {
-		return valid(w, reason{Reason: "Invalid JSON"})
-	}
-	return true
+	return cloudsim.Decodes(r, into) || valid(w, reason{Reason: "Invalid JSON"})
 }
 
 // valid refuses the request if there is a reason to.

@@ -3,7 +3,6 @@ package digitalocean
 
 import (
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"testing"
 
@@ -69,7 +68,7 @@ type clusterHandler func(http.ResponseWriter, *http.Request, *cloudsim.Cluster)
 
 func (s server) on(handle clusterHandler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if c := s.Find(func(c *cloudsim.Cluster) bool { return uuid(c.ID) == r.PathValue("id") }); c != nil {
+		if c := s.Find(func(c *cloudsim.Cluster) bool { return cloudsim.UUID(c.ID) == r.PathValue("id") }); c != nil {
 			handle(w, r, c)
 		} else {
 			notFound(w)
@@ -91,8 +90,6 @@ func account(w http.ResponseWriter, _ *http.Request) {
 	cloudsim.Reply(w, http.StatusOK, object{"account": object{"uuid": "b6fr89dbf6d9156cace5f3c78dc9851d", "email": "ops@example.com", "status": "active",
 		"team": object{"uuid": "5df3e3004a17e242b7c20ca6c9fc25b7", "name": "Platform"}}})
 }
-
-func uuid(id int) string { return fmt.Sprintf("00000000-0000-4000-8000-%012d", id) }
 
 func decode(w http.ResponseWriter, r *http.Request, into any) bool {
 	if err := json.NewDecoder(r.Body).Decode(into); err != nil {

@@ -3,8 +3,6 @@ package scaleway
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -76,8 +74,6 @@ func StandIn(_ testing.TB, a *cloudsim.Account) cloudsim.Dialect {
 	}
 }
 
-func uuid(id int) string { return fmt.Sprintf("00000000-0000-4000-8000-%012d", id) }
-
 // passes applies a list's filters. That for the name matches any part of it.
 func passes(r *http.Request, region, project, name string) bool {
 	return region == r.PathValue("region") && cmp.Or(r.FormValue("project_id"), project) == project && strings.Contains(name, r.FormValue("name"))
@@ -95,10 +91,7 @@ func replyPage[T any](w http.ResponseWriter, r *http.Request, key string, all []
 }
 
 func decode(w http.ResponseWriter, r *http.Request, into any) bool {
-	if json.NewDecoder(r.Body).Decode(into) != nil {
-		return valid(w, "body")
-	}
-	return true
+	return cloudsim.Decodes(r, into) || valid(w, "body")
 }
 
 // valid refuses the request unless the argument at fault is "".
@@ -126,5 +119,5 @@ func notFound(w http.ResponseWriter, resource, id string) {
 
 func busy(w http.ResponseWriter, resource string, id int, state string) {
 	cloudsim.Reply(w, http.StatusConflict, object{"type": "transient_state", "message": "resource is in a transient state",
-		"resource": resource, "resource_id": uuid(id), "current_state": state})
+		"resource": resource, "resource_id": cloudsim.UUID(id), "current_state": state})
 }

@@ -175,3 +175,8 @@ func (l *Lab) path(elements ...string) string {
 func (l *Lab) namespace(host string) string {
 	return "lab_" + l.Name + "_" + host
 }
+
+// namespaceFile is where `ip netns` keeps a host's network namespace.
+func (l *Lab) namespaceFile(host string) string {
+	return "/run/netns/" + l.namespace(host)
+}

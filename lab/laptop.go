@@ -41,7 +41,7 @@ func (l *Lab) DialBesideNodes(ctx context.Context, network, address string) (net
 
 // Listen opens a port on the laptop's loopback.
 func (l *Lab) Listen() (net.Listener, error) {
-	return within("/run/netns/"+l.namespace("laptop"), func() (net.Listener, error) {
+	return within(l.namespaceFile("laptop"), func() (net.Listener, error) {
 		return new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
 	})
 }
@@ -55,7 +55,7 @@ func (l *Lab) dialFrom(ctx context.Context, from, network, address string) (net.
 	if err != nil {
 		return nil, &net.OpError{Op: "dial", Net: network, Err: err}
 	}
-	return within("/run/netns/"+l.namespace(from), func() (net.Conn, error) {
+	return within(l.namespaceFile(from), func() (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, network, net.JoinHostPort(ip, port))
 	})
 }

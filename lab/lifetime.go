@@ -55,7 +55,7 @@ func (l *Lab) clearAbandoned() error {
 // Down ends the lab's processes and removes its networks and disks. Calling it again does nothing.
 func (l *Lab) Down() error {
 	ctx := context.Background()
-	namespaces, err := filepath.Glob("/run/netns/" + l.namespace("*"))
+	namespaces, err := filepath.Glob(l.namespaceFile("*"))
 	if err != nil {
 		return err
 	}

@@ -62,7 +62,7 @@ func (m *Machine) initProcess() (string, error) {
 	}
 	pid := strings.TrimSpace(string(content))
 	got, gotErr := os.Stat("/proc/" + pid + "/ns/net")
-	want, wantErr := os.Stat("/run/netns/" + m.lab.namespace(m.Name))
+	want, wantErr := os.Stat(m.lab.namespaceFile(m.Name))
 	if errors.Join(gotErr, wantErr) != nil || !os.SameFile(got, want) {
 		return "", fmt.Errorf("process %s has ended", pid)
 	}

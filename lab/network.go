@@ -122,7 +122,7 @@ func (l *Lab) wire(ctx context.Context, direct bool) error {
 
 // enterNetwork is nsenter's flag for a host's network namespace.
 func (l *Lab) enterNetwork(host string) string {
-	return "--net=/run/netns/" + l.namespace(host)
+	return "--net=" + l.namespaceFile(host)
 }
 
 // writeNameFiles makes the served names resolve, and any other name fail at once.

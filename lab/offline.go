@@ -40,6 +40,13 @@ func (l *Lab) SwitchOffInternet(t testing.TB) (attempts func() int) {
 	}
 }
 
+// CutInternet takes the lab's internet away from this machine alone, until the test ends.
+func (m *Machine) CutInternet(t testing.TB) {
+	t.Helper()
+	m.MustRun(t, "ip route replace unreachable "+InternetAddress)
+	t.Cleanup(func() { m.MustRun(t, "ip route replace "+InternetAddress+" dev eth0") })
+}
+
 // ShareDockerImages gives the machine's pods the images that its Docker has now. On a real node cri-dockerd
 // makes the two one store; here pods run on containerd's CRI, which has its own.
 func (m *Machine) ShareDockerImages(t testing.TB) {

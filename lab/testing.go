@@ -31,7 +31,7 @@ func Start(t testing.TB, options Options) *Lab {
 }
 
 // Tool returns the path of a real program: kube-apiserver, kube-controller-manager, kubectl, helm,
-// etcd, docker-registry, rke or tofu. It needs no root, and skips like Require if the program is absent.
+// etcd, docker-registry, rke, tofu or moto_server. It needs no root, and skips like Require if it is absent.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
 	skipOn(t, cache.Default().CheckOwner())
@@ -53,13 +53,6 @@ func (m *Machine) MustRun(t testing.TB, script string) string {
 		t.Fatalf("%v\nscript: %s\noutput: %s", err, script, output)
 	}
 	return output
-}
-
-// CutInternet takes the lab's internet away from this machine alone, until the test ends.
-func (m *Machine) CutInternet(t testing.TB) {
-	t.Helper()
-	m.MustRun(t, "ip route replace unreachable "+InternetAddress)
-	t.Cleanup(func() { m.MustRun(t, "ip route replace "+InternetAddress+" dev eth0") })
 }
 
 // BecomeRedHat makes a fresh machine pass for Rocky Linux 9: its os-release says so, and Debian's

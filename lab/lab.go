@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -76,11 +77,17 @@ func Up(ctx context.Context, options Options) (*Lab, error) {
 	return l, nil
 }
 
+// ErrNotUp is Open's error for a name that no lab has.
+var ErrNotUp = errors.New("it is not up")
+
 // Open returns a lab that is already up.
 func Open(name string) (*Lab, error) {
 	content, err := os.ReadFile(cache.Default().Path("run", name, "options.json"))
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%w: %w", ErrNotUp, err)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("lab %q is not up: %w", name, err)
+		return nil, fmt.Errorf("lab %q: %w", name, err)
 	}
 	var options Options
 	if err := json.Unmarshal(content, &options); err != nil {
@@ -107,7 +114,8 @@ func Available() error {
 	return cache.Default().CheckOwner()
 }
 
-func (o Options) validate() error {
+// Validate refuses a name, size or link that no lab can have.
+func (o Options) Validate() error {
 	if !regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,19}$`).MatchString(o.Name) {
 		return fmt.Errorf("lab name %q: use up to 20 lower-case letters, digits and dashes", o.Name)
 	}
@@ -119,7 +127,7 @@ func (o Options) validate() error {
 
 // describe works out names, addresses and paths. It starts nothing.
 func describe(options Options) (*Lab, error) {
-	if err := errors.Join(options.validate(), Available()); err != nil {
+	if err := errors.Join(options.Validate(), Available()); err != nil {
 		return nil, err
 	}
 	l := &Lab{Name: options.Name, cache: cache.Default(), roots: x509.NewCertPool()}

@@ -119,6 +119,7 @@ func TestAKilledRunIsClearedAtTheNextStart(t *testing.T) {
 
 	_, err := lab.Open(abandoned)
 	require.ErrorIs(t, err, os.ErrNotExist)
+	require.ErrorIs(t, err, lab.ErrNotUp)
 	namespaces, err := filepath.Glob("/run/netns/*" + abandoned + "*")
 	require.NoError(t, err)
 	assert.Empty(t, namespaces)

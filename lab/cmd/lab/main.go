@@ -7,7 +7,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"strconv"
@@ -79,6 +78,9 @@ func up(ctx context.Context, options lab.Options, args []string) (err error) {
 			return fmt.Errorf("%q is not a number of nodes", args[0])
 		}
 	}
+	if err := options.Validate(); err != nil {
+		return err
+	}
 	if err := down(options.Name); err != nil {
 		return err
 	}
@@ -103,7 +105,7 @@ func setLink(ctx context.Context, options lab.Options) error {
 
 func down(name string) error {
 	l, err := lab.Open(name)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, lab.ErrNotUp) {
 		return nil
 	}
 	if err != nil {

@@ -201,5 +201,6 @@ func (s *server) loadBootstrapData(ctx context.Context, from etcdctl) (data boot
 	if err != nil {
 		return nil, errOtherToken
 	}
-	return data, json.Unmarshal(plain, &data)
+	err = json.Unmarshal(plain, &data)
+	return data, err
 }

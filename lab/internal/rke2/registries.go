@@ -49,7 +49,8 @@ func readRegistries(path string) (r registries, err error) {
 		return r, err
 	}
 	logrus.Infof("Using private registry config file at %s", path)
-	return r, yaml.Unmarshal(content, &r)
+	err = yaml.Unmarshal(content, &r)
+	return r, err
 }
 
 // stage unpacks one of the release's images under data/, once.

@@ -156,7 +156,10 @@ func (s *server) saveSnapshot(ctx context.Context, path string, compress bool) e
 		return err
 	}
 	_, err = entry.Write(content)
-	return errors.Join(err, writer.Close(), write(path+".zip", archive.Bytes()), os.Remove(path))
+	if err := errors.Join(err, writer.Close(), write(path+".zip", archive.Bytes())); err != nil {
+		return err
+	}
+	return os.Remove(path)
 }
 
 // listSnapshots lists the oldest first.

@@ -52,7 +52,8 @@ func readFile(file string) (entries yaml.MapSlice, err error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return entries, yaml.Unmarshal(content, &entries)
+	err = yaml.Unmarshal(content, &entries)
+	return entries, err
 }
 
 // texts prints what YAML 1.1 made of a value, so an unquoted 0644 becomes 420, as in RKE2.

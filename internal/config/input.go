@@ -16,7 +16,8 @@ const KeyAnnotation = "key"
 // Input is the command line. Register fills it from flags.
 type Input struct {
 	// File is empty unless it was named. A named file must exist.
-	File            string
+	File string
+	// Only is nil without the flag. --only "" makes it empty, which is refused.
 	Only            []string
 	SensitiveInputs string
 	VarFiles        []string

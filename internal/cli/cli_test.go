@@ -1,0 +1,26 @@
+package cli
+
+import (
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// offline is a process in an empty folder, which is also its home. No test here connects to anything.
+func offline(t *testing.T, stdin string, args ...string) (process Process, stderr *strings.Builder) {
+	dir, stderr := t.TempDir(), &strings.Builder{}
+	t.Chdir(dir)
+	t.Setenv("HOME", dir)
+	return Process{Args: args, Stdin: strings.NewReader(stdin), Stdout: io.Discard, Stderr: stderr, LookupEnv: func(string) (string, bool) { return "", false }}, stderr
+}
+
+const aFleet = "clusters: {training: {provider: digitalocean, count: 3}}\n"
+
+// `destroy --only "$MEMBER" --yes` would otherwise take the whole fleet when the variable is unset.
+func TestAnEmptyOnlyDoesNotSelectEverything(t *testing.T) {
+	process, stderr := offline(t, aFleet, "validate", "-f", "-", "--only", "")
+	require.Equal(t, exitError, Run(t.Context(), process))
+	require.Contains(t, stderr.String(), "--only: the name is empty")
+}

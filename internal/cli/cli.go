@@ -66,7 +66,7 @@ func Run(ctx context.Context, process Process) int {
 	if a.bundle != nil {
 		defer a.bundle.Close()
 	}
-	switch {
+	switch err := errors.Join(err, a.out.Unwritten()); {
 	case err != nil && ctx.Err() != nil:
 		a.out.Error(fail.Hint(errors.New("interrupted"), "Run the same command again to go on."), a.streaming)
 		return exitInterrupted

@@ -3,8 +3,10 @@ package cli
 import (
 	"io"
 	"strings"
+	"syscall"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -23,4 +25,17 @@ func TestAnEmptyOnlyDoesNotSelectEverything(t *testing.T) {
 	process, stderr := offline(t, aFleet, "validate", "-f", "-", "--only", "")
 	require.Equal(t, exitError, Run(t.Context(), process))
 	require.Contains(t, stderr.String(), "--only: the name is empty")
+}
+
+type fullDisk struct{}
+
+func (fullDisk) Write([]byte) (int, error) { return 0, syscall.ENOSPC }
+
+func TestAResultThatCannotBeWrittenIsAnError(t *testing.T) {
+	for _, args := range [][]string{{"schema"}, {"validate", "-f", "-", "--json"}, {"init", "-f", "-", "--node-ips", "127.0.0.1"}} {
+		process, stderr := offline(t, aFleet, args...)
+		process.Stdout = fullDisk{}
+		assert.Equal(t, exitError, Run(t.Context(), process), args)
+		assert.Contains(t, stderr.String(), "cannot write the result: no space left", args)
+	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -44,6 +45,8 @@ type Reporter struct {
 	warned map[string]bool
 	spoke  map[string]utterance
 	closed chan struct{}
+	// unwritten is the first failure to write to stdout.
+	unwritten error
 }
 
 type utterance struct {
@@ -169,7 +172,20 @@ func (r *Reporter) worthALine(rec record) bool {
 	return false
 }
 
-func (r *Reporter) emit(rec record) { _ = json.NewEncoder(r.Stdout).Encode(rec) }
+func (r *Reporter) emit(rec record) { r.wrote(json.NewEncoder(r.Stdout).Encode(rec)) }
+
+func (r *Reporter) wrote(err error) {
+	if err != nil && r.unwritten == nil {
+		r.unwritten = fail.Hint(fmt.Errorf("cannot write the result: %w", err), "Check where standard output goes: what is there is incomplete.")
+	}
+}
+
+// Unwritten returns an error if a result has not reached stdout. A run goes on despite it, and asks at its end.
+func (r *Reporter) Unwritten() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.unwritten
+}
 
 // Progress writes to stderr, above the live lines.
 func (r *Reporter) Progress(format string, args ...any) {
@@ -196,7 +212,8 @@ func (r *Reporter) Print(format string, args ...any) {
 	if r.board != nil {
 		_, _ = io.WriteString(r.Stderr, r.board.erase())
 	}
-	_, _ = fmt.Fprintf(r.Stdout, format, args...)
+	_, err := fmt.Fprintf(r.Stdout, format, args...)
+	r.wrote(err)
 }
 
 // PrintJSON writes a result that is one JSON document.

@@ -74,7 +74,8 @@ func (a *app) givenAsFile() ([]byte, error) {
 	input := a.input
 	input.Variables = map[string][]string{"node_ips": {"placeholder.invalid"}}
 	maps.Copy(input.Variables, a.input.Variables)
-	return config.Init(&input, env)
+	text, _, err := config.Init(&input, env) // its warnings are about the placeholder's cluster
+	return text, err
 }
 
 // describe returns the configuration of a candidate's cluster, or why its nodes run another.

@@ -75,7 +75,7 @@ func (a *app) graphs(ctx context.Context, s *selection, until string) ([]*step.G
 		for _, warning := range warnings[i] {
 			if line := entryName(target.Cluster) + ": " + warning; !said[line] {
 				said[line] = true
-				a.out.Progress("warning: %s\n", line)
+				a.warn(line)
 			}
 		}
 	}

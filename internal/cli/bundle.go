@@ -92,7 +92,7 @@ func (a *app) bundleListCommand() *cobra.Command {
 		}
 		return show(command.Context(), a, func(ctx context.Context, target *playbook.Target) (clusterItems, error) {
 			if err := lacksReleases(target, scope); err != nil {
-				a.out.Progress("warning: %s: %v, so they are not listed\n", target.Name, err)
+				a.warn(fmt.Sprintf("%s: %v, so they are not listed", target.Name, err))
 			}
 			items, err := target.Inventory(ctx, scope)
 			return clusterItems{target.Name, append([]bundle.Item{}, items...)}, err

@@ -126,3 +126,10 @@ func (a *app) getenv(name string) string {
 	value, _ := a.LookupEnv(name)
 	return value
 }
+
+// warn is for what comes from no step.
+func (a *app) warn(warnings ...string) {
+	for _, warning := range warnings {
+		a.out.Progress("warning: %s\n", a.out.Clean(warning))
+	}
+}

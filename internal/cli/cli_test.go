@@ -39,3 +39,10 @@ func TestAResultThatCannotBeWrittenIsAnError(t *testing.T) {
 		assert.Contains(t, stderr.String(), "cannot write the result: no space left", args)
 	}
 }
+
+// Nobody reads the tfvars again afterwards, so this is the only chance to say what was left out.
+func TestInitShowsTheWarningsAboutItsInput(t *testing.T) {
+	process, stderr := offline(t, "node_ips = [\"127.0.0.1\"]\nregion = \"eu\"\n", "init", "--var-file", "-")
+	require.Equal(t, exitOK, Run(t.Context(), process), stderr)
+	require.Contains(t, stderr.String(), "warning: standard input: not ranchhand's variables, so not used: region")
+}

@@ -30,10 +30,11 @@ func (a *app) initCommand() *cobra.Command {
 				return err
 			}
 			path := cmp.Or(a.input.File, config.DefaultFile)
-			text, err := config.Init(&a.input, env)
+			text, warnings, err := config.Init(&a.input, env)
 			if err != nil {
 				return err
 			}
+			a.warn(warnings...)
 			if path == "-" {
 				a.out.Print("%s", text)
 				return nil

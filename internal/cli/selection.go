@@ -60,9 +60,7 @@ func (a *app) openFrom(input *config.Input, env config.Environment, wait patienc
 		return nil, err
 	}
 	a.out.HideAll(cfg.Secrets)
-	for _, warning := range cfg.Warnings {
-		a.out.Progress("warning: %s\n", warning)
-	}
+	a.warn(cfg.Warnings...)
 	around, answers := a.surroundings(cfg, wait), &sharedAnswers{ask: a.out.AskSecret, given: map[string]string{}}
 	s := &selection{config: cfg, parallel: a.parallel, opened: map[*config.Cluster]*playbook.Target{}, surroundings: func() playbook.Surroundings {
 		if a.out.CanAsk() {

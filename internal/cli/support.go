@@ -104,9 +104,9 @@ func (a *app) warnOfMissing(failed []support.Entry) {
 	const listed = 10
 	for _, entry := range failed[:min(len(failed), listed)] {
 		reason, _, _ := strings.Cut(entry.Error, "\n")
-		a.out.Progress("warning: %s: %s\n", entry.Name, a.out.Clean(reason))
+		a.warn(entry.Name + ": " + reason)
 	}
 	if more := len(failed) - listed; more > 0 {
-		a.out.Progress("warning: %d more parts are missing or incomplete; %s names them\n", more, support.IndexName)
+		a.warn(fmt.Sprintf("%d more parts are missing or incomplete; %s names them", more, support.IndexName))
 	}
 }

@@ -16,16 +16,16 @@ import (
 
 // Init returns a short file that means what the variables mean, with versions pinned and references
 // in place of secrets. Its paths suit the folder of in.File, which Init neither reads nor writes.
-func Init(in *Input, env Environment) ([]byte, error) {
+func Init(in *Input, env Environment) (text []byte, warnings []string, err error) {
 	l := newLoader(in, env)
 	l.readVariables()
 	config, err := l.load(l.flagDocument())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	file, err := resolvePath(cmp.Or(in.File, DefaultFile), env.Dir)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	at := l.flagPosition("flags")
 	root := tree.Nest(&tree.Node{At: at, Kind: tree.Scalar, Bare: true, Text: strconv.Itoa(formatVersion)}, "version")
@@ -40,9 +40,9 @@ func Init(in *Input, env Environment) ([]byte, error) {
 	document := fileWriter{filepath.Dir(string(file))}.node("", root)
 	document.HeadComment = "Holds no secret. `bootstrap validate` checks it, and `bootstrap schema` describes every key."
 	if err := encoder.Encode(document); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return out.Bytes(), encoder.Close()
+	return out.Bytes(), config.Warnings, encoder.Close()
 }
 
 // pinned adds what a later release of this program might default differently.

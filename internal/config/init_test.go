@@ -21,7 +21,7 @@ import (
 
 func initFile(t *testing.T, r run) string {
 	t.Helper()
-	text, err := config.Init(r.prepare(t))
+	text, _, err := config.Init(r.prepare(t))
 	require.NoError(t, err)
 	return string(text)
 }

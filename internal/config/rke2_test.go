@@ -65,7 +65,7 @@ func TestWhatRKE2Refuses(t *testing.T) {
 }
 
 func TestInitPinsTheRKE2Release(t *testing.T) {
-	text, err := config.Init(rke2Flags("").prepare(t))
+	text, _, err := config.Init(rke2Flags("").prepare(t))
 	require.NoError(t, err)
 	assert.Contains(t, string(text), "kubernetes_version: v1.35.7+rke2r1")
 	assert.Equal(t, config.ProviderRKE2, file(string(text)).cluster(t).Provider)

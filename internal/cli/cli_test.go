@@ -2,12 +2,15 @@ package cli
 
 import (
 	"io"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
 )
 
 // offline is a process in an empty folder, which is also its home. No test here connects to anything.
@@ -45,4 +48,17 @@ func TestInitShowsTheWarningsAboutItsInput(t *testing.T) {
 	process, stderr := offline(t, "node_ips = [\"127.0.0.1\"]\nregion = \"eu\"\n", "init", "--var-file", "-")
 	require.Equal(t, exitOK, Run(t.Context(), process), stderr)
 	require.Contains(t, stderr.String(), "warning: standard input: not ranchhand's variables, so not used: region")
+}
+
+func TestABackupGetsTheConfigurationThatWasRead(t *testing.T) {
+	for _, file := range []string{"", "-", "~/" + config.DefaultFile} {
+		process, _ := offline(t, aFleet)
+		require.NoError(t, os.WriteFile(config.DefaultFile, []byte(aFleet), 0o600))
+		a := &app{Process: process, input: config.Input{File: file}}
+		a.startOutput()
+		require.NoError(t, a.withSelection(func(s *selection) error {
+			assert.Equal(t, aFleet, string(s.surroundings().Configuration), "-f %q", file)
+			return nil
+		}))
+	}
 }

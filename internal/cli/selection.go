@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -104,14 +103,12 @@ func (a *app) surroundings(cfg *config.Config, wait patience) playbook.Surroundi
 	if err != nil { // there is no home folder, as in some CI jobs
 		cache = filepath.Join(cfg.WorkingDir, ".bootstrap", ".cache")
 	}
-	// Load has just read the file, if there is one.
-	text, _ := os.ReadFile(cmp.Or(a.input.File, config.DefaultFile))
 	downloads := &download.Client{HTTP: download.NewHTTPClient(cfg.LaptopProxy), CacheDir: filepath.Join(cache, "bootstrap")}
 	if a.bundle != nil {
 		downloads.Carried = a.bundle
 	}
 	return playbook.Surroundings{
-		Configuration: text,
+		Configuration: []byte(cfg.Text.Reveal()),
 		WorkingDir:    cfg.WorkingDir, SSH: login, Hide: a.out.Hide,
 		Downloads: downloads, Bundle: a.bundle,
 	}

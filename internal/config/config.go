@@ -10,13 +10,15 @@ import "strings"
 
 // Config is the resolved input: defaults are filled in, paths are absolute and secrets are looked up.
 type Config struct {
+	// Text is the file as it was read, in UTF-8, or empty without one. It may hold literal secrets.
+	Text Secret
 	// WorkingDir holds the kubeconfigs and the state directory.
 	WorkingDir string
 	// Clusters is in the order of the file.
 	Clusters []*Cluster
 	// Fleets are those of which anything is selected, even if they have no member left.
 	Fleets []*Fleet
-	// Names are those of all clusters in the file, selected or not.
+	// Names are those of all single clusters and fleets in the file, selected or not.
 	Names []string
 	// LaptopProxy is for downloads on the laptop. When empty, the environment's proxy variables count.
 	LaptopProxy Proxy

@@ -56,7 +56,7 @@ clusters:
 func TestInitLoadsBackTheSame(t *testing.T) {
 	env := vars{"RANCHER_PASSWORD": `a,b\c'd"$e{f}123`, "NEWRELIC_LICENSE_KEY": "0123456789NRAL", "NEWRELIC_REGISTRY_PASSWORD": `{"key": "secret"}`}
 	options := cmp.Options{
-		cmpopts.IgnoreFields(config.Config{}, "Warnings", "vault"),
+		cmpopts.IgnoreFields(config.Config{}, "Text", "Warnings", "vault"),
 		cmpopts.IgnoreFields(config.Entry{}, "Position"),
 		cmp.Transformer("reveal", config.Secret.Reveal),
 		cmp.Transformer("values", func(s config.Settings) map[string]any { return values(t, s) }),

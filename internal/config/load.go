@@ -116,7 +116,8 @@ func (l *loader) load(root *tree.Node) (*Config, error) {
 	if err := l.Err(); err != nil {
 		return nil, err
 	}
-	return &Config{WorkingDir: string(dir), Clusters: clusters, Fleets: fleets, Names: names, LaptopProxy: doc.LaptopProxy, Warnings: l.warnings, vault: l.vault}, nil
+	return &Config{Text: NewSecret(root.At.Source.Text), WorkingDir: string(dir), Clusters: clusters, Fleets: fleets, Names: names,
+		LaptopProxy: doc.LaptopProxy, Warnings: l.warnings, vault: l.vault}, nil
 }
 
 type format int
@@ -146,29 +147,29 @@ func (l *loader) parseFile(name string, as format) (root *tree.Node) {
 	case formatHCL:
 		parse, limit = tree.ParseHCL, tree.MaxHCLBytes
 	}
-	source, text, err := l.read(name, limit)
+	source, err := l.read(name, limit)
 	if err == nil {
-		root, err = parse(source, text)
+		root, err = parse(source, source.Text)
 	}
 	l.Add(err)
 	l.unreadable = l.unreadable || root == nil
 	return root
 }
 
-func (l *loader) read(name string, limit int) (*tree.Source, string, error) {
+func (l *loader) read(name string, limit int) (source *tree.Source, err error) {
 	if name == "-" {
-		source := l.flagPosition("standard input").Source
-		text, err := tree.ReadText(source.Name, l.env.Stdin, limit)
-		return source, text, err
+		source = l.flagPosition("standard input").Source
+		source.Text, err = tree.ReadText(source.Name, l.env.Stdin, limit)
+		return source, err
 	}
 	text, err := readFile(name, l.env.Dir, limit)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	path, err := resolvePath(name, l.env.Dir)
 	dir := filepath.Dir(string(path))
 	if dir == "/dev" || dir == "/dev/fd" || dir == "/proc/self/fd" {
 		dir = l.env.Dir // /dev/stdin and a shell's <(...) have no folder to hold keys or state
 	}
-	return &tree.Source{Name: name, Dir: dir, Secrets: l.vault}, text, err
+	return &tree.Source{Name: name, Text: text, Dir: dir, Secrets: l.vault}, err
 }

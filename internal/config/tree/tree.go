@@ -35,6 +35,8 @@ type Secrets interface {
 // Source is where nodes come from: a file or a flag.
 type Source struct {
 	Name string
+	// Text is all of a file, and empty for a flag.
+	Text string
 	// Dir anchors relative paths.
 	Dir     string
 	Secrets Secrets

@@ -211,3 +211,11 @@ func TestWarnings(t *testing.T) {
 		})
 	}
 }
+
+func TestThePasswordInEveryURLIsASecret(t *testing.T) {
+	const url = `"https://me:hunter2@files.test/x"`
+	for _, key := range []string{"rancher: {repository: %s}", "rancher: {images_url: %s}", "cert_manager: {repository: %s}", "docker: {repository: %s}",
+		"tools: {helm: {url: %s}}", "tools: {helm: {checksum_url: %s}}", "proxy: {https: %s}"} {
+		require.Contains(t, oneNode(strings.Replace(key, "%s", url, 1)).load(t).Secrets(), "hunter2", key)
+	}
+}

@@ -46,6 +46,9 @@ func (r *resolver) resolveRancher() {
 	if rancher.URL != "" {
 		r.resolveServerURL(&rancher.URL)
 	}
+	if rancher.ImagesURL != "" {
+		r.checkURL(&rancher.ImagesURL, strings.ReplaceAll(rancher.ImagesURL, "{version}", "v"), "https", "http")
+	}
 }
 
 // resolvePassword falls back on the environment, which unlike a flag cannot say which cluster it means.

@@ -1,12 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"flag"
+	"fmt"
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/cloud/clouds"
@@ -65,4 +70,42 @@ func TestTheReferenceIsUpToDate(t *testing.T) {
 		}
 		require.Equal(t, want, string(page), "%s is out of date: run `make docs`", path)
 	}
+}
+
+// An enum tag feeds only the schema. The package that reads the key has to hold it to the same choices.
+func TestEveryChoiceInTheSchemaIsEnforced(t *testing.T) {
+	schema, err := config.Schema(clouds.Rules())
+	require.NoError(t, err)
+	keys, err := reference.ReadKeys(schema)
+	require.NoError(t, err)
+	// A key inside one of these needs more of a cluster than its nodes.
+	around := map[string]string{"pools": "provider: linode"}
+	for _, name := range clouds.Names() {
+		around[name] = "provider: " + name
+	}
+	checked := 0
+	var walk func(keys []reference.Key, path []string)
+	walk = func(keys []reference.Key, path []string) {
+		for _, key := range keys {
+			path := append(slices.Clone(path), key.Name)
+			if walk(key.Below, path); len(key.Choices) == 0 {
+				continue
+			}
+			problems := func(value string) string {
+				if key.Name == "effect" {
+					value += ", key: a" // a taint without a key is refused for that
+				}
+				return validateExample(t, fmt.Sprintf("clusters: {example: {%s, %s: %s%s}}", cmp.Or(around[path[0]], "nodes: 10.0.1.5"),
+					strings.Join(path, ": {"), value, strings.Repeat("}", len(path)-1)))
+			}
+			assert.Contains(t, problems("nonesuch"), `"nonesuch"`, path)
+			for _, choice := range key.Choices {
+				choice = strings.Trim(choice, "`")
+				assert.NotContains(t, problems(choice), strconv.Quote(choice), path)
+			}
+			checked++
+		}
+	}
+	walk(keys.Cluster, nil)
+	assert.GreaterOrEqual(t, checked, 8)
 }

@@ -47,7 +47,7 @@ func (r *run) in(ctx context.Context, phase report.Phase) context.Context {
 }
 
 func (r *run) plan(ctx context.Context) (step.Results, error) {
-	if r.removes && r.target.Hosted != nil {
+	if r.removes && r.target.Hosted != nil && r.target.ManagedBy != nil {
 		// A plan would put the cloud's error off until after the cluster has left its Rancher.
 		if _, err := r.target.Hosted.Check(r.in(ctx, report.Planning)); err != nil {
 			return nil, err

@@ -58,8 +58,10 @@ func (a *app) adopt(ctx context.Context, dir string) error {
 			return err
 		}
 		if mismatches = append(mismatches, mismatch); mismatch == nil {
-			a.out.Progress("Adopted the cluster of %s, and wrote %s. Next: `bootstrap plan`.\n", shortPath(candidate.Path), shortPath(path))
-			return writeNew(path, text)
+			if err = writeNew(path, text); err == nil {
+				a.out.Progress("Adopted the cluster of %s, and wrote %s. Next: `bootstrap plan`.\n", shortPath(candidate.Path), shortPath(path))
+			}
+			return err
 		}
 	}
 	return errors.Join(mismatches...)

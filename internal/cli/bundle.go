@@ -123,8 +123,7 @@ func (a *app) bundleCreateCommand() *cobra.Command {
 
 func (a *app) createBundle(ctx context.Context, s *selection, scope playbook.Scope, path string) error {
 	if len(s.targets) == 0 {
-		_, err := s.one()
-		return err
+		return errNoCluster
 	}
 	lists := make([][]bundle.Item, len(s.targets))
 	err := s.each(func(i int, target *playbook.Target) (err error) {

@@ -28,6 +28,8 @@ const (
 	answerNow   patience = false
 )
 
+var errNoCluster = fail.Hint(errors.New("no cluster is selected that bootstrap looks after"), "`bootstrap validate` lists the clusters.")
+
 // A selection is the clusters that the input selects.
 type selection struct {
 	config *config.Config
@@ -185,7 +187,7 @@ func (s *selection) one() (*playbook.Target, error) {
 	}
 	switch len(s.targets) {
 	case 0:
-		return nil, fail.Hint(errors.New("this command works on one cluster, and none is selected that bootstrap looks after"), "`bootstrap validate` lists the clusters.")
+		return nil, errNoCluster
 	case 1:
 		return s.targets[0], nil
 	}

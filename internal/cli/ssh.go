@@ -52,7 +52,7 @@ func findNode(target *playbook.Target, name string) (host.Node, error) {
 		return target.Hosts[i], nil
 	}
 	if len(target.Hosts) == 0 {
-		return host.Node{}, errors.New("an existing cluster has no nodes that bootstrap knows")
+		return host.Node{}, errors.New("bootstrap reaches no node of this cluster over SSH")
 	}
 	names := make([]string, len(target.Hosts))
 	for i, node := range target.Hosts {
@@ -66,8 +66,8 @@ func (a *app) trustCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "trust HOST --fingerprint SHA256:...",
 		Short: "Accept the new SSH host key of a rebuilt node or jump host",
-		Long: `Replace the recorded host key of a node or jump host, if the key that it shows now has this fingerprint.
-Take the fingerprint from the machine's console: ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub`,
+		Long: "Replace the recorded host key of a node or jump host, if the key that it shows now has this fingerprint.\n" +
+			"Take the fingerprint from the machine's console: `ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub`",
 		Example: "  bootstrap trust 10.0.1.5 --fingerprint SHA256:uNiVztksCsDhcc0u9e8BujQXVUpKZIDTMczCvj3tD2s",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {

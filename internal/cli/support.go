@@ -53,7 +53,7 @@ func (a *app) supportCommand() *cobra.Command {
 
 func (a *app) supportBundle(ctx context.Context, s *selection, path string, request support.Request) error {
 	if len(s.targets) == 0 {
-		return fail.Hint(errors.New("no cluster is selected that bootstrap looks after"), "`bootstrap validate` lists the clusters.")
+		return errNoCluster
 	}
 	request.Program, request.Parallel, request.Secrets, request.Environment = programVersion(), s.parallel, a.out.Secrets, os.Environ()
 	for _, target := range s.targets {

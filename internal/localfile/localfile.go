@@ -3,6 +3,7 @@ package localfile
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -43,11 +44,11 @@ func (f Files) Observe(ctx context.Context) (stale []Stale, err error) {
 	for _, file := range wanted {
 		content, readErr := os.ReadFile(file.Path)
 		info, statErr := os.Stat(file.Path)
-		switch err := errors.Join(readErr, statErr); {
+		switch err := cmp.Or(readErr, statErr); {
 		case errors.Is(err, fs.ErrNotExist):
 			stale = append(stale, Stale{File: file})
 		case err != nil:
-			return nil, fail.Hint(readErr, "Make it a file that you can read and write, or move it away.")
+			return nil, fail.Hint(err, "Make it a file that you can read and write, or move it away.")
 		case !bytes.Equal(content, file.Content) || info.Mode().Perm() != file.Mode && runtime.GOOS != "windows":
 			stale = append(stale, Stale{file, true, !bytes.Contains(content, []byte(file.Mark))})
 		}

@@ -18,14 +18,9 @@ import (
 )
 
 func (a *app) bundleCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:     "bundle",
-		Short:   "Carry everything that a run fetches across an air gap",
-		Example: "  bootstrap bundle create site.tar --os ubuntu/noble\n  bootstrap bundle verify site.tar",
-		Args:    cobra.NoArgs,
-		RunE:    func(command *cobra.Command, _ []string) error { return command.Help() },
-	}
-	command.AddCommand(a.bundleListCommand(), a.bundleCreateCommand(), a.bundleVerifyCommand(), a.bundlePushCommand())
+	command := group("bundle", "Carry everything that a run fetches across an air gap",
+		a.bundleListCommand(), a.bundleCreateCommand(), a.bundleVerifyCommand(), a.bundlePushCommand())
+	command.Example = "  bootstrap bundle create site.tar --os ubuntu/noble\n  bootstrap bundle verify site.tar"
 	return command
 }
 

@@ -39,8 +39,8 @@ type Process struct {
 // An app is one invocation.
 type app struct {
 	Process
-	input              config.Input
-	json, yes, verbose bool
+	input                       config.Input
+	json, yes, verbose, timings bool
 	// parallel is how many clusters are worked on at once, or zero for all.
 	parallel int
 	out      *report.Reporter
@@ -78,7 +78,7 @@ func Run(ctx context.Context, process Process) int {
 }
 
 func (a *app) startOutput() {
-	a.out = report.New(report.Options{Stdin: a.Stdin, Stdout: a.Stdout, Stderr: a.Stderr, JSON: a.json, Verbose: a.verbose})
+	a.out = report.New(report.Options{Stdin: a.Stdin, Stdout: a.Stdout, Stderr: a.Stderr, JSON: a.json, Verbose: a.verbose, Timings: a.timings})
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -89,13 +89,10 @@ func (a *app) rootCommand() *cobra.Command {
 
 Every command takes the same input: bootstrap.yaml, flags, a ranchhand .tfvars file, or Terraform's output.
 Exit codes: 0 done or no changes, 1 error, 2 plan found changes, 130 interrupted.`,
-		Example:       "  bootstrap up --node-ips 10.0.1.5,10.0.1.6,10.0.1.7 --ssh-proxy-host bastion.example.com --cert-dnsnames rancher.example.com",
-		SilenceErrors: true,
-		SilenceUsage:  true,
-		PersistentPreRun: func(command *cobra.Command, _ []string) {
-			a.startOutput()
-			a.out.Timings, _ = command.Flags().GetBool(timingsFlag) // only up has it
-		},
+		Example:          "  bootstrap up --node-ips 10.0.1.5,10.0.1.6,10.0.1.7 --ssh-proxy-host bastion.example.com --cert-dnsnames rancher.example.com",
+		SilenceErrors:    true,
+		SilenceUsage:     true,
+		PersistentPreRun: func(*cobra.Command, []string) { a.startOutput() },
 	}
 	root.SetIn(a.Stdin)
 	root.SetOut(a.Stdout)
@@ -107,7 +104,7 @@ Exit codes: 0 done or no changes, 1 error, 2 plan found changes, 130 interrupted
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "show everything that goes to the log")
 	flags.IntVar(&a.parallel, "parallel", defaultParallel, "work on at most `N` clusters at once; 0 lifts the limit")
 	root.AddCommand(
-		a.initCommand(), a.validateCommand(), a.checkCommand(), a.planCommand(), withTimings(a.upCommand()),
+		a.initCommand(), a.validateCommand(), a.checkCommand(), a.planCommand(), a.upCommand(),
 		a.statusCommand(), a.outputCommand(), a.tunnelCommand(), a.sshCommand(), a.trustCommand(),
 		a.nodeCommand(), a.certsCommand(), a.backupCommand(), a.restoreCommand(), a.stateCommand(), a.adoptCommand(), a.destroyCommand(),
 		a.supportCommand(), a.credentialCommand(), a.sourcesCommand(), a.bundleCommand(), a.addonsCommand(), a.schemaCommand(), a.versionCommand(), a.manCommand(),

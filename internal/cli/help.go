@@ -3,6 +3,8 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/cloud/clouds"
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/reference"
 )
 
@@ -16,6 +18,28 @@ func (a *app) manCommand() *cobra.Command {
 			a.out.Print("%s", reference.ManPage(command.Root(), programVersion()))
 		},
 	}
+}
+
+func (a *app) schemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "schema",
+		Short:   "Print the JSON Schema of bootstrap.yaml, for editors",
+		Example: "  bootstrap schema > bootstrap.schema.json",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			schema, err := config.Schema(clouds.Rules())
+			a.out.Print("%s", schema)
+			return err
+		},
+	}
+}
+
+// group makes a command that only holds others. Unlike cobra's default, a mistyped member is an error.
+func group(name, short string, members ...*cobra.Command) *cobra.Command {
+	command := &cobra.Command{Use: name, Short: short, Example: members[0].Example, Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return command.Help() }}
+	command.AddCommand(members...)
+	return command
 }
 
 // addCobrasCommands adds help and completion now and not at the last moment, so that they can have examples too.

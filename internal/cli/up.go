@@ -15,7 +15,7 @@ func (a *app) planCommand() *cobra.Command {
 }
 
 func (a *app) upCommand() *cobra.Command {
-	return a.graphCommand(&cobra.Command{
+	command := a.graphCommand(&cobra.Command{
 		Use:   "up",
 		Short: "Install, resume, repair or change the clusters",
 		Long: `Bring every cluster to the state that the input describes.
@@ -27,6 +27,8 @@ A run can be interrupted or killed at any moment: the next one finishes the job.
 			"  terraform output -json | bootstrap up --terraform-output -\n" +
 			"  bootstrap up --only production --parallel 20",
 	}, (*batch).up)
+	command.Flags().BoolVar(&a.timings, "timings", false, "end with where the time went, and the critical path")
+	return command
 }
 
 func (a *app) graphCommand(command *cobra.Command, do func(*batch, context.Context) error) *cobra.Command {

@@ -13,11 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootstrap-k8s/bootstrap/internal/cloud/clouds"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/operate"
-	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
 )
 
 func (a *app) adoptCommand() *cobra.Command {
@@ -86,12 +84,12 @@ func (a *app) describe(ctx context.Context, candidate operate.Predecessor, given
 	if err != nil {
 		return nil, nil, err
 	}
-	f, _, err := a.openDescription(description, folder)
+	s, _, err := a.openDescription(description, folder)
 	if err != nil {
 		return nil, nil, err
 	}
-	defer f.close()
-	target := f.targets[0]
+	defer s.close()
+	target := s.targets[0]
 	unlock, err := target.State.Lock()
 	if err != nil {
 		return nil, nil, err
@@ -119,6 +117,11 @@ func (a *app) openDescription(description *operate.Description, folder string) (
 	if err != nil {
 		return nil, nil, err
 	}
-	f, err := a.openFrom(&config.Input{File: "-"}, config.Environment{LookupEnv: a.LookupEnv, Stdin: bytes.NewReader(text), Dir: folder, Pins: playbook.ReadPins, Clouds: clouds.Rules()}, answerNow)
-	return f, text, err
+	env, err := a.environment()
+	if err != nil {
+		return nil, nil, err
+	}
+	env.Stdin, env.Dir = bytes.NewReader(text), folder
+	s, err := a.openFrom(&config.Input{File: "-"}, env, answerNow)
+	return s, text, err
 }

@@ -19,7 +19,7 @@ type batch struct {
 	*app
 	// members has every cluster, in the file's order, and active those that the command works on.
 	members, active []*member
-	stages          []nextStage
+	mainTFs         []mainTF
 }
 
 // A member is one cluster of a batch.
@@ -33,8 +33,8 @@ type member struct {
 	unlock   func()
 }
 
-// A nextStage keeps the main.tf of a fleet.
-type nextStage struct {
+// A mainTF is the graph that keeps a fleet's main.tf.
+type mainTF struct {
 	fleet *config.Fleet
 	graph *step.Graph
 }
@@ -114,7 +114,7 @@ func (a *app) convergence(ctx context.Context, s *selection, until string) (*bat
 		graph, err := fleet.Terraform(f, s.config.WorkingDir)
 		// A run that stops early leaves out what comes last.
 		if errs = append(errs, err); until == "" && fleet.HeldBy(f.Environment, s.config) == nil {
-			b.stages, errs = append(b.stages, nextStage{f, graph}), append(errs, b.addSurplus(s, f))
+			b.mainTFs, errs = append(b.mainTFs, mainTF{f, graph}), append(errs, b.addSurplus(s, f))
 		}
 	}
 	return b, errors.Join(errs...)
@@ -165,27 +165,27 @@ func (b *batch) plan(ctx context.Context) error {
 			show(m.target.Name, m.planned)
 		}
 	}
-	for _, stage := range b.stages {
-		planned := step.Plan(b.about(ctx, stage, report.Planning), stage.graph)
+	for _, file := range b.mainTFs {
+		planned := step.Plan(b.about(ctx, file, report.Planning), file.graph)
 		if errs = append(errs, planned.Err()); planned.Err() == nil && !planned.Converged() {
-			show(stage.fleet.Name, planned)
+			show(file.fleet.Name, planned)
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (b *batch) about(ctx context.Context, stage nextStage, phase report.Phase) context.Context {
-	return step.WithSink(ctx, b.out.Sink(stage.fleet.Name, phase, io.Discard))
+func (b *batch) about(ctx context.Context, file mainTF, phase report.Phase) context.Context {
+	return step.WithSink(ctx, b.out.Sink(file.fleet.Name, phase, io.Discard))
 }
 
-func (b *batch) writeStages(ctx context.Context) error {
+func (b *batch) writeMainTFs(ctx context.Context) error {
 	var errs []error
-	for _, stage := range b.stages {
-		if slices.ContainsFunc(b.active, func(m *member) bool { return m.declined && m.target.Fleet == stage.fleet }) {
+	for _, file := range b.mainTFs {
+		if slices.ContainsFunc(b.active, func(m *member) bool { return m.declined && m.target.Fleet == file.fleet }) {
 			continue
 		}
-		errs = append(errs, step.Apply(b.about(ctx, stage, report.Applying), stage.graph, func(ctx context.Context, key step.Key, changes []step.Change) error {
-			return b.confirmFor(ctx, stage.fleet.Name, step.Results{{Key: key, Changes: changes}})
+		errs = append(errs, step.Apply(b.about(ctx, file, report.Applying), file.graph, func(ctx context.Context, key step.Key, changes []step.Change) error {
+			return b.confirmFor(ctx, file.fleet.Name, step.Results{{Key: key, Changes: changes}})
 		}).Err())
 	}
 	return errors.Join(errs...)

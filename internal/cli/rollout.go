@@ -17,13 +17,13 @@ import (
 func (b *batch) up(ctx context.Context) error {
 	b.survey(ctx, func(m *member) error { return m.begin("up") })
 	b.agree(func(proposals ...report.Proposal) error { return b.out.Confirm(ctx, proposals...) })
-	stagesErr := b.writeStages(ctx)
+	mainTFErr := b.writeMainTFs(ctx)
 	jobs := make([]fleet.Job, len(b.active))
 	for i, m := range b.active {
 		jobs[i] = fleet.Job{Cluster: m.target.Cluster, Do: func() bool { return m.complete(ctx) }, Skip: m.skip}
 	}
 	fleet.Roll(ctx, jobs, b.parallel)
-	return errors.Join(b.conclude(ctx), stagesErr)
+	return errors.Join(b.conclude(ctx), mainTFErr)
 }
 
 // begin opens the log and takes the state directory's lock.

@@ -48,15 +48,18 @@ func (a *app) statusCommand() *cobra.Command {
 		Example: "  bootstrap status --json",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return show(command.Context(), a, func(ctx context.Context, target *playbook.Target) (*clusterStatus, error) {
-				status := &clusterStatus{Name: target.Name, Nodes: []nodeStatus{}, Releases: []helm.Summary{}}
-				return status, status.read(ctx, target)
-			})
+			return show(command.Context(), a, readStatus)
 		},
 	}
 }
 
-func (s *clusterStatus) read(ctx context.Context, target *playbook.Target) (err error) {
+// readStatus returns what it has read so far with an error.
+func readStatus(ctx context.Context, target *playbook.Target) (*clusterStatus, error) {
+	status := &clusterStatus{Name: target.Name, Nodes: []nodeStatus{}, Releases: []helm.Summary{}}
+	return status, status.read(ctx, target)
+}
+
+func (s *clusterStatus) read(ctx context.Context, target *playbook.Target) error {
 	if target.Engine != nil {
 		own, err := target.Engine.Certificates(ctx)
 		if err != nil {

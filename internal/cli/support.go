@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
-	"github.com/bootstrap-k8s/bootstrap/internal/helm"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
 	"github.com/bootstrap-k8s/bootstrap/internal/support"
 )
@@ -92,10 +91,7 @@ func (a *app) supported(ctx context.Context, target *playbook.Target) support.Cl
 				result, err := target.Check(ctx)
 				return clusterCheck{target.Name, result}, errors.Join(invalid, err)
 			},
-			"status.json": func(ctx context.Context) (any, error) {
-				status := &clusterStatus{Name: target.Name, Nodes: []nodeStatus{}, Releases: []helm.Summary{}}
-				return status, status.read(ctx, target)
-			},
+			"status.json": func(ctx context.Context) (any, error) { return readStatus(ctx, target) },
 		},
 	}
 }

@@ -44,8 +44,9 @@ type record struct {
 
 // The types of record that no step emits.
 const (
-	typeError   step.EventType = "error"
-	typeSummary step.EventType = "summary"
+	typeError     step.EventType = "error"
+	typeSummary   step.EventType = "summary"
+	typeStandings step.EventType = "standings"
 )
 
 func (r *Reporter) recordOf(cluster string, phase Phase, e step.Event) record {

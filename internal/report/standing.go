@@ -4,11 +4,7 @@ import (
 	"cmp"
 	"strings"
 	"time"
-
-	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
-
-const typeStandings step.EventType = "standings"
 
 // A State is where a cluster stands when a run ends.
 type State string

@@ -48,16 +48,16 @@ type taskRun struct {
 	result Result
 	// pending is this task or one before it, when a plan found work there.
 	pending *Key
-	// ahead are the earlier tasks of the same roll.
-	ahead  []*taskRun
-	glance *glance
+	// earlier are the tasks before this one in its roll.
+	earlier []*taskRun
+	glance  *glance
 }
 
 func (g *Graph) run(ctx context.Context, early headStart, visit visit) Results {
 	runs := make([]*taskRun, len(g.tasks))
 	rolls := map[string][]*taskRun{}
 	for i, task := range g.tasks {
-		runs[i] = &taskRun{done: make(chan struct{}), ahead: rolls[task.Roll]}
+		runs[i] = &taskRun{done: make(chan struct{}), earlier: rolls[task.Roll]}
 		if task.Roll != "" {
 			rolls[task.Roll] = append(rolls[task.Roll], runs[i])
 		}
@@ -111,7 +111,7 @@ func (r *taskRun) await(needs []*taskRun) (blocker Key, blocked bool) {
 }
 
 func (r *taskRun) awaitTurn(ctx context.Context) error {
-	for _, earlier := range r.ahead {
+	for _, earlier := range r.earlier {
 		Status(ctx, "waiting for its turn")
 		<-earlier.done
 		if outcome := earlier.result.Outcome; outcome == Failed || outcome == Blocked {

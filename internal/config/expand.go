@@ -27,6 +27,33 @@ func (s Settings) Expand(lookup func(name string) (any, bool, error)) (Settings,
 	return Settings{root}, e.Err()
 }
 
+// ExpandUnder is Expand for names that start with prefix alone. Every other ${ stays as it was typed,
+// since scripts and chart values use it for their own ends.
+func (s Settings) ExpandUnder(prefix string, lookup func(name string) (any, bool, error)) (Settings, error) {
+	if s.root == nil {
+		return s, nil
+	}
+	// Earlier pairs win, so a reference is kept and any other opening is escaped.
+	escape := strings.NewReplacer("${"+prefix, "${"+prefix, "${", "$${")
+	return Settings{rewrite(s.root, escape)}.Expand(lookup)
+}
+
+func rewrite(n *tree.Node, replacer *strings.Replacer) *tree.Node {
+	out := *n
+	out.Items, out.Fields = nil, nil
+	if !n.Final {
+		out.Text = replacer.Replace(n.Text)
+	}
+	for _, item := range n.Items {
+		out.Items = append(out.Items, rewrite(item, replacer))
+	}
+	for _, field := range n.Fields {
+		field.Value = rewrite(field.Value, replacer)
+		out.Fields = append(out.Fields, field)
+	}
+	return &out
+}
+
 type expander struct {
 	tree.Problems
 	lookup func(name string) (any, bool, error)

@@ -58,6 +58,14 @@ func findKey(keys []key, name string) (key, bool) {
 	return key{}, false
 }
 
+func keyNames(keys []key) []string {
+	names := make([]string, len(keys))
+	for i, k := range keys {
+		names[i] = k.name
+	}
+	return names
+}
+
 // shortKey returns the key that a single value sets, if the struct has one.
 func shortKey(keys []key) (string, bool) {
 	i := slices.IndexFunc(keys, func(k key) bool { return k.has(optionShort) })

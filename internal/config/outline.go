@@ -192,14 +192,6 @@ func only(n *tree.Node, keys ...string) *tree.Node {
 	return &rest
 }
 
-func keyNames(keys []key) []string {
-	names := make([]string, len(keys))
-	for i, k := range keys {
-		names[i] = k.name
-	}
-	return names
-}
-
 // clusterKeys lists all that a cluster may have, with each cloud's own settings under its name.
 func clusterKeys(clouds []CloudRules) []key {
 	keys := slices.Concat(keysOf(reflect.TypeFor[Cluster]()), keysOf(reflect.TypeFor[listing]()))

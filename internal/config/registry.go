@@ -26,6 +26,16 @@ func (r Registry) Prefix() string {
 	return strings.TrimRight(host+"/"+strings.TrimPrefix(path, "v2/"), "/")
 }
 
+// Endpoint is the mirror's address for containerd, which wants the path of the API before that of a project.
+func (r Registry) Endpoint() string {
+	scheme, address, _ := strings.Cut(r.Mirror, "://")
+	host, path, hasPath := strings.Cut(address, "/")
+	if !hasPath || slices.Contains(strings.Split(path, "/"), "v2") {
+		return r.Mirror
+	}
+	return scheme + "://" + host + "/v2/" + path
+}
+
 // PlainHTTP reports whether the mirror has no TLS.
 func (r Registry) PlainHTTP() bool { return strings.HasPrefix(r.Mirror, "http://") }
 
@@ -50,6 +60,26 @@ func (r Registry) ReadCA() ([]byte, error) {
 	return roots, nil
 }
 
+func (r *resolver) resolveRegistry(registry *Registry) {
+	if (registry.Username == "") != registry.Password.IsZero() && !r.failed[&registry.Password] {
+		r.reject(registry, "Give both, or neither.", "a login needs username and password")
+	}
+	if registry.Mirror == "" {
+		if registry.CAFile != "" {
+			r.reject(&registry.CAFile, "Set mirror, or remove it.", "there is no mirror to trust")
+		}
+		return
+	}
+	registry.Mirror = strings.TrimRight(withScheme("https", registry.Mirror), "/")
+	switch u, ok := r.checkURL(&registry.Mirror, registry.Mirror, "https", "http"); {
+	case !ok:
+	case u.User != nil || u.RawQuery+u.Fragment != "":
+		r.reject(&registry.Mirror, "Write it as https://HOST[:PORT][/PATH], and a login as username and password.", "not the URL of a registry alone")
+	case u.Scheme == "http" && registry.Username != "":
+		r.warn(r.originOf(&registry.Mirror).at, "the login at this mirror crosses the network unencrypted")
+	}
+}
+
 // dockerPrefix is what Docker reads as a registry and a path. It takes a first part without a dot or a port for an account at Docker Hub.
 var dockerPrefix = regexp.MustCompile(`^(localhost|[^/]*[.:][^/]*)(/[a-z0-9]+([._-]+[a-z0-9]+)*)*$`)
 
@@ -59,14 +89,4 @@ func (r *resolver) resolveDockerRegistry(registry *Registry) {
 	if registry.Mirror != "" && !r.failed[&registry.Mirror] && !dockerPrefix.MatchString(registry.Prefix()) {
 		r.reject(&registry.Mirror, "Give a host with a dot or a port, and any path in lower case.", "Docker cannot name images at this mirror")
 	}
-}
-
-// Endpoint is the mirror's address for containerd, which wants the path of the API before that of a project.
-func (r Registry) Endpoint() string {
-	scheme, address, _ := strings.Cut(r.Mirror, "://")
-	host, path, hasPath := strings.Cut(address, "/")
-	if !hasPath || slices.Contains(strings.Split(path, "/"), "v2") {
-		return r.Mirror
-	}
-	return scheme + "://" + host + "/v2/" + path
 }

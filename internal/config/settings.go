@@ -127,3 +127,34 @@ func yamlBoolean(text string) (value, ok bool) {
 	}
 	return false, false
 }
+
+// Keys returns the keys at the top, in the order of the file.
+func (s Settings) Keys() []string {
+	if s.IsZero() {
+		return nil
+	}
+	return s.root.Keys()
+}
+
+// Get returns the value under a key, which is zero if the key is absent.
+func (s Settings) Get(key string) Settings { return Settings{s.root.Get(key)} }
+
+// Over lays s over defaults of ours and returns the data. A null takes one of ours away.
+func (s Settings) Over(ours Settings) (map[string]any, error) {
+	values, err := ours.Merge(s).Values()
+	dropCancelled(values, ours.root)
+	return values, err
+}
+
+func dropCancelled(values map[string]any, ours *tree.Node) {
+	for key, value := range values {
+		if inner, isMap := value.(map[string]any); isMap {
+			dropCancelled(inner, ours.Get(key))
+		} else if value == nil && ours.Get(key) != nil {
+			delete(values, key)
+		}
+	}
+}
+
+// Under returns Settings with one key, whose value is s.
+func (s Settings) Under(key string) Settings { return Settings{tree.Nest(s.root, key)} }

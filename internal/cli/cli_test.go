@@ -24,8 +24,11 @@ func offline(t *testing.T, stdin string, args ...string) (process Process, stder
 const aFleet = "clusters: {training: {provider: digitalocean, count: 3}}\n"
 
 // `destroy --only "$MEMBER" --yes` would otherwise take the whole fleet when the variable is unset.
-func TestAnEmptyOnlyDoesNotSelectEverything(t *testing.T) {
+func TestOnlyDestroyRefusesAnEmptyOnly(t *testing.T) {
 	process, stderr := offline(t, aFleet, "validate", "-f", "-", "--only", "")
+	require.Equal(t, exitOK, Run(t.Context(), process), stderr)
+
+	process, stderr = offline(t, aFleet, "destroy", "-f", "-", "--only", "")
 	require.Equal(t, exitError, Run(t.Context(), process))
 	require.Contains(t, stderr.String(), "--only: the name is empty")
 }

@@ -122,6 +122,9 @@ func (a *app) destroyed(s *selection) (string, error) {
 	if len(a.input.Only) > 0 {
 		return strings.Join(a.input.Only, ","), nil
 	}
+	if a.input.Only != nil {
+		return "", fail.Hint(errors.New("--only: the name is empty"), "If it comes from a variable, set that. To destroy the file's one entry, leave the flag out.")
+	}
 	var entries []string
 	for _, cluster := range s.config.Clusters {
 		entries = append(entries, entryName(cluster))

@@ -17,7 +17,7 @@ const KeyAnnotation = "key"
 type Input struct {
 	// File is empty unless it was named. A named file must exist.
 	File string
-	// Only is nil without the flag. --only "" makes it empty, which is refused.
+	// Only is nil without the flag. --only "" makes it empty, which selects everything too, except for destroy.
 	Only            []string
 	SensitiveInputs string
 	VarFiles        []string

@@ -8,10 +8,6 @@ import (
 // selectClusters applies --only, and reports whether the selection can be used.
 func (l *loader) selectClusters(o *outline) bool {
 	if len(l.in.Only) == 0 {
-		if l.in.Only != nil {
-			l.Add(l.flagPosition("--only").Errorf("If it comes from a variable, set that. To work on every cluster, leave the flag out.", "the name is empty"))
-			return false
-		}
 		for _, d := range o.declarations {
 			d.selectAll()
 		}

@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
-	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/kustomize/kyaml/openapi"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
@@ -31,7 +30,7 @@ func (s *KustomizeSpec) Validate() error {
 	return err
 }
 
-// Step builds at once. The library keeps global state, so two builds must not run side by side.
+// Step builds at once.
 func (s *KustomizeSpec) Step(env Env) (step.Step, error) {
 	objects, err := s.build()
 	if err != nil {
@@ -51,16 +50,9 @@ func (s *KustomizeSpec) build() ([]*unstructured.Unstructured, error) {
 	if isKustomization(dir) {
 		dir = filepath.Dir(dir)
 	}
-	options := krusty.MakeDefaultOptions()
-	options.LoadRestrictions = types.LoadRestrictionsNone
-	disk := &localFiles{FileSystem: filesys.MakeFsOnDisk()}
-	built, err := krusty.MakeKustomizer(options).Run(disk, dir)
+	text, err := kustomize(dir)
 	if err != nil {
-		return nil, cmp.Or(disk.refusal, fail.Hint(fmt.Errorf("building %s: %w", dir, err), "Correct it until `kubectl kustomize` builds it."))
-	}
-	text, err := built.AsYaml()
-	if err != nil {
-		return nil, fmt.Errorf("building %s: %w", dir, err)
+		return nil, err
 	}
 	r := &reader{}
 	if err := r.parse("the build of "+dir, string(text)); err != nil {
@@ -69,33 +61,30 @@ func (s *KustomizeSpec) build() ([]*unstructured.Unstructured, error) {
 	return r.result(dir)
 }
 
-func isKustomization(path string) bool {
-	return slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path))
-}
+// building guards the library's global schema: the clusters of a fleet are prepared side by side.
+var building sync.Mutex
 
-var remoteBase = regexp.MustCompile(`(?i)^([a-z]+://|git::|[\w-]+@[\w.-]+[:/]|github\.com[/:])`)
-
-// localFiles is the disk, less kustomizations that name remote parts. Kustomize would fetch those
-// with git and its own HTTP client, past the proxy settings, and even for `validate`.
-type localFiles struct {
-	filesys.FileSystem
-	// refusal is kept here because kustomize takes any error to mean that the file is absent.
-	refusal error
-}
-
-func (f *localFiles) ReadFile(path string) ([]byte, error) {
-	data, err := f.FileSystem.ReadFile(path)
-	var k types.Kustomization
-	if err != nil || !isKustomization(path) || k.Unmarshal(data) != nil {
-		return data, err
+func kustomize(dir string) (text []byte, err error) {
+	building.Lock()
+	defer building.Unlock()
+	disk := &localFiles{FileSystem: filesys.MakeFsOnDisk()}
+	defer func() {
+		// The library panics at a schema that it cannot parse, and would keep any for the next build.
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+		if disk.hasSchema {
+			openapi.ResetOpenAPI()
+		}
+		if err != nil {
+			err = cmp.Or(disk.refusal, fail.Hint(fmt.Errorf("building %s: %w", dir, err), "Correct it until `kubectl kustomize` builds it."))
+		}
+	}()
+	options := krusty.MakeDefaultOptions()
+	options.LoadRestrictions = types.LoadRestrictionsNone
+	built, err := krusty.MakeKustomizer(options).Run(disk, dir)
+	if err != nil {
+		return nil, err
 	}
-	parts := slices.Concat(k.Resources, k.Bases, k.Components, k.Crds, k.Generators, k.Transformers, k.Configurations) //nolint:staticcheck // files with bases still build
-	for _, patch := range k.Patches {
-		parts = append(parts, patch.Path)
-	}
-	if slices.ContainsFunc(parts, remoteBase.MatchString) {
-		f.refusal = fail.Hint(fmt.Errorf("%s names a remote base or file", path), "Keep a copy beside it, or apply the URL with a manifest add-on.")
-		return nil, f.refusal
-	}
-	return data, nil
+	return built.AsYaml()
 }

@@ -113,14 +113,14 @@ func (c conditional[S]) Observe(ctx context.Context) (*S, error) {
 
 func (c conditional[S]) reasonToSkip(ctx context.Context) (string, error) {
 	if c.OnlyIf != nil {
-		if live, err := c.cluster.Get(ctx, *c.OnlyIf); live == nil {
+		if live, err := c.cluster.GetAnyName(ctx, *c.OnlyIf); live == nil {
 			return c.OnlyIf.String() + " does not exist", err
 		}
 	}
 	if c.Unless == nil {
 		return "", nil
 	}
-	live, err := c.cluster.Get(ctx, *c.Unless)
+	live, err := c.cluster.GetAnyName(ctx, *c.Unless)
 	if live == nil {
 		return "", err
 	}

@@ -30,6 +30,7 @@ func TestAgainstAPI(t *testing.T) {
 	t.Run("url", s.url)
 	t.Run("expand", s.expand)
 	t.Run("only_if and unless", s.conditions)
+	t.Run("a kind goes by kubectl's names, also beside api_version", s.kindNames)
 	t.Run("an edit that restarts pods is confirmed", s.restart)
 	t.Run("others' objects are taken only on request", s.takeOver)
 	t.Run("dropped objects are pruned but no data", s.dropped)
@@ -220,4 +221,18 @@ func (s suite) restart(t *testing.T) {
 	c.kubectl("set", "image", "deployment/web", "web=drifted")
 	require.Equal(t, []string{"update Deployment restart/web"}, c.plan(c.objects("web", deployment)))
 	require.Equal(t, []string{"update Deployment restart/web?"}, c.plan(c.objects("web", strings.Replace(deployment, "web:1", "web:2", 1))))
+}
+
+func (s suite) kindNames(t *testing.T) {
+	c := s.cluster(t, "names")
+	web := c.objects("web", deployment)
+	c.up(web)
+	for _, kind := range []string{"deployment", "deployments", "deploy"} {
+		ref := "{api_version: apps/v1, kind: " + kind + ", namespace: names, name: web}"
+		require.Equal(t, []string{"create ConfigMap names/a", "update Deployment names/web"}, c.plan(web+
+			c.entry("a", "manifest", "only_if: "+ref+", objects: "+configMap("a"))+
+			c.entry("b", "manifest", "unless: "+ref+", objects: "+configMap("b"))+
+			"- {use: patch, with: {target: "+ref+", patch: {spec: {paused: true}}}}"), kind)
+		require.Contains(t, steptest.Plan(t, c.tasks("- {use: wait, with: {target: " + ref + "}}")[0].Step).Waiting, "has not seen the change")
+	}
 }

@@ -88,7 +88,7 @@ type patch struct {
 
 // claim names the target as the cluster does, and nothing while there is no target.
 func (p patch) claim(ctx context.Context) (claim, error) {
-	live, err := p.env.Cluster.Get(ctx, p.Target)
+	live, err := p.env.Cluster.GetAnyName(ctx, p.Target)
 	if live == nil {
 		return claim{}, err
 	}
@@ -101,7 +101,7 @@ func (p patch) options() metav1.PatchOptions {
 
 // Observe returns no comparison for an optional target that is absent.
 func (p patch) Observe(ctx context.Context) (kube.Comparisons, error) {
-	live, err := p.env.Cluster.Get(ctx, p.Target)
+	live, err := p.env.Cluster.GetAnyName(ctx, p.Target)
 	if err != nil || live == nil && p.Optional {
 		return nil, err
 	}

@@ -44,7 +44,7 @@ type wait struct {
 }
 
 func (w wait) Observe(ctx context.Context) (*unstructured.Unstructured, error) {
-	return w.cluster.Get(ctx, w.Target)
+	return w.cluster.GetAnyName(ctx, w.Target)
 }
 
 func (w wait) Diff(live *unstructured.Unstructured) (diff step.Diff, err error) {
@@ -66,7 +66,7 @@ func (w wait) Diff(live *unstructured.Unstructured) (diff step.Diff, err error) 
 func (wait) Apply(context.Context, *unstructured.Unstructured) error { return nil }
 
 func (w wait) Explain(ctx context.Context) string {
-	live, _ := w.cluster.Get(ctx, w.Target)
+	live, _ := w.cluster.GetAnyName(ctx, w.Target)
 	if live == nil {
 		return ""
 	}

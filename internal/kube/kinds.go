@@ -90,7 +90,7 @@ func (c *Cluster) discoverGroup(ctx context.Context, key kindKey) error {
 	return nil
 }
 
-// discoverByName takes the names that kubectl takes. A group of Kubernetes itself wins over extensions.
+// discoverByName takes the names that kubectl takes. A group without a domain, such as apps, wins over the others.
 func (c *Cluster) discoverByName(ctx context.Context, key kindKey) error {
 	client, err := c.discovery(ctx)
 	if err != nil {
@@ -100,10 +100,7 @@ func (c *Cluster) discoverByName(ctx context.Context, key kindKey) error {
 	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
 		return fmt.Errorf("listing the cluster's kinds: %w", err)
 	}
-	name := strings.ToLower(key.kind)
-	matches := slices.DeleteFunc(kindsOf(lists...), func(kind metav1.APIResource) bool {
-		return name != strings.ToLower(kind.Kind) && name != kind.Name && !slices.Contains(kind.ShortNames, name)
-	})
+	matches := slices.DeleteFunc(kindsOf(lists...), func(kind metav1.APIResource) bool { return !goesBy(kind, key.kind) })
 	if i := slices.IndexFunc(matches, func(kind metav1.APIResource) bool { return !strings.Contains(kind.Group, ".") }); i >= 0 {
 		matches = matches[i : i+1]
 	}
@@ -115,6 +112,11 @@ func (c *Cluster) discoverByName(ctx context.Context, key kindKey) error {
 		c.kinds.Store(key, matches[0])
 	}
 	return nil
+}
+
+func goesBy(kind metav1.APIResource, name string) bool {
+	name = strings.ToLower(name)
+	return name == strings.ToLower(kind.Kind) || name == kind.Name || slices.Contains(kind.ShortNames, name)
 }
 
 func kindsOf(lists ...*metav1.APIResourceList) []metav1.APIResource {
@@ -129,6 +131,26 @@ func kindsOf(lists ...*metav1.APIResourceList) []metav1.APIResource {
 		}
 	}
 	return kinds
+}
+
+// GetAnyName is Get for a Ref that a user has written. Even beside an API version, its kind may be in
+// lower case, a plural or a short name, which the kind of an object may not.
+func (c *Cluster) GetAnyName(ctx context.Context, ref Ref) (*unstructured.Unstructured, error) {
+	_, err := c.kind(ctx, ref)
+	if err == nil {
+		return c.Get(ctx, ref)
+	}
+	if !errors.Is(err, ErrUnknownKind) {
+		return nil, err
+	}
+	// The search has stored all kinds of the API version.
+	for key, value := range c.kinds.Range {
+		if kind := value.(metav1.APIResource); ref.APIVersion != "" && key.(kindKey).apiVersion == ref.APIVersion && goesBy(kind, ref.Kind) {
+			ref.Kind = kind.Kind
+			return c.Get(ctx, ref)
+		}
+	}
+	return nil, nil
 }
 
 // GetAnyVersion is Get for a Ref that was stored long ago, whose API version may be served no longer.

@@ -5,12 +5,15 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/clientcmd"
@@ -112,4 +115,26 @@ func (s suite) expiredToken(t *testing.T) {
 
 	require.NoError(t, objects.Apply(t.Context(), observed), "the write that meets the expiry is repeated")
 	require.Equal(t, step.Unchanged, steptest.Plan(t, step.New(objects)).Outcome)
+}
+
+// kubectl proxy serves plain HTTP, and adds the credentials itself.
+func TestAServerWithoutTLSGetsNoCredentials(t *testing.T) {
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		assert.Empty(t, request.Header.Get("Authorization"))
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = fmt.Fprint(w, `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"uid": "a"}}`)
+	}))
+	defer proxy.Close()
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	for _, server := range []string{proxy.URL, strings.TrimPrefix(proxy.URL, "http://")} {
+		for _, user := range []*clientcmdapi.AuthInfo{{Token: "s3cret"}, {Username: "a", Password: "s3cret"}, plugin("false")} {
+			require.NoError(t, clientcmd.WriteToFile(clientcmdapi.Config{
+				Clusters:  map[string]*clientcmdapi.Cluster{"a": {Server: server}},
+				AuthInfos: map[string]*clientcmdapi.AuthInfo{"a": user},
+				Contexts:  map[string]*clientcmdapi.Context{"a": {Cluster: "a", AuthInfo: "a"}},
+			}, path))
+			require.NoError(t, reach(t, config.KubeConfig{Path: config.Path(path)}))
+		}
+	}
+	require.ErrorContains(t, reach(t, config.KubeConfig{Host: config.NewSecret(proxy.URL), Token: config.NewSecret("s3cret")}), "not an https address")
 }

@@ -35,7 +35,7 @@ func Failure(doing string, status int, err error) error {
 // Busy wraps a refusal that passes by itself, such as "another operation is running" or a throttling code.
 func Busy(doing string, err error) error { return Failure(doing, http.StatusTooManyRequests, err) }
 
-// NotSent marks an error of Create that came before the request for the cluster itself, so that nothing is waited for.
+// NotSent marks an error of Create or CreatePool that came before the order itself, so that nothing is waited for.
 func NotSent(err error) error {
 	if err == nil {
 		return nil

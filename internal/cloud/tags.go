@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
 )
 
 const (
@@ -40,6 +42,38 @@ func FromTagMap(all map[string]string) (tags []string, owner string) {
 		}
 	}
 	return tags, owner
+}
+
+// TagLimits are those of a cloud whose tags are keys and values.
+type TagLimits struct {
+	// Cloud is its name in messages.
+	Cloud string
+	// Max leaves room for OwnerTag.
+	Max int
+	// IgnoresCase is for keys that keep their case, but must differ in more.
+	IgnoresCase bool
+}
+
+// Resolve spells the cluster's tags as FromTagMap does, and rejects a key with two values and too many keys.
+func (limits TagLimits) Resolve(c *config.Cluster, report config.Objections) {
+	byKey := map[string]string{}
+	for i, tag := range c.Tags {
+		key, value, _ := strings.Cut(tag, "=")
+		if value == "" {
+			c.Tags[i] = key
+		}
+		id, hint := key, "Keep one of them."
+		if limits.IgnoresCase {
+			id, hint = strings.ToLower(key), hint+" "+limits.Cloud+" ignores the case of keys."
+		}
+		if earlier, repeated := byKey[id]; repeated && earlier != c.Tags[i] {
+			report.Reject(&c.Tags[i], hint, "the tag %s has two values", key)
+		}
+		byKey[id] = c.Tags[i]
+	}
+	if len(byKey) > limits.Max {
+		report.Reject(&c.Tags, "Remove some.", "%s has room for %d tags, not %d", limits.Cloud, limits.Max, len(byKey))
+	}
 }
 
 // TagList is for a cloud whose tags are plain strings. It adds OwnerTag:owner unless owner is "".

@@ -52,22 +52,12 @@ func validPair(key, value string) bool {
 }
 
 func resolveTags(cluster *config.Cluster, report config.Objections) {
-	values := map[string]string{}
 	for i, tag := range cluster.Tags {
-		key, value, _ := strings.Cut(tag, "=")
-		switch earlier, repeated := values[key]; {
-		case !validPair(key, value):
+		if key, value, _ := strings.Cut(tag, "="); !validPair(key, value) {
 			report.Reject(&cluster.Tags[i], pairRule, "ACK refuses the tag %q", tag)
-		case repeated && earlier != value:
-			report.Reject(&cluster.Tags[i], "Keep one of them.", "the tag %s has two values", key)
 		}
-		values[key] = value
 	}
-	if len(values) > maxTags {
-		report.Reject(&cluster.Tags, "Remove some.", "ACK has room for %d tags, not %d", maxTags, len(values))
-	}
-	cluster.Tags, _ = cloud.FromTagMap(values)
-	slices.Sort(cluster.Tags)
+	cloud.TagLimits{Cloud: "ACK", Max: maxTags}.Resolve(cluster, report)
 }
 
 func checkPool(pool *config.Pool, report config.Objections) {

@@ -206,6 +206,7 @@ func TestOfflineRefusals(t *testing.T) {
 		"project: production":                          "not the ID of a subscription",
 		"tags: [a/b]":                                  "refuses the tag",
 		"tags: [team=a, Team=b]":                       "two values",
+		"tags: [team=a, Team=a]":                       "two values",
 		"node_size: t3.large":                          "not the size",
 		"max_nodes: 1001":                              "up to 1000",
 		"pools: [{name: my-pool}]":                     "pool name",

@@ -19,7 +19,9 @@ type Options struct {
 }
 
 const (
-	mostTags, mostNodes = 50, 1000
+	// maxTags leaves one of 50 for the owner.
+	maxTags   = 49
+	mostNodes = 1000
 	// systemNodes is the least that Microsoft supports in a system pool.
 	systemNodes = 2
 	// reserved starts the labels and taints that AKS sets.
@@ -72,21 +74,13 @@ func isSupportedSystem(pool config.Pool) bool {
 }
 
 func resolveTags(c *config.Cluster, o config.Objections) {
-	seen := map[string]bool{}
 	for i, tag := range c.Tags {
 		key, value, _ := strings.Cut(tag, "=")
 		if key == "" || utf8.RuneCountInString(key) > 512 || utf8.RuneCountInString(value) > 256 || strings.ContainsAny(key, `<>%&\?/`) {
 			o.Reject(&c.Tags[i], `Use a key of up to 512 characters without <>%&\?/, and a value of up to 256.`, "Azure refuses the tag %q", tag)
-		} else if seen[strings.ToLower(key)] {
-			o.Reject(&c.Tags[i], "Give each key once. Azure ignores its case.", "the tag %s has two values", key)
-		}
-		if seen[strings.ToLower(key)] = true; value == "" {
-			c.Tags[i] = key
 		}
 	}
-	if len(c.Tags) >= mostTags {
-		o.Reject(&c.Tags, "Remove some.", "Azure takes %d tags besides %s, and there are %d", mostTags-1, cloud.OwnerTag, len(c.Tags))
-	}
+	cloud.TagLimits{Cloud: "Azure", Max: maxTags, IgnoresCase: true}.Resolve(c, o)
 }
 
 func checkPool(pool *config.Pool, o config.Objections) {

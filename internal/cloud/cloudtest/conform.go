@@ -2,6 +2,8 @@ package cloudtest
 
 import (
 	"fmt"
+	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -28,7 +30,8 @@ func Conform(t *testing.T, subject Subject) *kubetest.Server {
 		test func(*testing.T, *Bench)
 	}{
 		{"step contract", stepContract}, {"life cycle", lifeCycle}, {"adoption", adoption}, {"lost reply", lostReply},
-		{"paging and rate limits", crowded}, {"credentials", credentials}, {"failed create", failedCreate}, {"arm pool", armPool},
+		{"paging and rate limits", crowded}, {"credentials", credentials}, {"failed create", failedCreate},
+		{"failed read", failedRead}, {"repeated tag", repeatedTag}, {"arm pool", armPool},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.test(t, NewBench(t, subject, server)) })
 	}
@@ -265,6 +268,39 @@ func failedCreate(t *testing.T, b *Bench) {
 	require.Equal(t, 1, b.Account.Tally().Creates)
 	require.NoError(t, b.Destroy().Err)
 	b.requireEmpty()
+}
+
+// failingReads loses the answer to every read, once it is on.
+type failingReads struct {
+	next http.RoundTripper
+	on   bool
+}
+
+func (f *failingReads) RoundTrip(request *http.Request) (*http.Response, error) {
+	// AWS's IAM is read by POST.
+	if f.on && (request.Method == http.MethodGet || strings.HasPrefix(request.URL.Host, "iam.")) {
+		return nil, io.ErrUnexpectedEOF
+	}
+	return f.next.RoundTrip(request)
+}
+
+// failedRead holds CreatePool to cloud.NotSent. Without it, a pool that was never ordered is waited for.
+func failedRead(t *testing.T, b *Bench) {
+	b.Up(onePool)
+	hosted, transport := b.Hosted(twoPools), &failingReads{next: b.Sim.Transport()}
+	hosted.Client = &http.Client{Transport: transport}
+	provision := cloud.Provision{Hosted: hosted}
+	seen, err := provision.Observe(t.Context())
+	require.NoError(t, err)
+	transport.on = true
+	sent := provision.Apply(t.Context(), seen) == nil // some clouds need no read first
+	record, err := cloud.ReadRecord(hosted.State)
+	require.NoError(t, err)
+	require.Equal(t, sent, record.Order.Subject == "pool db")
+}
+
+func repeatedTag(t *testing.T, b *Bench) {
+	require.Len(t, b.Hosted("tags: [team=web, team=web]").Config.Tags, 1)
 }
 
 func armPool(t *testing.T, b *Bench) {

@@ -141,6 +141,7 @@ func TestOfflineRefusals(t *testing.T) {
 		settings("") + "\nkubernetes_version: 1.32.6":                  "patch version",
 		settings("") + "\ntags: ['aws:team=web']":                      "reserves",
 		settings("") + "\ntags: ['a;b']":                               "refuses the tag",
+		settings("") + "\ntags: [team=a, team=b]":                      "two values",
 		settings("") + "\nnode_size: e2-small":                         "not an EC2 instance type",
 		settings("") + "\npools: [{name: a, labels: {k8s.io/a: b}}]":   "refuses the label",
 		settings("") + "\npools: [{name: a, labels: {valueless: ''}}]": "refuses the label",

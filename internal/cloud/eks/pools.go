@@ -103,7 +103,7 @@ func imageFor(instanceType string) types.AMITypes {
 func (a *api) CreatePool(ctx context.Context, cluster cloud.Cluster, pool config.Pool) error {
 	role, isNew, err := a.nodeRole(ctx, cluster.Owner)
 	if err != nil {
-		return err
+		return cloud.NotSent(err)
 	}
 	subnets := a.options.NodeSubnets
 	if len(subnets) == 0 {

@@ -22,7 +22,9 @@ type Options struct {
 }
 
 const (
-	mostTags, mostTaints = 50, 50
+	// maxTags leaves one of 50 for the owner.
+	maxTags    = 49
+	mostTaints = 50
 	// longestKey is that of a label or taint, with its prefix.
 	longestKey = 63
 )
@@ -47,25 +49,15 @@ func resolve(c *config.Cluster, o config.Objections) {
 }
 
 func resolveTags(c *config.Cluster, o config.Objections) {
-	seen := map[string]bool{}
 	for i, tag := range c.Tags {
 		switch key, value, _ := strings.Cut(tag, "="); {
 		case key == "" || utf8.RuneCountInString(key) > 128 || utf8.RuneCountInString(value) > 256 || !cloud.Matches(`[\pL\pN\pZ+=._:/@-]*`, tag):
 			o.Reject(&c.Tags[i], "Use letters, digits, spaces and +-=._:/@, up to 128 in the key and 256 in the value.", "AWS refuses the tag %q", tag)
 		case isAWSTag(key) || isAWSTag(value):
 			o.Reject(&c.Tags[i], "Leave out aws:.", "the tag %q has a prefix that AWS reserves", tag)
-		case seen[key]:
-			o.Reject(&c.Tags[i], "Give each key once.", "the tag %s has two values", key)
-		default:
-			seen[key] = true
-		}
-		if key, value, _ := strings.Cut(tag, "="); value == "" {
-			c.Tags[i] = key
 		}
 	}
-	if len(c.Tags) >= mostTags {
-		o.Reject(&c.Tags, "Remove some.", "EKS takes %d tags besides %s, and there are %d", mostTags-1, cloud.OwnerTag, len(c.Tags))
-	}
+	cloud.TagLimits{Cloud: "EKS", Max: maxTags}.Resolve(c, o)
 }
 
 func isAWSTag(text string) bool { return strings.HasPrefix(strings.ToLower(text), "aws:") }

@@ -59,7 +59,7 @@ func checkSpread(pool config.Pool, zones []string) error {
 func (a *api) CreatePool(ctx context.Context, _ cloud.Cluster, pool config.Pool) error {
 	live, err := a.get(ctx)
 	if err != nil {
-		return err
+		return cloud.NotSent(err)
 	}
 	if err := checkSpread(pool, live.Locations); err != nil {
 		return err

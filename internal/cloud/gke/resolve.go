@@ -56,26 +56,17 @@ func resolve(cluster *config.Cluster, report config.Objections) {
 
 // resolveTags makes them resource labels, which have no capitals.
 func resolveTags(cluster *config.Cluster, report config.Objections) {
-	values := map[string]string{}
 	for i, given := range cluster.Tags {
-		tag := strings.TrimSuffix(strings.ToLower(given), "=")
-		key, value, _ := strings.Cut(tag, "=")
-		switch earlier, repeated := values[key]; {
-		case !tagForm().MatchString(tag):
+		cluster.Tags[i] = strings.TrimSuffix(strings.ToLower(given), "=")
+		switch key, _, _ := strings.Cut(cluster.Tags[i], "="); {
+		case !tagForm().MatchString(cluster.Tags[i]):
 			report.Reject(&cluster.Tags[i], "Set tags whose keys and values have up to 63 letters, digits, dashes and underscores. A key starts with a letter.",
 				"GKE refuses the tag %q", given)
-		case isGoogleLabel(key) || key == cloud.OwnerTag:
+		case isGoogleLabel(key):
 			report.Reject(&cluster.Tags[i], "Choose another key.", "the tag %s is reserved", key)
-		case repeated && earlier != value:
-			report.Reject(&cluster.Tags[i], "Keep one of them.", "the tag %s has two values", key)
 		}
-		values[key] = value
 	}
-	if len(values) > maxTags {
-		report.Reject(&cluster.Tags, "Remove some.", "GKE has room for %d tags, not %d", maxTags, len(values))
-	}
-	cluster.Tags, _ = cloud.FromTagMap(values)
-	slices.Sort(cluster.Tags)
+	cloud.TagLimits{Cloud: "GKE", Max: maxTags}.Resolve(cluster, report)
 }
 
 func checkPool(pool *config.Pool, report config.Objections) {

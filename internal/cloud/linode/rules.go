@@ -1,6 +1,8 @@
 package linode
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -59,7 +61,7 @@ func checkPool(pool *config.Pool, object config.Objections) {
 	if pool.MaxNodes > mostNodes {
 		object.Reject(&pool.MaxNodes, "Spread the nodes over several pools.", "Linode takes up to %d nodes in a pool, and %s could have %d", mostNodes, pool.Name, pool.MaxNodes)
 	}
-	for key := range pool.Labels {
+	for _, key := range slices.Sorted(maps.Keys(pool.Labels)) {
 		if len(key) > longestLabelKey {
 			object.Reject(&pool.Labels, "Shorten it.", "Linode takes up to %d characters in a label's key, and %q has more", longestLabelKey, key)
 		}

@@ -78,6 +78,9 @@ func poolCreation(pool config.Pool) step.Change {
 // SizeOf says what a pool is billed for, as "2 to 4 × e2-medium".
 func SizeOf(pool config.Pool) string { return boundsOf(pool) + " × " + pool.Type }
 
+// Within returns the number of nodes that is nearest to nodes, and inside the pool's bounds.
+func Within(pool config.Pool, nodes int) int { return min(max(nodes, pool.MinNodes), pool.MaxNodes) }
+
 func boundsOf(pool config.Pool) string {
 	if pool.Autoscales() {
 		return fmt.Sprintf("%d to %d", pool.MinNodes, pool.MaxNodes)
@@ -114,7 +117,7 @@ func (p Provision) updatePool(todo *agenda, seen Sighting, have Pool, want confi
 	differs("nodes", boundsOf(have.Pool), boundsOf(want), resize)
 	if have.Autoscales() && boundsOf(have.Pool) != boundsOf(want) {
 		// A cloud may take the size and the bounds in two operations, and the first must show as progress.
-		differs("nodes now", strconv.Itoa(have.Nodes), strconv.Itoa(min(max(have.Nodes, want.MinNodes), want.MaxNodes)), resize)
+		differs("nodes now", strconv.Itoa(have.Nodes), strconv.Itoa(Within(want, have.Nodes)), resize)
 	}
 	if len(change.Fields) > 0 {
 		todo.add(change, func(ctx context.Context) error { return p.api.UpdatePool(ctx, *seen.cluster, have, want) })

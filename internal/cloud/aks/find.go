@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
@@ -114,15 +113,12 @@ func (options *Options) drift(live *aks.ManagedCluster) (all []cloud.Drift) {
 			all = append(all, cloud.Drift{Key: key, Have: have, Want: want, Fixed: fixed})
 		}
 	}
-	list := func(items []string) string {
-		return strings.Join(slices.Compact(slices.Sorted(slices.Values(items))), ", ")
-	}
 	var networks []string
 	for _, network := range value(value(live.Properties).APIServerAccessProfile).AuthorizedIPRanges {
 		networks = append(networks, value(network))
 	}
 	compare("resource_group", groupOf(value(live.ID)), options.ResourceGroup, true)
 	compare("tier", strings.ToLower(string(value(value(live.SKU).Tier))), options.Tier, false)
-	compare("authorized_networks", cmp.Or(list(networks), "all"), list(options.AuthorizedNetworks), false)
+	compare("authorized_networks", cmp.Or(cloud.Listed(networks), "all"), cloud.Listed(options.AuthorizedNetworks), false)
 	return all
 }

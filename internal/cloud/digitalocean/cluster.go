@@ -96,7 +96,7 @@ func (a *api) Upgrade(ctx context.Context, c cloud.Cluster) error {
 
 func (a *api) Delete(ctx context.Context, c cloud.Cluster) error {
 	_, err := a.client.Kubernetes.Delete(ctx, c.ID)
-	return deleted("deleting the cluster", err)
+	return deletion("deleting the cluster", err)
 }
 
 func (a *api) Access(ctx context.Context, c cloud.Cluster) (cloud.Access, error) {

@@ -56,7 +56,7 @@ func (a *api) UpdatePool(ctx context.Context, c cloud.Cluster, have cloud.Pool, 
 	}
 	request := newPool(want)
 	request.Tags = slices.DeleteFunc(now.Pool.Tags, isAutomatic)
-	request.Size, request.Count = "", min(max(have.Nodes, want.MinNodes), want.MaxNodes)
+	request.Size, request.Count = "", cloud.Within(want, have.Nodes)
 	return a.call(ctx, "updating the pool "+have.Name, http.MethodPut, "/"+c.ID+"/node_pools/"+have.ID, request, nil)
 }
 
@@ -66,5 +66,5 @@ func (a *api) UpgradePool(context.Context, cloud.Cluster, cloud.Pool) error {
 
 func (a *api) DeletePool(ctx context.Context, c cloud.Cluster, pool cloud.Pool) error {
 	_, err := a.client.Kubernetes.DeleteNodePool(ctx, c.ID, pool.ID)
-	return deleted("deleting the pool "+pool.Name, err)
+	return deletion("deleting the pool "+pool.Name, err)
 }

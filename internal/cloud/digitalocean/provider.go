@@ -70,8 +70,8 @@ func (a *api) call(ctx context.Context, doing, method, path string, body, answer
 
 func failure(doing string, err error) error { return cloud.Failure(doing, statusOf(err), err) }
 
-// deleted is failure for a delete, where what is gone already is a success.
-func deleted(doing string, err error) error {
+// deletion is failure for a request whose aim is that something is absent.
+func deletion(doing string, err error) error {
 	if statusOf(err) == http.StatusNotFound {
 		return nil
 	}

@@ -71,7 +71,7 @@ func (a *api) Create(ctx context.Context, owner string, _ []config.Pool) error {
 		return cloud.NotSent(err)
 	}
 	network := a.options.apiAccess()
-	network.SubnetIds = sortedSet(a.options.Subnets)
+	network.SubnetIds = cloud.SortedSet(a.options.Subnets)
 	order := &eks.CreateClusterInput{
 		Name:               &a.spec.Name,
 		ClientRequestToken: aws.String(rand.Text()),

@@ -2,7 +2,6 @@ package eks
 
 import (
 	"strconv"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
@@ -22,15 +21,14 @@ func (options *Options) drift(live *types.Cluster) (all []cloud.Drift) {
 			all = append(all, cloud.Drift{Key: key, Have: have, Want: want, Fixed: fixed})
 		}
 	}
-	list := func(items []string) string { return strings.Join(sortedSet(items), ", ") }
 	compare("cluster_role", aws.ToString(live.RoleArn), options.ClusterRole, true)
 	if network := live.ResourcesVpcConfig; network != nil {
-		compare(subnetsKey, list(network.SubnetIds), list(options.Subnets), false)
+		compare(subnetsKey, cloud.Listed(network.SubnetIds), cloud.Listed(options.Subnets), false)
 		reachedFrom := "the VPC alone"
 		if network.EndpointPublicAccess {
-			reachedFrom = list(network.PublicAccessCidrs)
+			reachedFrom = cloud.Listed(network.PublicAccessCidrs)
 		}
-		compare(networksKey, reachedFrom, list(options.AuthorizedNetworks), false)
+		compare(networksKey, reachedFrom, cloud.Listed(options.AuthorizedNetworks), false)
 	}
 	if options.ExtendedSupport != nil {
 		extended := live.UpgradePolicy == nil || live.UpgradePolicy.SupportType == types.SupportTypeExtended
@@ -42,7 +40,7 @@ func (options *Options) drift(live *types.Cluster) (all []cloud.Drift) {
 func (options *Options) correction(drift cloud.Drift) *eks.UpdateClusterConfigInput {
 	switch drift.Key {
 	case subnetsKey:
-		return &eks.UpdateClusterConfigInput{ResourcesVpcConfig: &types.VpcConfigRequest{SubnetIds: sortedSet(options.Subnets)}}
+		return &eks.UpdateClusterConfigInput{ResourcesVpcConfig: &types.VpcConfigRequest{SubnetIds: cloud.SortedSet(options.Subnets)}}
 	case networksKey:
 		return &eks.UpdateClusterConfigInput{ResourcesVpcConfig: options.apiAccess()}
 	}
@@ -54,7 +52,7 @@ func (options *Options) apiAccess() *types.VpcConfigRequest {
 	if len(options.AuthorizedNetworks) == 0 {
 		return &types.VpcConfigRequest{}
 	}
-	return &types.VpcConfigRequest{PublicAccessCidrs: sortedSet(options.AuthorizedNetworks), EndpointPublicAccess: aws.Bool(true), EndpointPrivateAccess: aws.Bool(true)}
+	return &types.VpcConfigRequest{PublicAccessCidrs: cloud.SortedSet(options.AuthorizedNetworks), EndpointPublicAccess: aws.Bool(true), EndpointPrivateAccess: aws.Bool(true)}
 }
 
 func (options *Options) upgradePolicy() *types.UpgradePolicyRequest {

@@ -140,7 +140,7 @@ func (a *api) nodeRole(ctx context.Context, owner string) (roleARN string, madeH
 	for _, group := range groups {
 		inUse = append(inUse, aws.ToString(group.NodeRole))
 	}
-	if inUse = sortedSet(inUse); len(inUse) != 1 {
+	if inUse = cloud.SortedSet(inUse); len(inUse) != 1 {
 		return "", false, fail.Hint(fmt.Errorf("a new pool needs an IAM role, and the cluster's node groups have %s", cmp.Or(strings.Join(inUse, " and "), "none")), "Name one in eks.node_role.")
 	}
 	return inUse[0], false, nil

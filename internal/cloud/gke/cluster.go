@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"slices"
 	"strings"
 
 	"google.golang.org/api/container/v1"
@@ -57,7 +56,7 @@ func (a *api) firstVersion(ctx context.Context) (channel, version string, err er
 	var offered []string
 	for _, channel = range channels {
 		offered = append(offered, versionsIn(server, channel)...)
-		if version, err = cloud.PickVersion(a.spec.Version, slices.Compact(slices.Sorted(slices.Values(offered)))); err == nil {
+		if version, err = cloud.PickVersion(a.spec.Version, cloud.SortedSet(offered)); err == nil {
 			break
 		}
 	}

@@ -3,7 +3,6 @@ package gke
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"google.golang.org/api/container/v1"
@@ -24,8 +23,8 @@ func (a *api) settings(live *container.Cluster) []setting {
 	return []setting{
 		{"network", lastPart(live.Network), lastPart(o.Network), nil},
 		{"subnetwork", lastPart(live.Subnetwork), lastPart(o.Subnetwork), nil},
-		{"node_locations", listed(live.Locations), listed(o.zones(a.spec.Location)), a.setZones},
-		{"authorized_networks", listed(networksOf(live)), listed(o.AuthorizedNetworks), a.setNetworks},
+		{"node_locations", cloud.Listed(live.Locations), cloud.Listed(o.zones(a.spec.Location)), a.setZones},
+		{"authorized_networks", cloud.Listed(networksOf(live)), cloud.Listed(o.AuthorizedNetworks), a.setNetworks},
 		{"maintenance_window", windowOf(live), o.MaintenanceWindow, a.setWindow},
 		{"release_channel", strings.ToLower(channelOf(live)), o.ReleaseChannel, a.setChannel},
 	}
@@ -41,10 +40,6 @@ func (a *api) drift(live *container.Cluster) (drift []cloud.Drift) {
 }
 
 func lastPart(name string) string { return name[strings.LastIndex(name, "/")+1:] }
-
-func listed(values []string) string {
-	return strings.Join(slices.Compact(slices.Sorted(slices.Values(values))), ", ")
-}
 
 func (a *api) setZones(ctx context.Context, _ *container.Cluster) error {
 	return a.update(ctx, "setting node_locations", &container.ClusterUpdate{DesiredLocations: a.options.zones(a.spec.Location)})
@@ -83,7 +78,7 @@ func (a *api) authorizedNetworks(old *container.MasterAuthorizedNetworksConfig) 
 			names[block.CidrBlock] = block.DisplayName
 		}
 	}
-	for _, network := range slices.Compact(slices.Sorted(slices.Values(a.options.AuthorizedNetworks))) {
+	for _, network := range cloud.SortedSet(a.options.AuthorizedNetworks) {
 		authorized.CidrBlocks = append(authorized.CidrBlocks, &container.CidrBlock{CidrBlock: network, DisplayName: names[network]})
 	}
 	return authorized

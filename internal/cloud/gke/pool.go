@@ -52,7 +52,7 @@ func checkSpread(pool config.Pool, zones []string) error {
 	if len(zones) > 0 && perZone(pool.MinNodes, len(zones))*len(zones) <= pool.MaxNodes {
 		return nil
 	}
-	return fail.Hint(fmt.Errorf("pool %s cannot have %d nodes, as GKE puts equally many into each of %s", pool.Name, pool.MinNodes, listed(zones)),
+	return fail.Hint(fmt.Errorf("pool %s cannot have %d nodes, as GKE puts equally many into each of %s", pool.Name, pool.MinNodes, cloud.Listed(zones)),
 		"Name the cluster's zones in gke.node_locations, and make min_nodes a multiple of the pool's %d zones.", len(zones))
 }
 

@@ -115,8 +115,8 @@ func failure(doing string, err error) error {
 	return cloud.Failure(doing, 0, errors.New(refusal.Message))
 }
 
-// deleted is failure for a delete, where what is gone already is a success.
-func deleted(doing string, err error) error {
+// deletion is failure for a request whose aim is that something is absent.
+func deletion(doing string, err error) error {
 	if linodego.IsNotFound(err) {
 		return nil
 	}

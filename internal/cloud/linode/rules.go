@@ -19,51 +19,51 @@ const (
 	longestName             = 32
 	shortestTag, longestTag = 3, 50
 	longestLabelKey         = 128
-	mostNodes               = 100
+	maxNodes                = 100
 )
 
-func resolve(c *config.Cluster, object config.Objections) {
+func resolve(c *config.Cluster, report config.Objections) {
 	// The ban on double dashes, which Linodes and firewalls have, is not specified for clusters.
 	if n := utf8.RuneCountInString(c.Name); n > longestName {
-		object.Reject(&c.Name, "Shorten the name, or the prefix.", "Linode takes up to %d characters in a cluster's name, and %q has %d", longestName, c.Name, n)
+		report.Reject(&c.Name, "Shorten the name, or the prefix.", "Linode takes up to %d characters in a cluster's name, and %q has %d", longestName, c.Name, n)
 	}
 	if !cloud.Matches(`[a-z]{2}-[a-z]+(-[0-9]+)?`, c.Location) {
-		object.Reject(&c.Location, "Use an ID such as eu-central or us-ord.", "%q is not a region of Linode", c.Location)
+		report.Reject(&c.Location, "Use an ID such as eu-central or us-ord.", "%q is not a region of Linode", c.Location)
 	}
 	if strings.Count(c.KubernetesVersion, ".") > 1 {
-		object.Reject(&c.KubernetesVersion, "Set kubernetes_version to "+cloud.Minor(c.KubernetesVersion)+".", "Linode picks the patch release itself")
+		report.Reject(&c.KubernetesVersion, "Set kubernetes_version to "+cloud.Minor(c.KubernetesVersion)+".", "Linode picks the patch release itself")
 	}
-	resolveTags(c, object)
+	resolveTags(c, report)
 	for i := range c.Pools {
-		checkPool(&c.Pools[i], object)
+		checkPool(&c.Pools[i], report)
 	}
 }
 
 // resolveTags uses lower case, because Linode's tags ignore case.
-func resolveTags(c *config.Cluster, object config.Objections) {
+func resolveTags(c *config.Cluster, report config.Objections) {
 	for i, given := range c.Tags {
 		c.Tags[i] = strings.ToLower(given)
 		if n := utf8.RuneCountInString(given); n < shortestTag || n > longestTag {
-			object.Reject(&c.Tags[i], "Use 3 to 50 characters.", "Linode does not take the tag %q", given)
+			report.Reject(&c.Tags[i], "Use 3 to 50 characters.", "Linode does not take the tag %q", given)
 		}
 	}
 }
 
-func checkPool(pool *config.Pool, object config.Objections) {
+func checkPool(pool *config.Pool, report config.Objections) {
 	if !cloud.Matches(`g[0-9]+(-[a-z0-9]+)+`, pool.Type) {
-		object.Reject(&pool.Type, "Use S, M, L or an ID from `linode-cli linodes types`.", "%q is not a machine type of Linode", pool.Type)
+		report.Reject(&pool.Type, "Use S, M, L or an ID from `linode-cli linodes types`.", "%q is not a machine type of Linode", pool.Type)
 	} else if strings.Contains(pool.Type, "nanode") {
-		object.Reject(&pool.Type, "Use S, which is g6-standard-1, or a larger type.", "%s is too small for a node", pool.Type)
+		report.Reject(&pool.Type, "Use S, which is g6-standard-1, or a larger type.", "%s is too small for a node", pool.Type)
 	}
 	if pool.MinNodes < 1 {
-		object.Reject(&pool.MinNodes, "Set min_nodes to 1 or more, or remove the pool.", "Linode has no empty pools, and %s could be empty", pool.Name)
+		report.Reject(&pool.MinNodes, "Set min_nodes to 1 or more, or remove the pool.", "Linode has no empty pools, and %s could be empty", pool.Name)
 	}
-	if pool.MaxNodes > mostNodes {
-		object.Reject(&pool.MaxNodes, "Spread the nodes over several pools.", "Linode takes up to %d nodes in a pool, and %s could have %d", mostNodes, pool.Name, pool.MaxNodes)
+	if pool.MaxNodes > maxNodes {
+		report.Reject(&pool.MaxNodes, "Spread the nodes over several pools.", "Linode takes up to %d nodes in a pool, and %s could have %d", maxNodes, pool.Name, pool.MaxNodes)
 	}
 	for _, key := range slices.Sorted(maps.Keys(pool.Labels)) {
 		if len(key) > longestLabelKey {
-			object.Reject(&pool.Labels, "Shorten it.", "Linode takes up to %d characters in a label's key, and %q has more", longestLabelKey, key)
+			report.Reject(&pool.Labels, "Shorten it.", "Linode takes up to %d characters in a label's key, and %q has more", longestLabelKey, key)
 		}
 	}
 }

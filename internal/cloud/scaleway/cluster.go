@@ -77,7 +77,7 @@ func (a *api) Upgrade(ctx context.Context, c cloud.Cluster) error {
 // Delete does not ask for the additional resources, since they include volumes that are meant to be retained.
 func (a *api) Delete(ctx context.Context, c cloud.Cluster) error {
 	_, err := a.clusters.DeleteCluster(&k8s.DeleteClusterRequest{ClusterID: c.ID}, scw.WithContext(ctx))
-	return deleted("deleting the cluster", err)
+	return deletion("deleting the cluster", err)
 }
 
 // Access gives the cluster's own admin token, so that the account's secret key reaches no kubeconfig.

@@ -49,7 +49,7 @@ func (a *api) UpdatePool(ctx context.Context, _ cloud.Cluster, have cloud.Pool, 
 	default:
 		request := &k8s.UpdatePoolRequest{PoolID: have.ID, Autoscaling: new(want.Autoscales())}
 		request.MinSize, request.MaxSize = bounds(want)
-		if size := min(max(have.Nodes, want.MinNodes), want.MaxNodes); size != have.Nodes || !want.Autoscales() {
+		if size := cloud.Within(want, have.Nodes); size != have.Nodes || !want.Autoscales() {
 			request.Size = new(uint32(size))
 		}
 		_, err = a.clusters.UpdatePool(request, scw.WithContext(ctx))
@@ -64,5 +64,5 @@ func (a *api) UpgradePool(ctx context.Context, c cloud.Cluster, pool cloud.Pool)
 
 func (a *api) DeletePool(ctx context.Context, _ cloud.Cluster, pool cloud.Pool) error {
 	_, err := a.clusters.DeletePool(&k8s.DeletePoolRequest{PoolID: pool.ID}, scw.WithContext(ctx))
-	return deleted("deleting the pool "+pool.Name, err)
+	return deletion("deleting the pool "+pool.Name, err)
 }

@@ -105,8 +105,8 @@ func isGone(err error) bool {
 	return is[*scw.ResourceNotFoundError](err) || untyped && refusal.StatusCode == http.StatusNotFound
 }
 
-// deleted is failure for a delete, where what is gone already is a success.
-func deleted(doing string, err error) error {
+// deletion is failure for a request whose aim is that something is absent.
+func deletion(doing string, err error) error {
 	if isGone(err) {
 		return nil
 	}

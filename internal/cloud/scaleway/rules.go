@@ -19,38 +19,38 @@ type Options struct {
 // spell is the catalogue's form of a machine type. The API answers DEV1-M with dev1_m.
 func spell(machine string) string { return strings.ToUpper(strings.ReplaceAll(machine, "_", "-")) }
 
-func resolve(c *config.Cluster, object config.Objections) {
+func resolve(c *config.Cluster, report config.Objections) {
 	switch {
 	case cloud.Matches(`[a-z]{2}-[a-z]{3}`, c.Location):
-		object.Reject(&c.Location, "Name one of its zones, such as "+c.Location+"-1.", "%s is a region, and the nodes need a zone", c.Location)
+		report.Reject(&c.Location, "Name one of its zones, such as "+c.Location+"-1.", "%s is a region, and the nodes need a zone", c.Location)
 	case !validation.IsZone(c.Location):
-		object.Reject(&c.Location, "Use one such as fr-par-2 or nl-ams-1.", "%q is not a zone of Scaleway", c.Location)
+		report.Reject(&c.Location, "Use one such as fr-par-2 or nl-ams-1.", "%q is not a zone of Scaleway", c.Location)
 	}
 	if c.Project = strings.ToLower(c.Project); c.Project != "" && !validation.IsUUID(c.Project) {
-		object.Reject(&c.Project, "Take the ID from `scw account project list`.", "the project %q is not a UUID", c.Project)
+		report.Reject(&c.Project, "Take the ID from `scw account project list`.", "the project %q is not a UUID", c.Project)
 	}
-	resolvePools(c, object)
+	resolvePools(c, report)
 	var o Options
-	object.Decode(&o)
+	report.Decode(&o)
 	if o.PrivateNetwork != "" && !validation.IsUUID(o.PrivateNetwork) {
-		object.Reject(&o.PrivateNetwork, "Take the ID from `scw vpc private-network list`, without a region before it.", "%q is not a UUID", o.PrivateNetwork)
+		report.Reject(&o.PrivateNetwork, "Take the ID from `scw vpc private-network list`, without a region before it.", "%q is not a UUID", o.PrivateNetwork)
 	}
 	if !cloud.Matches(`|cilium|cilium_native|calico`, o.CNI) {
-		object.Reject(&o.CNI, "Use cilium, cilium_native or calico.", "%q is not a network plugin of Kapsule", o.CNI)
+		report.Reject(&o.CNI, "Use cilium, cilium_native or calico.", "%q is not a network plugin of Kapsule", o.CNI)
 	}
 	if o.Type != "" && !cloud.Matches(`kapsule(-[a-z0-9]+)*`, o.Type) {
-		object.Reject(&o.Type, "Use kapsule, or one such as kapsule-dedicated-4.", "%q is not a type of Kapsule cluster", o.Type)
+		report.Reject(&o.Type, "Use kapsule, or one such as kapsule-dedicated-4.", "%q is not a type of Kapsule cluster", o.Type)
 	}
 }
 
-func resolvePools(c *config.Cluster, object config.Objections) {
+func resolvePools(c *config.Cluster, report config.Objections) {
 	for i := range c.Pools {
 		pool := &c.Pools[i]
 		switch machine := spell(pool.Type); {
 		case cloud.Matches(`DEV1-S|PLAY2-PICO|STARDUST.*`, machine):
-			object.Reject(&pool.Type, "Use S, which is DEV1-M, or a larger type.", "%s has too little memory for Kapsule", machine)
+			report.Reject(&pool.Type, "Use S, which is DEV1-M, or a larger type.", "%s has too little memory for Kapsule", machine)
 		case !cloud.Matches(`[A-Z][A-Z0-9]*(-[A-Z0-9]+)+`, machine):
-			object.Reject(&pool.Type, "Use S, M, L or a name from `scw instance server-type list`.", "%q is not a machine type of Scaleway", pool.Type)
+			report.Reject(&pool.Type, "Use S, M, L or a name from `scw instance server-type list`.", "%q is not a machine type of Scaleway", pool.Type)
 		default:
 			pool.Type = machine
 		}

@@ -114,7 +114,7 @@ func (a *api) CreatePool(ctx context.Context, cluster cloud.Cluster, pool config
 		NodegroupName:      &pool.Name,
 		ClientRequestToken: aws.String(rand.Text()),
 		NodeRole:           &role,
-		Subnets:            sortedSet(subnets),
+		Subnets:            cloud.SortedSet(subnets),
 		InstanceTypes:      []string{pool.Type},
 		AmiType:            imageFor(pool.Type),
 		ScalingConfig:      &types.NodegroupScalingConfig{MinSize: count(pool.MinNodes), MaxSize: count(pool.MaxNodes), DesiredSize: count(pool.MinNodes)},
@@ -134,7 +134,7 @@ func (a *api) UpdatePool(ctx context.Context, _ cloud.Cluster, have cloud.Pool, 
 	change := &eks.UpdateNodegroupConfigInput{ClusterName: &a.spec.Name, NodegroupName: &have.Name}
 	if have.MinNodes != want.MinNodes || have.MaxNodes != want.MaxNodes {
 		change.ScalingConfig = &types.NodegroupScalingConfig{MinSize: count(want.MinNodes), MaxSize: count(want.MaxNodes)}
-		if nodes := min(max(have.Nodes, want.MinNodes), want.MaxNodes); nodes != have.Nodes {
+		if nodes := cloud.Within(want, have.Nodes); nodes != have.Nodes {
 			change.ScalingConfig.DesiredSize = count(nodes)
 		}
 	}

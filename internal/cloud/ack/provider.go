@@ -48,10 +48,8 @@ func open(_ context.Context, spec cloud.Spec, transport *http.Client) (cloud.API
 		return nil, fail.Hint(fmt.Errorf("%q is not a region of Alibaba Cloud", spec.Location), regionHint)
 	}
 	a := &api{spec: spec}
-	if !spec.Options.IsZero() {
-		if err := spec.Options.Decode(&a.options); err != nil {
-			return nil, err
-		}
+	if err := spec.Options.Decode(&a.options); err != nil {
+		return nil, err
 	}
 	profile, err := findProfile()
 	if err != nil {

@@ -63,10 +63,8 @@ func open(_ context.Context, spec cloud.Spec, client *http.Client) (cloud.API, e
 	if !isSubscription(a.subscription) {
 		return nil, fail.Hint(fmt.Errorf("AKS needs the ID of a subscription, and has %q", a.subscription), "Set project or AZURE_SUBSCRIPTION_ID. `az account show --query id` prints it.")
 	}
-	if !spec.Options.IsZero() {
-		if err := spec.Options.Decode(&a.options); err != nil {
-			return nil, err
-		}
+	if err := spec.Options.Decode(&a.options); err != nil {
+		return nil, err
 	}
 	common := policy.ClientOptions{Transport: client, Retry: policy.RetryOptions{MaxRetries: -1}}
 	chain, err := azidentity.NewDefaultAzureCredential(&azidentity.DefaultAzureCredentialOptions{ClientOptions: common})

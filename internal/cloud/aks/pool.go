@@ -96,7 +96,7 @@ func (a *api) rewritePool(ctx context.Context, cluster cloud.Cluster, name strin
 func (a *api) UpdatePool(ctx context.Context, cluster cloud.Cluster, have cloud.Pool, want config.Pool) error {
 	return failure("changing pool "+have.Name, a.rewritePool(ctx, cluster, have.Name, func(live poolProperties) poolProperties {
 		patch := poolProperties{
-			Count:             count(min(max(int(value(live.Count)), want.MinNodes), want.MaxNodes)),
+			Count:             count(cloud.Within(want, int(value(live.Count)))),
 			EnableAutoScaling: new(want.Autoscales()),
 			MinCount:          azcore.NullValue[*int32](),
 			MaxCount:          azcore.NullValue[*int32](),

@@ -42,10 +42,8 @@ type api struct {
 
 func open(ctx context.Context, spec cloud.Spec, client *http.Client) (cloud.API, error) {
 	a := &api{spec: spec}
-	if !spec.Options.IsZero() {
-		if err := spec.Options.Decode(&a.options); err != nil {
-			return nil, err
-		}
+	if err := spec.Options.Decode(&a.options); err != nil {
+		return nil, err
 	}
 	settings, err := loadSettings(ctx, spec.Location, client)
 	if err != nil {

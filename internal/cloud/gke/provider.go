@@ -46,10 +46,8 @@ type api struct {
 
 func open(ctx context.Context, spec cloud.Spec, client *http.Client) (cloud.API, error) {
 	a := &api{spec: spec}
-	if !spec.Options.IsZero() {
-		if err := spec.Options.Decode(&a.options); err != nil {
-			return nil, err
-		}
+	if err := spec.Options.Decode(&a.options); err != nil {
+		return nil, err
 	}
 	var err error
 	if a.login, err = findLogin(ctx, client); err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"slices"
 	"strings"
@@ -136,6 +137,15 @@ func (r *Release) load(ctx context.Context) (*chart.Chart, error) {
 		return nil, fail.Hint(fmt.Errorf("%s is not a chart archive: %w", r.Chart, err), "Check the repository, and any proxy in between.")
 	}
 	return loaded, r.Chart.requireInstallable(loaded)
+}
+
+// fromBundle finds the chart by what was asked for, so a range means the version that it meant when the bundle was made.
+func (c Chart) fromBundle(_ context.Context, downloads *download.Client) ([]byte, error) {
+	archive, _, err := downloads.Carried.Read(c.String())
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(io.LimitReader(archive, maxChartBytes))
 }
 
 func (c Chart) loadLocal() (*chart.Chart, error) {

@@ -2,39 +2,68 @@ package helm
 
 import (
 	"context"
-	"io"
 	"slices"
+	"strings"
 
 	"helm.sh/helm/v3/pkg/release"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/bootstrap-k8s/bootstrap/internal/download"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 )
 
-// Contents fetches the chart, and renders it and its hooks without a cluster. A local chart has no archive.
-func (r *Release) Contents(ctx context.Context, kubernetesVersion string) (archive []byte, objects []*unstructured.Unstructured, err error) {
-	draft, mask, err := r.draft(ctx, kubernetesVersion)
-	if err != nil {
-		return nil, nil, err
+// The annotations by which Helm knows its objects.
+const (
+	NameAnnotation      = "meta.helm.sh/release-name"
+	NamespaceAnnotation = "meta.helm.sh/release-namespace"
+)
+
+// contents are the objects of one revision. crds are those of the chart's crds folder.
+type contents struct{ objects, hooks, crds []*unstructured.Unstructured }
+
+// contentsOf parses a revision, which may be nil.
+func contentsOf(ctx context.Context, cluster *kube.Cluster, revision *release.Release) (found contents, err error) {
+	if revision == nil {
+		return found, nil
 	}
-	text := draft.Manifest
-	for _, hook := range draft.Hooks {
-		if !slices.Equal(hook.Events, []release.HookEvent{release.HookTest}) {
-			text += "\n---\n" + hook.Manifest
-		}
+	if found, err = parseTemplated(revision); err != nil {
+		return found, err
 	}
-	objects, err = kube.Parse("the chart's manifest", text)
-	r.fetching.Lock()
-	defer r.fetching.Unlock()
-	return r.archive, objects, mask.Err(err)
+	var crds []string
+	for _, crd := range revision.Chart.CRDObjects() {
+		crds = append(crds, string(crd.File.Data))
+	}
+	if found.crds, err = kube.Parse("the chart's crds", strings.Join(crds, "\n---\n")); err != nil {
+		return found, err
+	}
+	for _, obj := range found.objects {
+		kube.Mark(obj, "labels", "app.kubernetes.io/managed-by", "Helm")
+		kube.Mark(obj, "annotations", NameAnnotation, revision.Name)
+		kube.Mark(obj, "annotations", NamespaceAnnotation, revision.Namespace)
+	}
+	return found, cluster.Place(ctx, found.all(), revision.Namespace)
 }
 
-// fromBundle finds the chart by what was asked for, so a range means the version that it meant when the bundle was made.
-func (c Chart) fromBundle(_ context.Context, downloads *download.Client) ([]byte, error) {
-	archive, _, err := downloads.Carried.Read(c.String())
-	if err != nil {
-		return nil, err
+// parseTemplated reads the objects and hooks of a revision, without its tests.
+func parseTemplated(revision *release.Release) (found contents, err error) {
+	if found.objects, err = kube.Parse("the chart's manifest", revision.Manifest); err != nil {
+		return found, err
 	}
-	return io.ReadAll(io.LimitReader(archive, maxChartBytes))
+	var hooks []string
+	for _, hook := range revision.Hooks {
+		if !slices.Equal(hook.Events, []release.HookEvent{release.HookTest}) {
+			hooks = append(hooks, hook.Manifest)
+		}
+	}
+	found.hooks, err = kube.Parse("the chart's hooks", strings.Join(hooks, "\n---\n"))
+	return found, err
+}
+
+func (c contents) all() []*unstructured.Unstructured {
+	return slices.Concat(c.crds, c.objects, c.hooks)
+}
+
+// BelongsTo reports whether a live object is marked as part of a release.
+func BelongsTo(live *unstructured.Unstructured, namespace, name string) bool {
+	annotations := live.GetAnnotations()
+	return annotations[NameAnnotation] == name && annotations[NamespaceAnnotation] == namespace
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/release"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -56,6 +57,9 @@ type Release struct {
 	fetching sync.Mutex
 	archive  []byte
 }
+
+// ValidateName checks a release's name.
+func ValidateName(name string) error { return chartutil.ValidateReleaseName(name) }
 
 // State is what a Release sees.
 type State struct {

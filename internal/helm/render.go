@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	"helm.sh/helm/v3/pkg/action"
@@ -13,63 +12,12 @@ import (
 	"helm.sh/helm/v3/pkg/engine"
 	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/releaseutil"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 )
-
-// The annotations by which Helm knows its objects.
-const (
-	NameAnnotation      = "meta.helm.sh/release-name"
-	NamespaceAnnotation = "meta.helm.sh/release-namespace"
-)
-
-// contents are the objects of one revision. crds are those of the chart's crds folder.
-type contents struct{ objects, hooks, crds []*unstructured.Unstructured }
-
-// contentsOf parses a revision, which may be nil.
-func contentsOf(ctx context.Context, cluster *kube.Cluster, revision *release.Release) (found contents, err error) {
-	if revision == nil {
-		return found, nil
-	}
-	var hooks, crds []string
-	for _, hook := range revision.Hooks {
-		if !slices.Equal(hook.Events, []release.HookEvent{release.HookTest}) {
-			hooks = append(hooks, hook.Manifest)
-		}
-	}
-	for _, crd := range revision.Chart.CRDObjects() {
-		crds = append(crds, string(crd.File.Data))
-	}
-	if found.objects, err = kube.Parse("the chart's manifest", revision.Manifest); err != nil {
-		return found, err
-	}
-	if found.hooks, err = kube.Parse("the chart's hooks", strings.Join(hooks, "\n---\n")); err != nil {
-		return found, err
-	}
-	if found.crds, err = kube.Parse("the chart's crds", strings.Join(crds, "\n---\n")); err != nil {
-		return found, err
-	}
-	for _, obj := range found.objects {
-		kube.Mark(obj, "labels", "app.kubernetes.io/managed-by", "Helm")
-		kube.Mark(obj, "annotations", NameAnnotation, revision.Name)
-		kube.Mark(obj, "annotations", NamespaceAnnotation, revision.Namespace)
-	}
-	return found, cluster.Place(ctx, found.all(), revision.Namespace)
-}
-
-func (c contents) all() []*unstructured.Unstructured {
-	return slices.Concat(c.crds, c.objects, c.hooks)
-}
-
-// BelongsTo reports whether a live object is marked as part of a release.
-func BelongsTo(live *unstructured.Unstructured, namespace, name string) bool {
-	annotations := live.GetAnnotations()
-	return annotations[NameAnnotation] == name && annotations[NamespaceAnnotation] == namespace
-}
 
 // render returns the revision that Helm would make. Helm's own dry run refuses a pending release
 // and kinds that do not exist yet, both of which a plan has to get past.

@@ -18,9 +18,6 @@ var (
 	valuePath = regexp.MustCompile(`(toYaml|toJson|toToml|with|range[^.}]*|merge\w*|deepCopy)?\s*\(?\$?\.Values((?:\.\w+)+)(\s*\|\s*to[A-Z])?`)
 )
 
-// ValidateName checks a release's name.
-func ValidateName(name string) error { return chartutil.ValidateReleaseName(name) }
-
 // A vocabulary is what a chart shows of the values that it reads. No chart has to declare them, so
 // a value counts as known on any sign of it.
 type vocabulary struct {

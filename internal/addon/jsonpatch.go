@@ -1,6 +1,7 @@
 package addon
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -30,7 +31,7 @@ type operations []operation
 func parseOperations(data []byte) (operations, error) {
 	const hint = "Write each like {op: add, path: /spec/tolerations/-, value: ...}."
 	var all operations
-	decoder := json.NewDecoder(strings.NewReader(string(data)))
+	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&all); err != nil {
 		return nil, fail.Hint(fmt.Errorf("patch is not a list of operations: %w", err), hint)

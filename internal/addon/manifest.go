@@ -1,6 +1,7 @@
 package addon
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -127,7 +128,7 @@ func (s *ManifestSpec) parse(data []byte, env Env) ([]*unstructured.Unstructured
 	if start := strings.ToLower(strings.TrimSpace(string(data[:min(len(data), 200)]))); strings.HasPrefix(start, "<!doctype") || strings.HasPrefix(start, "<html") {
 		return nil, fail.Hint(fmt.Errorf("%s is a web page", name), "Give the address of the raw file.")
 	}
-	if err := r.read(name, strings.NewReader(string(data))); err != nil {
+	if err := r.read(name, bytes.NewReader(data)); err != nil {
 		return nil, err
 	}
 	return r.result(name)

@@ -6,14 +6,11 @@ import (
 	"errors"
 	"net"
 	"regexp"
-	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
-	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
 // Errors are matched by text where they have no type: the API reports a webhook's failure in prose,
@@ -78,25 +75,3 @@ func passesByText(err error) bool {
 
 // IsWebhookDown reports whether the API could not get an answer from a webhook.
 func IsWebhookDown(err error) bool { return err != nil && webhookText.MatchString(err.Error()) }
-
-// Retry calls try until it gives anything but a transient error, or patience ends. It is for waits
-// in the middle of an Apply. The error of a wait that has run out is no longer transient.
-func Retry(ctx context.Context, patience time.Duration, try func() error) error {
-	pause := &backoff.ExponentialBackOff{InitialInterval: 20 * time.Millisecond, MaxInterval: 2 * time.Second, Multiplier: 1.5}
-	_, err := backoff.Retry(ctx, func() (struct{}, error) {
-		err := Classify(try())
-		if !fail.IsTransient(err) {
-			return struct{}{}, backoff.Permanent(err)
-		}
-		step.Status(ctx, "%v", err)
-		return struct{}{}, err
-	}, backoff.WithBackOff(pause), backoff.WithMaxElapsedTime(patience))
-	if !fail.IsTransient(err) {
-		return err
-	}
-	final := errors.New("gave up after " + patience.String() + ": " + err.Error())
-	if hint := fail.HintOf(err); hint != "" {
-		return fail.Hint(final, "%s", hint)
-	}
-	return fail.Hint(final, "Nothing was undone. Fix the cause and run `bootstrap up` again.")
-}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,6 +29,13 @@ func (c *Cluster) Nodes(ctx context.Context) ([]corev1.Node, error) {
 		return nil, Classify(err)
 	}
 	return list.Items, nil
+}
+
+// NodeReady reports whether the node's kubelet says that it is ready.
+func NodeReady(node corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
 }
 
 // Drain cordons a node and evicts its pods, honouring disruption budgets.

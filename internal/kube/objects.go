@@ -51,12 +51,12 @@ func (o Objects) Wanted(ctx context.Context) ([]*unstructured.Unstructured, erro
 	if err := o.Cluster.Place(ctx, wanted, o.Namespace); err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(wanted, func(a, b *unstructured.Unstructured) int { return Rank(RefOf(a)) - Rank(RefOf(b)) })
+	slices.SortStableFunc(wanted, func(a, b *unstructured.Unstructured) int { return rank(RefOf(a)) - rank(RefOf(b)) })
 	return wanted, requireDistinct(wanted)
 }
 
-// Rank orders objects so that each finds what it needs. Webhooks come last, or they would hold up their own backend.
-func Rank(ref Ref) int {
+// rank orders objects so that each finds what it needs. Webhooks come last, or they would hold up their own backend.
+func rank(ref Ref) int {
 	switch {
 	case ref.is(namespaceKind, crdKind):
 		return 0
@@ -168,7 +168,7 @@ func (o Objects) Apply(ctx context.Context, observed Comparisons) error {
 	if err := o.requireKinds(ctx, changing.Wanted(), all); err != nil {
 		return err
 	}
-	first := slices.IndexFunc(changing, func(c Comparison) bool { return Rank(RefOf(c.Wanted)) > 0 })
+	first := slices.IndexFunc(changing, func(c Comparison) bool { return rank(RefOf(c.Wanted)) > 0 })
 	if first < 0 {
 		first = len(changing)
 	}

@@ -2,10 +2,8 @@ package kube
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -149,35 +147,6 @@ func FirstUnready(objects []*unstructured.Unstructured) (string, error) {
 		return fmt.Sprintf("%s, and %d more", lacks[0], len(lacks)-1), nil
 	}
 	return strings.Join(lacks, ""), nil
-}
-
-// AwaitReady waits for one object, in the middle of an Apply.
-func (c *Cluster) AwaitReady(ctx context.Context, patience time.Duration, ref Ref) error {
-	return Retry(ctx, patience, func() error {
-		live, err := c.Get(ctx, ref)
-		if err != nil {
-			return err
-		}
-		if live == nil {
-			return fail.Transient(fmt.Errorf("waiting for %s to exist", ref))
-		}
-		lack, err := FirstUnready([]*unstructured.Unstructured{live})
-		if lack != "" {
-			return fail.Transient(fmt.Errorf("waiting for %s", lack))
-		}
-		return err
-	})
-}
-
-// AwaitGone waits for a deleted object to go, in the middle of an Apply.
-func (c *Cluster) AwaitGone(ctx context.Context, patience time.Duration, ref Ref) error {
-	return Retry(ctx, patience, func() error {
-		live, err := c.Get(ctx, ref)
-		if live != nil {
-			return fail.Transient(fmt.Errorf("waiting for %s to go (finalizers: %v)", ref, live.GetFinalizers()))
-		}
-		return err
-	})
 }
 
 func text(obj *unstructured.Unstructured, path ...string) string {

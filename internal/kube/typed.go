@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -57,11 +56,4 @@ func (c *Cluster) PutSecret(ctx context.Context, secret *corev1.Secret) error {
 	}
 	_, err = secrets.Create(ctx, secret, metav1.CreateOptions{})
 	return Classify(err)
-}
-
-// NodeReady reports whether the node's kubelet says that it is ready.
-func NodeReady(node corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
 }

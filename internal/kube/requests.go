@@ -1,0 +1,77 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Get returns an object, or nil if it or its kind does not exist.
+func (c *Cluster) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured, error) {
+	client, err := c.resource(ctx, ref)
+	if errors.Is(err, ErrUnknownKind) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	live, err := client.Get(ctx, ref.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return live, failure("reading", ref, err)
+}
+
+// Create makes an object.
+func (c *Cluster) Create(ctx context.Context, obj *unstructured.Unstructured, options metav1.CreateOptions) error {
+	client, err := c.resource(ctx, RefOf(obj))
+	if err != nil {
+		return err
+	}
+	_, err = client.Create(ctx, obj, options)
+	return failure("creating", RefOf(obj), err)
+}
+
+// Patch changes an object and returns the result.
+func (c *Cluster) Patch(ctx context.Context, ref Ref, patch Patch, options metav1.PatchOptions) (*unstructured.Unstructured, error) {
+	client, err := c.resource(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	result, err := client.Patch(ctx, ref.Name, patch.Type, patch.Data, options)
+	return result, failure("applying", ref, err)
+}
+
+// A Patch is a change in one of the API's formats.
+type Patch struct {
+	Type types.PatchType
+	Data []byte
+}
+
+// Delete removes the object that was seen as live, and never a successor of the same name.
+func (c *Cluster) Delete(ctx context.Context, live *unstructured.Unstructured) error {
+	client, err := c.resource(ctx, RefOf(live))
+	if err != nil {
+		return err
+	}
+	err = client.Delete(ctx, live.GetName(), metav1.DeleteOptions{
+		Preconditions:     metav1.NewUIDPreconditions(string(live.GetUID())),
+		PropagationPolicy: new(metav1.DeletePropagationBackground),
+	})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return failure("deleting", RefOf(live), err)
+}
+
+func failure(doing string, ref Ref, err error) error {
+	if err == nil {
+		return nil
+	}
+	return Classify(fmt.Errorf("%s %s: %w", doing, ref, err))
+}

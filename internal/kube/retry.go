@@ -1,0 +1,65 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+// Retry calls try until it gives anything but a transient error, or patience ends. It is for waits
+// in the middle of an Apply. The error of a wait that has run out is no longer transient.
+func Retry(ctx context.Context, patience time.Duration, try func() error) error {
+	pause := &backoff.ExponentialBackOff{InitialInterval: 20 * time.Millisecond, MaxInterval: 2 * time.Second, Multiplier: 1.5}
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		err := Classify(try())
+		if !fail.IsTransient(err) {
+			return struct{}{}, backoff.Permanent(err)
+		}
+		step.Status(ctx, "%v", err)
+		return struct{}{}, err
+	}, backoff.WithBackOff(pause), backoff.WithMaxElapsedTime(patience))
+	if !fail.IsTransient(err) {
+		return err
+	}
+	final := errors.New("gave up after " + patience.String() + ": " + err.Error())
+	if hint := fail.HintOf(err); hint != "" {
+		return fail.Hint(final, "%s", hint)
+	}
+	return fail.Hint(final, "Nothing was undone. Fix the cause and run `bootstrap up` again.")
+}
+
+// AwaitReady waits for one object, in the middle of an Apply.
+func (c *Cluster) AwaitReady(ctx context.Context, patience time.Duration, ref Ref) error {
+	return Retry(ctx, patience, func() error {
+		live, err := c.Get(ctx, ref)
+		if err != nil {
+			return err
+		}
+		if live == nil {
+			return fail.Transient(fmt.Errorf("waiting for %s to exist", ref))
+		}
+		lack, err := FirstUnready([]*unstructured.Unstructured{live})
+		if lack != "" {
+			return fail.Transient(fmt.Errorf("waiting for %s", lack))
+		}
+		return err
+	})
+}
+
+// AwaitGone waits for a deleted object to go, in the middle of an Apply.
+func (c *Cluster) AwaitGone(ctx context.Context, patience time.Duration, ref Ref) error {
+	return Retry(ctx, patience, func() error {
+		live, err := c.Get(ctx, ref)
+		if live != nil {
+			return fail.Transient(fmt.Errorf("waiting for %s to go (finalizers: %v)", ref, live.GetFinalizers()))
+		}
+		return err
+	})
+}

@@ -14,10 +14,17 @@ sources=${uploads:+-o Dir::Etc::SourceList=/dev/null -o Dir::Etc::SourceParts=/d
 
 apt_get() { manage apt-get $sources --quiet --yes -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold "$@"; }
 
+# half_unpacked lists the packages from which dpkg cannot go on. apt mends one only when it is told to reinstall it.
+half_unpacked() {
+	# shellcheck disable=SC2016 # dpkg's own variables
+	dpkg-query --show --showformat '${db:Status-Abbrev} ${binary:Package}\n' | awk '/^[ih](H|.R)/ { print $2 }'
+}
+
+# What waits for a half-unpacked package is left to install_packages, which has fresh lists.
 finish_interrupted() {
 	[ -n "$(ls /var/lib/dpkg/updates)$(dpkg --audit)" ] || return 0
 	status 'finishing an interrupted dpkg'
-	manage dpkg --force-confdef --force-confold --configure --pending || apt_get --no-remove --fix-broken install
+	manage dpkg --force-confdef --force-confold --configure --pending || [ -n "$(half_unpacked)" ] || apt_get --no-remove --fix-broken install
 }
 
 add_repository() {
@@ -53,7 +60,10 @@ install_packages() {
 		rm -r "$uploads"
 		return
 	fi
-	apt_get --no-remove --allow-change-held-packages install $packages
+	broken=$(half_unpacked)
+	# Docker's own are in $packages, with their versions.
+	others=$(echo "$broken" | grep -vxF "$(printf '%s\n' $held)" || true)
+	apt_get --no-remove --allow-change-held-packages ${broken:+--fix-broken --reinstall} install $packages $others
 }
 
 hold() { manage apt-mark hold $held; }

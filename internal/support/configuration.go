@@ -23,6 +23,9 @@ var (
 	plainWord      = regexp.MustCompile(`^[\w./:,-]{0,64}$`)
 )
 
+// urlQuery ends a URL. It may be a credential under any name, as in a signed link.
+var urlQuery = regexp.MustCompile(`(://[^\s?]+\?)[^\s"']+`)
+
 // describe returns the resolved configuration, which unlike the file also holds what flags and defaults have set.
 func describe(cluster *config.Cluster, secrets *scrubber) ([]byte, error) {
 	keys := describer{secrets}.keys(reflect.ValueOf(*cluster))
@@ -33,7 +36,7 @@ func describe(cluster *config.Cluster, secrets *scrubber) ([]byte, error) {
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
 	err := encoder.Encode(keys)
-	return text.Bytes(), err
+	return urlQuery.ReplaceAll(text.Bytes(), []byte("${1}"+withheld)), err
 }
 
 // A describer turns the configuration's types into plain data, and learns the secrets that it passes.

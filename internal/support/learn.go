@@ -3,6 +3,7 @@ package support
 import (
 	"bytes"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -15,6 +16,8 @@ var (
 	namedLikeSecret = regexp.MustCompile(`(?i)(` + secretName + `|(^|[^a-z])pass|credentials?|key-data|^auth)$`)
 	// namedLikePublic are the keys that Secrets hold beside their secrets.
 	namedLikePublic = regexp.MustCompile(`(?i)(^|[-_.])(namespace|user|username|name|host|hostname|port|database|region|expiration)$`)
+	// namesASecret are the chart values that hold the name of a Secret.
+	namesASecret = regexp.MustCompile(`(?i)(existing|pull|tls)[-_]?secret$`)
 )
 
 // learnEnvironment takes the variables that are named like a secret, such as a cloud's credentials.
@@ -65,8 +68,12 @@ func (s *scrubber) learnValues(name string, value any) {
 		for _, item := range value {
 			s.learnValues(name, item)
 		}
+	case int:
+		s.learnValues(name, strconv.Itoa(value))
+	case float64:
+		s.learnValues(name, strconv.FormatFloat(value, 'f', -1, 64))
 	case string:
-		if namedLikeSecret.MatchString(name) && !namesASecret(name) {
+		if namedLikeSecret.MatchString(name) && !namesASecret.MatchString(name) {
 			s.add(value)
 		}
 		if strings.ContainsAny(value, "\n{=@") {
@@ -74,8 +81,3 @@ func (s *scrubber) learnValues(name string, value any) {
 		}
 	}
 }
-
-var reference = regexp.MustCompile(`(?i)(existing|pull|tls)[-_]?secret$`)
-
-// namesASecret knows the chart values that hold the name of a Secret.
-func namesASecret(name string) bool { return reference.MatchString(name) }

@@ -74,6 +74,25 @@ func TestASecretGoesFromBase64ThatIsFoldedInALog(t *testing.T) {
 	}
 }
 
+// RKE hands the kubelet's container its registry logins in base64, with each login in base64 again, and rke-tools logs that.
+func TestARegistryLoginGoesFromBase64AtEveryAlignment(t *testing.T) {
+	const password = "hunter2-hunter2"
+	for shift := range 27 {
+		user, registry, glued := "me"+strings.Repeat("x", shift%3), "r"+strings.Repeat("x", shift/3%3), strings.Repeat("x", shift/9)
+		auth := `{"auths":{"` + registry + `":{"auth":"` + inBase64(user+":"+password) + `"}}}`
+		for _, c := range []struct{ name, config, known string }{
+			{"a known password", auth, password},
+			{"a known password under any key", strings.Replace(auth, `"auth":`, `"x":`, 1), password},
+			{"a known password in plain", `{"` + registry + `":{"` + user + `":"` + password + `"}}`, password},
+			{"a password that has been changed since", auth, "another"},
+		} {
+			line := "+ echo " + glued + inBase64(c.config) + "\n"
+			assert.Regexp(t, `^\+ echo \(secret\)=*\n$`, scrubbed(line, c.known), "%s, %d", c.name, shift)
+			assert.Regexp(t, `^\{"log":"\+ echo \(secret\)=*\\n"\}$`, scrubbed(`{"log":`+inJSON(line)+`}`, c.known), "%s, %d", c.name, shift)
+		}
+	}
+}
+
 func TestAPrivateKeyGoesByItsShape(t *testing.T) {
 	pem, err := keyutil.MakeEllipticPrivateKeyPEM()
 	require.NoError(t, err)

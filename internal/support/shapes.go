@@ -26,6 +26,7 @@ var shapes = []shape{
 	{[]string{"::"}, regexp.MustCompile(`K10[0-9a-f]{64}::([^\s"'\\]+)`)},                  // RKE2's join token
 	{[]string{"token-", "kubeconfig-"}, regexp.MustCompile(`-\w+:([a-z0-9]{54})\b`)},       // Rancher's API token
 	{[]string{"/v3/import/"}, regexp.MustCompile(`/v3/import/([a-z0-9]{20,})`)},            // and its registration token
+	{[]string{`"auth"`}, regexp.MustCompile(`"auth": *"([\w+/=]{8,})"`)},                   // a login in Docker's config.json
 	{[]string{"pass"}, regexp.MustCompile(`(?i)pass(?:word|wd|phrase): +` + quotedOrBare)}, // "token:" is too often prose
 	{[]string{"pass", "token", "secret", "key=", `key"`}, regexp.MustCompile(`(?i)` + secretName + `(?:=` + quotedOrBare + `|": *"((?:[^"\\]|\\.)+)")`)},
 }

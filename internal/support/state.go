@@ -21,8 +21,6 @@ const (
 
 // gatherState takes the newest run logs and the stored versions. The other files are only searched for secrets.
 func gatherState(ctx context.Context, f *folder, c Cluster) {
-	// The laptop's own files are read even after the time is up: without them the other parts cannot be scrubbed.
-	ctx = context.WithoutCancel(ctx)
 	f.add(ctx, "secrets", func(context.Context) ([]byte, error) { return nil, learnState(f.secrets, c) })
 	f.add(ctx, string(state.Versions), func(context.Context) ([]byte, error) {
 		text, _, err := c.State.Read(state.Versions)
@@ -44,11 +42,10 @@ func gatherState(ctx context.Context, f *folder, c Cluster) {
 // learnState takes a file for a secret unless it is known to be none, so that a new sort of file is safe.
 func learnState(secrets *scrubber, c Cluster) error {
 	public := []state.File{state.ClusterID, "imported-cluster-id", state.KnownHosts, state.Versions, state.Cloud, state.Restoring, "lock"}
-	documents := []string{c.Kubeconfig}
+	documents := []string{c.Kubeconfig, string(c.Config.Certificate.KeyFile)}
 	if given := c.Config.KubeConfig; given != nil {
 		documents = append(documents, string(given.Path))
 	}
-	documents = append(documents, string(c.Config.Certificate.KeyFile))
 	entries, err := os.ReadDir(c.State.Root())
 	errs := []error{unlessAbsent(err)}
 	for _, entry := range entries {

@@ -86,13 +86,15 @@ func (g *gathering) gather(ctx context.Context) {
 func (g *gathering) cluster(ctx context.Context, c Cluster) {
 	name, eighth := "clusters/"+fileName(c.Config.Name), g.MaxBytes/len(g.Clusters)/8
 	top := g.folder(name, eighth/2)
-	top.add(ctx, "configuration.yaml", func(context.Context) ([]byte, error) { return describe(c.Config, g.secrets) })
+	// What the laptop holds is read even after the time is up: without its secrets the other parts cannot be scrubbed.
+	local := context.WithoutCancel(ctx)
+	top.add(local, "configuration.yaml", func(context.Context) ([]byte, error) { return describe(c.Config, g.secrets) })
 
 	var sources sync.WaitGroup
 	for name, report := range c.Reports {
 		sources.Go(func() { top.add(ctx, name, func(ctx context.Context) ([]byte, error) { return asJSON(report(ctx)) }) })
 	}
-	sources.Go(func() { gatherState(ctx, g.folder(name+"/state", eighth/2), c) })
+	sources.Go(func() { gatherState(local, g.folder(name+"/state", eighth/2), c) })
 	sources.Go(func() { gatherAPI(ctx, g.folder(name+"/kubernetes", eighth), g.folder(name+"/pods", 3*eighth), c.API) })
 	for _, node := range c.Nodes {
 		sources.Go(func() { gatherNode(ctx, g.folder(name+"/nodes/"+fileName(node.Name), 3*eighth/len(c.Nodes)), node) })

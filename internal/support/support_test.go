@@ -70,11 +70,9 @@ func TestSecretsOfTheLaptopAndTheConfigurationAreRemoved(t *testing.T) {
 	require.NoError(t, c.State.Write(state.RKE2State, []byte(`{"version": 1, "agent_token": "`+secrets[2]+`"}`)))
 	c.Kubeconfig = filepath.Join(kubetest.Files(t, map[string]string{"k": "users: [{name: u, user: {token: " + secrets[3] + "}}]"}), "k")
 	r.Environment, r.Secrets = []string{"AWS_SECRET_ACCESS_KEY=" + secrets[4], "HOME=/home/somebody"}, func() []string { return secrets[5:6] }
-	settings, err := config.SettingsOf(`{provider: rke, ssh: {timeout: 5s}, rancher: {version: 2.11.3, admin_password: a, values: {plain: unnamed-value}},
-  rke: {network: {plugin: calico}, private_registries: [{url: r.example.test, password: ` + secrets[7] + `}], services: {etcd: {extra_env: [A=unnamed-variable]}}},
-  addons: [{id: web, use: helm, with: {chart: ./web, values: {db: {password: ` + secrets[6] + `}, pin: 31337007}}}]}`)
-	require.NoError(t, err)
-	require.NoError(t, settings.Decode(c.Config))
+	configure(t, *c, `{provider: rke, ssh: {timeout: 5s}, rancher: {version: 2.11.3, admin_password: a, values: {plain: unnamed-value}},
+  rke: {network: {plugin: calico}, private_registries: [{url: r.example.test, password: `+secrets[7]+`}], services: {etcd: {extra_env: [A=unnamed-variable]}}},
+  addons: [{id: web, use: helm, with: {chart: ./web, values: {db: {password: `+secrets[6]+`}, pin: 31337007}}}]}`)
 	writeLog(t, c.State, "up", leaks(secrets)+"in /home/somebody\n")
 	c.Reports = map[string]func(context.Context) (any, error){"checks.json": func(context.Context) (any, error) { return secrets, errors.New(leaks(secrets)) }}
 
@@ -86,6 +84,39 @@ func TestSecretsOfTheLaptopAndTheConfigurationAreRemoved(t *testing.T) {
 		require.Contains(t, b.Members["clusters/c/configuration.yaml"], want)
 	}
 	require.Equal(t, "the API is down", b.Errors()["clusters/c/kubernetes/version.json"])
+}
+
+func configure(t *testing.T, c support.Cluster, text string) {
+	t.Helper()
+	settings, err := config.SettingsOf(text)
+	require.NoError(t, err)
+	require.NoError(t, settings.Decode(c.Config))
+}
+
+func TestASecretOfDigitsIsRemoved(t *testing.T) {
+	r := request(t)
+	configure(t, r.Clusters[0], `{rancher: {values: {db: {password: 31337007}}}}`)
+	writeLog(t, r.Clusters[0].State, "up", supporttest.Leak("31337007"))
+	write(t, r).RequireNone(t, "31337007")
+}
+
+func TestTheQueryOfAConfiguredURLIsWithheld(t *testing.T) {
+	r := request(t)
+	configure(t, r.Clusters[0], `{tools: {helm: {url: "https://example.test/{arch}/helm?sig=of-the-tool"}},
+  addons: [{id: web, use: helm, with: {chart: "https://example.test/web.tgz?v=1&sig=of-the-chart"}}]}`)
+	b := write(t, r)
+	b.RequireNone(t, "of-the-tool", "of-the-chart")
+	require.Contains(t, b.Members["clusters/c/configuration.yaml"], "https://example.test/{arch}/helm?(withheld)")
+}
+
+func TestRunLogsAreScrubbedAfterTheTimeIsUp(t *testing.T) {
+	r := request(t)
+	r.Timeout = 0
+	configure(t, r.Clusters[0], `{rancher: {values: {db: {password: in-helm-values}}}}`)
+	writeLog(t, r.Clusters[0].State, "up", supporttest.Leak("in-helm-values"))
+	b := write(t, r)
+	b.RequireNone(t, "in-helm-values")
+	require.Contains(t, b.Under("clusters/c/state/logs/"), "leak (secret)\n")
 }
 
 func TestTheBundleIsBoundedInTimeAndSize(t *testing.T) {

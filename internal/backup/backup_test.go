@@ -95,3 +95,14 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	_, err = unpack(&file, io.Discard)
 	require.EqualError(t, err, "it has format version 2, and this bootstrap reads up to 1")
 }
+
+func TestASnapshotThatCannotBeWrittenDoesNotBlameTheBackup(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "backup")
+	require.NoError(t, Write(path, manifestOf([]byte("data"), []byte("state")), nil))
+	readOnly, err := os.Open(path)
+	require.NoError(t, err)
+	defer func() { _ = readOnly.Close() }()
+	_, err = Read(path, "", readOnly)
+	require.Error(t, err)
+	require.NotContains(t, err.Error(), "damaged")
+}

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 
 	"filippo.io/age"
@@ -94,7 +95,10 @@ func unpack(in io.Reader, snapshot io.Writer) (*Backup, error) {
 		if header, err := files.Next(); err != nil || header.Name != member.Name || header.Size != member.Size || member.Size > limit {
 			return nil, fmt.Errorf("%s is missing, or has the wrong size", member.Name)
 		}
-		if err := member.copy(to, files); err != nil {
+		err := member.copy(to, files)
+		if local, ok := errors.AsType[*fs.PathError](err); ok && local.Op == "write" {
+			return nil, fail.Hint(err, "Check the free space on this machine.")
+		} else if err != nil {
 			return nil, err
 		}
 		if member.Name != Snapshot {

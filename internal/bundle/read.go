@@ -3,6 +3,7 @@ package bundle
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -160,16 +161,17 @@ func (b *Bundle) bytesAt(at, size int64) ([]byte, error) {
 // Verify compares every member with its checksum.
 func (b *Bundle) Verify(ctx context.Context) error {
 	progress := newMeter(ctx, "verifying the bundle", b.Members)
-	group, ctx := errgroup.WithContext(ctx)
+	group, reading := errgroup.WithContext(ctx)
 	group.SetLimit(together)
 	for _, m := range b.Members {
 		group.Go(func() error {
 			defer progress.add(m.Size)
-			if err := copyChecked(ctx, io.Discard, io.NewSectionReader(b.file, b.places[m.SHA256].offset, m.Size), m); err != nil {
+			if err := copyChecked(reading, io.Discard, io.NewSectionReader(b.file, b.places[m.SHA256].offset, m.Size), m); err != nil {
 				return fmt.Errorf("the member %s is altered: %w", m.SHA256, err)
 			}
 			return nil
 		})
 	}
-	return b.damaged(group.Wait())
+	err := group.Wait()
+	return cmp.Or(context.Cause(ctx), b.damaged(err))
 }

@@ -3,6 +3,7 @@ package bundle_test
 import (
 	"archive/tar"
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -52,6 +53,13 @@ func TestAMemberThatChangesLaterIsNotHandedOn(t *testing.T) {
 	text, err := io.ReadAll(content)
 	require.ErrorContains(t, err, "is altered")
 	assert.Empty(t, text)
+}
+
+func TestAnInterruptedVerifyDoesNotBlameTheBundle(t *testing.T) {
+	b := bundletest.Make(t, bundletest.NewPublisher(t).Client(), bundle.Item{Name: "chart", Content: []byte("an archive")})
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	require.Equal(t, context.Canceled, b.Verify(ctx))
 }
 
 // forged is a tar file with a correct checksum of any index, and further empty members.

@@ -6,11 +6,20 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
+	"net/url"
 )
 
 // A Store holds files by their Name, as a bundle does.
 type Store interface {
 	Read(name string) (content io.Reader, size int64, err error)
+}
+
+// Name is what a file is called in a bundle. A query may be a credential and may also choose the file, so its digest stands in for it.
+func Name(rawURL string) string {
+	if u, err := url.Parse(rawURL); err == nil && u.RawQuery != "" {
+		return fmt.Sprintf("%s?%.6x", Redact(rawURL), sha256.Sum256([]byte(u.RawQuery)))
+	}
+	return Redact(rawURL)
 }
 
 // Offline reports whether nothing may be fetched from the network, by the laptop or by a node.

@@ -42,8 +42,7 @@ type Request struct {
 	// SHA256 is the expected checksum in hexadecimal. Empty accepts any content.
 	SHA256 string
 	// Limit is the largest accepted size. Zero means 32 MiB for Bytes and 2 GiB for File.
-	Limit  int64
-	Header http.Header
+	Limit int64
 }
 
 // NewHTTPClient returns a client that goes through proxy or, if that names none, through the environment's.

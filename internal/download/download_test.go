@@ -130,12 +130,11 @@ func TestFailures(t *testing.T) {
 func TestBytesAreAsPublished(t *testing.T) {
 	var packed bytes.Buffer
 	require.NoError(t, gzip.NewWriter(&packed).Close())
-	client, request, _ := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		assert.Equal(t, "Bearer x", r.Header.Get("Authorization"))
+	client, request, _ := serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Encoding", "gzip")
 		_, _ = w.Write(packed.Bytes())
 	})
-	got, err := client.Bytes(t.Context(), Request{URL: request.URL, Header: http.Header{"Authorization": {"Bearer x"}}})
+	got, err := client.Bytes(t.Context(), Request{URL: request.URL})
 	require.NoError(t, err)
 	assert.Equal(t, packed.Bytes(), got)
 }

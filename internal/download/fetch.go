@@ -113,9 +113,6 @@ func (c *Client) get(ctx context.Context, r Request) (*http.Response, error) {
 	if err != nil || request.URL.Host == "" || request.URL.Scheme != "https" && request.URL.Scheme != "http" {
 		return nil, fail.Hint(errors.New("not an HTTP or HTTPS address"), "Give a URL such as https://example.com/file.")
 	}
-	if r.Header != nil {
-		request.Header = r.Header.Clone()
-	}
 	// Otherwise a .tar.gz that is served with Content-Encoding would be unpacked, and miss its checksum.
 	request.Header.Set("Accept-Encoding", "identity")
 	client := *c.HTTP

@@ -33,19 +33,19 @@ const (
 type Holder struct {
 	// ID is the same for runs that exclude each other already by a local lock, and differs for all others.
 	// A run takes over a lease with its own ID at once.
-	ID string `json:"id"`
+	ID string
 	// Name is shown to others, such as "alice@laptop (bootstrap up)".
-	Name string `json:"name"`
+	Name string
 }
 
 // A HeldError describes a lease of someone else.
 type HeldError struct {
-	Holder Holder `json:"holder"`
-	Node   string `json:"node"`
+	Holder Holder
+	Node   string
 	// Since is by the holder's clock.
-	Since time.Time `json:"since"`
+	Since time.Time
 	// Remaining is how long the lease lasts unless it is renewed.
-	Remaining time.Duration `json:"-"`
+	Remaining time.Duration
 }
 
 func (e *HeldError) Error() string {
@@ -89,11 +89,6 @@ func lock(ctx context.Context, nodes []Node, holder Holder, term time.Duration) 
 	}
 	l.renewer.Go(func() { l.renew(term / renewalsPerTerm) })
 	return l, nil
-}
-
-// LockHolder returns the live lease on any of the nodes, or nil. It changes nothing and needs no root.
-func LockHolder(ctx context.Context, nodes []Node) (*HeldError, error) {
-	return onEach(ctx, nodes, ssh.Command{Script: leaseScript + "show"})
 }
 
 // Context ends when the lease is released or lost to another holder. Its cause says which.

@@ -1,5 +1,5 @@
 // Package host is what the steps on a node have in common: the node itself, its cluster address, its
-// proxy settings and the lock. It also holds the small step kinds; check, docker and tools have packages of their own.
+// proxy settings and the lock. It also holds the small step kinds; check, docker, images and tools have packages of their own.
 package host
 
 import (

@@ -57,9 +57,9 @@ func (p *Pool) credentials(ctx context.Context, h hop) *credentials {
 		c.addAgentKeys(h)
 	default:
 		c.addNamedFiles(h.nodesKeys)
-		c.addUsualFiles(p.options.DefaultKeyPath)
+		c.addUsualFiles(defaultKeyPath)
 		c.addAgentKeys(h)
-		c.addUsualFiles("~/.ssh/id_rsa", "~/.ssh/id_ecdsa", "~/.ssh/id_ecdsa_sk", "~/.ssh/id_ed25519", "~/.ssh/id_ed25519_sk")
+		c.addUsualFiles("~/.ssh/id_ecdsa", "~/.ssh/id_ecdsa_sk", "~/.ssh/id_ed25519", "~/.ssh/id_ed25519_sk")
 	}
 	if agentErr != nil && (h.keyPath == "" || len(c.identities) == 0) {
 		c.note(fmt.Errorf("ssh-agent: %w", agentErr))

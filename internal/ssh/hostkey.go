@@ -13,7 +13,6 @@ import (
 
 // HostKeyError reports a server whose key is not the expected one.
 type HostKeyError struct {
-	Host      string   // as configured
 	Presented string   // the fingerprint of the server's key
 	Expected  []string // fingerprints, each followed by where it is on file
 
@@ -91,15 +90,15 @@ func (t *trust) remember(key ssh.PublicKey) error {
 }
 
 func (t *trust) distrust(key ssh.PublicKey, headline, advice string) error {
-	err := newHostKeyError(t.hop, key, headline)
+	err := newHostKeyError(key, headline)
 	for _, k := range t.expected() {
 		err.Expected = append(err.Expected, fmt.Sprintf("%s (%s, %s)", fingerprint(k.key()), k.key().Type(), k.source))
 	}
 	return fail.Hint(err, "%s, compare the fingerprint on its console and run: bootstrap trust %s --fingerprint %s", advice, t.hop.name, err.Presented)
 }
 
-func newHostKeyError(h hop, key ssh.PublicKey, headline string) *HostKeyError {
-	return &HostKeyError{Host: h.name, Presented: fingerprint(key), headline: headline, kind: key.Type()}
+func newHostKeyError(key ssh.PublicKey, headline string) *HostKeyError {
+	return &HostKeyError{Presented: fingerprint(key), headline: headline, kind: key.Type()}
 }
 
 func (t *trust) checkRevoked(presented ssh.PublicKey) error {

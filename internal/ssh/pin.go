@@ -54,7 +54,7 @@ func checkPins(h hop, key ssh.PublicKey) error {
 	if slices.ContainsFunc(h.pins, func(p pin) bool { return p.fingerprint == fingerprint(key) }) {
 		return nil
 	}
-	err := newHostKeyError(h, key, fmt.Sprintf("the host key of %s is not the pinned one", h))
+	err := newHostKeyError(key, fmt.Sprintf("the host key of %s is not the pinned one", h))
 	for _, p := range h.pins {
 		err.Expected = append(err.Expected, p.fingerprint+" (pinned)")
 		err.otherKindMayFit = err.otherKindMayFit || p.kind != key.Type()
@@ -92,7 +92,7 @@ func (l *login) fetchKey(ctx context.Context, wanted string) (ssh.PublicKey, err
 			found = key
 			return errKeySeen
 		}
-		err := newHostKeyError(l.hop, key, fmt.Sprintf("%s has no key with that fingerprint", l.hop))
+		err := newHostKeyError(key, fmt.Sprintf("%s has no key with that fingerprint", l.hop))
 		err.Expected, err.otherKindMayFit = []string{wanted}, true
 		return fail.Hint(err, "Nothing was recorded. If you read the fingerprint on the machine itself, this connection does not end there.")
 	}, ssh.ClientConfig{User: l.hop.User})

@@ -21,8 +21,10 @@ import (
 )
 
 const (
+	// These apply when neither the Target nor ssh_config has a value.
 	defaultUser    = "admin"
 	defaultKeyPath = "~/.ssh/id_rsa"
+
 	defaultTimeout = 20 * time.Second
 
 	// maxHandshakes stays under sshd's default MaxStartups of 10, which counts
@@ -54,9 +56,6 @@ type Options struct {
 	// KnownHostsFile records host keys on first use, and is created then.
 	// Without one they are remembered for the life of the Pool.
 	KnownHostsFile string
-	// DefaultUser and DefaultKeyPath apply when neither the Target nor
-	// ssh_config has a value. They default to admin and ~/.ssh/id_rsa.
-	DefaultUser, DefaultKeyPath string
 	// Timeout bounds one connection attempt (default 20 s). BootWait is how
 	// long to keep trying a host that does not answer (default: one attempt).
 	Timeout, BootWait time.Duration
@@ -87,8 +86,6 @@ type Pool struct {
 
 // NewPool returns a pool. It reads and dials nothing yet.
 func NewPool(o Options) *Pool {
-	o.DefaultUser = cmp.Or(o.DefaultUser, defaultUser)
-	o.DefaultKeyPath = cmp.Or(o.DefaultKeyPath, defaultKeyPath)
 	o.Timeout = cmp.Or(o.Timeout, defaultTimeout)
 	if o.Dial == nil {
 		o.Dial = new(net.Dialer).DialContext

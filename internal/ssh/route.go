@@ -51,7 +51,7 @@ func (p *Pool) route(t Target) ([]hop, error) {
 	if err := p.loadConfig(); err != nil {
 		return nil, err
 	}
-	node, err := p.resolve(t.Endpoint, p.options.DefaultUser)
+	node, err := p.resolve(t.Endpoint, defaultUser)
 	if err != nil {
 		return nil, err
 	}
@@ -80,10 +80,10 @@ func (p *Pool) route(t Target) ([]hop, error) {
 	}
 }
 
-func (p *Pool) resolveJumps(jumps []Endpoint, node hop, defaultUser string) ([]hop, error) {
+func (p *Pool) resolveJumps(jumps []Endpoint, node hop, fallbackUser string) ([]hop, error) {
 	var hops []hop
 	for _, e := range jumps {
-		h, err := p.resolve(e, defaultUser)
+		h, err := p.resolve(e, fallbackUser)
 		if err != nil {
 			return nil, err
 		}
@@ -111,11 +111,11 @@ func configuredJumps(h hop) ([]Endpoint, error) {
 	return jumps, nil
 }
 
-func (p *Pool) resolve(e Endpoint, defaultUser string) (hop, error) {
+func (p *Pool) resolve(e Endpoint, fallbackUser string) (hop, error) {
 	if e.Host == "" {
 		return hop{}, errors.New("an SSH address is empty")
 	}
-	settings, err := p.config.Lookup(p.open, sshconfig.Query{Host: e.Host, User: e.User, Port: e.Port, DefaultUser: defaultUser})
+	settings, err := p.config.Lookup(p.open, sshconfig.Query{Host: e.Host, User: e.User, Port: e.Port, DefaultUser: fallbackUser})
 	if err != nil {
 		return hop{}, fail.Hint(fmt.Errorf("ssh_config for %s: %w", e.Host, err), "Correct that line, or pass --ssh-config none.")
 	}

@@ -24,7 +24,7 @@ func TestRoutes(t *testing.T) {
 	route := func(config string, target ssh.Target) (string, error) {
 		path := filepath.Join(t.TempDir(), "config")
 		require.NoError(t, os.WriteFile(path, []byte(config), 0o600))
-		host, err := ssh.NewPool(ssh.Options{ConfigFile: path, DefaultUser: "default"}).Host(target)
+		host, err := ssh.NewPool(ssh.Options{ConfigFile: path}).Host(target)
 		if err != nil {
 			return "", err
 		}
@@ -42,13 +42,13 @@ func TestRoutes(t *testing.T) {
 		target ssh.Target
 		want   string
 	}{
-		{"", named("n"), "default@n:22"},
+		{"", named("n"), "admin@n:22"},
 		{"Host n\nUser u\nPort 2\nHostName real", named("n"), "u@real:2"},
 		{"Host n\nUser u\nPort 2\nProxyJump other", given, "given@j:22 given@n:1"},
-		{"Host n\nProxyJump a,ssh://x@b:3\nHost a\nUser ua\nProxyJump c\nHost b\nProxyJump unused", named("n"), local + "@c:22 ua@a:22 x@b:3 default@n:22"},
-		{"Host *\nProxyJump j", named("n"), local + "@j:22 default@n:22"},
+		{"Host n\nProxyJump a,ssh://x@b:3\nHost a\nUser ua\nProxyJump c\nHost b\nProxyJump unused", named("n"), local + "@c:22 ua@a:22 x@b:3 admin@n:22"},
+		{"Host *\nProxyJump j", named("n"), local + "@j:22 admin@n:22"},
 		{"Host n\nUser u\nProxyJump j", named("n"), local + "@j:22 u@n:22"},
-		{"Host n\nProxyJump none\nHost *\nProxyJump j", named("n"), "default@n:22"},
+		{"Host n\nProxyJump none\nHost *\nProxyJump j", named("n"), "admin@n:22"},
 	} {
 		got, err := route(c.config, c.target)
 		require.NoError(t, err)

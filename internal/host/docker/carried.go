@@ -95,7 +95,7 @@ func (s Step) uploadPackages(ctx context.Context, p packagePlan, found Installat
 	if err != nil {
 		return "", err
 	}
-	if _, err := s.run(ctx, found.system, job{stages: []string{"require_unlocked"}, variables: map[string]string{}}); err != nil {
+	if _, err := s.run(ctx, found.system, job{stages: []string{"require_unlocked"}}); err != nil {
 		return "", err
 	}
 	paths := make([]string, len(files))

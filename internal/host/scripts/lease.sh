@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2154
-# The lease on this node; the caller appends one of show, take, renew and release.
+# The lease on this node; the caller appends one of take, renew and release.
 # Time is the node's uptime, which no clock adjustment moves. A reboot empties /run and so ends the lease.
 set -eu
 lease=/run/bootstrap/lease
@@ -27,8 +27,6 @@ write() {
 	printf 'format 1\nid %s\nname %s\nsince %s\ntoken %s\nexpires %s\n' "$id" "$name" "$since" "$1" "$2" >"$lease.new"
 	mv -f "$lease.new" "$lease"
 }
-
-show() { if live; then describe; fi; }
 
 take() {
 	exclusively

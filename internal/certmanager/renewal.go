@@ -73,11 +73,11 @@ func (r *Renewal) Diff(seen RenewalState) (step.Diff, error) {
 		return diff, nil
 	}
 	if !seen.issuerInPlace() {
-		diff.Add(actionFor(seen.issuer != nil), "Issuer "+r.Namespace+"/"+IssuerName, "issues from the intermediate CA")
+		diff.Add(step.CreateOrUpdate(seen.issuer != nil), "Issuer "+r.Namespace+"/"+IssuerName, "issues from the intermediate CA")
 	}
 	switch certificate := seen.certificate; {
 	case certificate == nil || !reflect.DeepEqual(certificate.Spec, r.certificateSpec(seen.identity.Names)):
-		diff.Add(actionFor(certificate != nil), r.title("Certificate"), "for %s", seen.identity.Names)
+		diff.Add(step.CreateOrUpdate(certificate != nil), r.title("Certificate"), "for %s", seen.identity.Names)
 	case issuing(certificate):
 		diff.Waiting = "cert-manager to issue " + r.title("Certificate")
 	case !ready(certificate):
@@ -114,13 +114,6 @@ func askForIssuance(certificate *cmapi.Certificate, why string) {
 		Type: cmapi.CertificateConditionIssuing, Status: cmmeta.ConditionTrue, ObservedGeneration: certificate.Generation,
 		LastTransitionTime: new(metav1.Now()), Reason: "ManuallyTriggered", Message: why,
 	}})
-}
-
-func actionFor(exists bool) step.Action {
-	if exists {
-		return step.Update
-	}
-	return step.Create
 }
 
 // Apply writes the issuer first, so that the Certificate never waits on cert-manager's back-off.

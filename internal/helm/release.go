@@ -123,7 +123,8 @@ func (r *Release) values() (map[string]any, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the values of %s: %w", r.subject(), err)
 	}
-	return values, json.Unmarshal(data, &values)
+	err = json.Unmarshal(data, &values)
+	return values, err
 }
 
 func (r *Release) subject() string { return subject(r.Namespace, r.Name) }

@@ -76,7 +76,7 @@ func (f File) Diff(seen FileState) (step.Diff, error) {
 	if seen.found.Has("not-a-file") {
 		return step.Diff{}, fail.Hint(fmt.Errorf("%s exists and is not a regular file", f.Path), "Give the path of a file, or remove what is there.")
 	}
-	change := step.Change{Action: CreateOrUpdate(seen.found.Has("sha256")), Subject: f.Path, Fields: f.attributeChanges(seen.found)}
+	change := step.Change{Action: step.CreateOrUpdate(seen.found.Has("sha256")), Subject: f.Path, Fields: f.attributeChanges(seen.found)}
 	if seen.found.Get("sha256") != fmt.Sprintf("%x", sha256.Sum256(seen.wanted)) {
 		change.Detail = fmt.Sprintf("write %d bytes", len(seen.wanted))
 		if old, err := base64.StdEncoding.DecodeString(seen.found.Get("content")); f.ShowContent && err == nil {

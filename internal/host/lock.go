@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	_ "embed"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
@@ -132,20 +132,17 @@ func (l *Lease) send(ctx context.Context, nodes []Node, verb string) (*HeldError
 
 // onEach runs a lease command on the nodes at once, and returns the first lease that one of them describes.
 func onEach(ctx context.Context, nodes []Node, command ssh.Command) (*HeldError, error) {
-	leases, errs := make([]*HeldError, len(nodes)), make([]error, len(nodes))
-	var group sync.WaitGroup
-	for i, node := range nodes {
-		group.Go(func() {
-			seen, err := node.Query(ctx, command)
-			if err != nil {
-				errs[i] = fmt.Errorf("the lock on %s: %w", node.Name, err)
-			} else if seen.Has("now") {
-				leases[i] = parseLease(node, seen)
-			}
-		})
-	}
-	group.Wait()
-	return cmp.Or(leases...), errors.Join(errs...)
+	leases, err := parallel.Each(ctx, nodes, func(ctx context.Context, node Node) (*HeldError, error) {
+		seen, err := node.Query(ctx, command)
+		if err != nil {
+			return nil, fmt.Errorf("the lock on %s: %w", node.Name, err)
+		}
+		if !seen.Has("now") {
+			return nil, nil
+		}
+		return parseLease(node, seen), nil
+	})
+	return cmp.Or(leases...), err
 }
 
 func parseLease(node Node, seen Lines) *HeldError {

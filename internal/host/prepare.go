@@ -66,7 +66,7 @@ func (Prepare) Diff(seen Preparation) (step.Diff, error) {
 		diff.Add(step.Update, "sysctl "+key, "set to 1")
 	}
 	for _, file := range seen.outdated {
-		diff.Add(CreateOrUpdate(file.found != ""), file.path, "keep the settings after a reboot")
+		diff.Add(step.CreateOrUpdate(file.found != ""), file.path, "keep the settings after a reboot")
 	}
 	switch seen.cloudInit {
 	case "running":
@@ -93,12 +93,4 @@ func (p Prepare) Apply(ctx context.Context, seen Preparation) error {
 		}
 	}
 	return nil
-}
-
-// CreateOrUpdate returns the action that writes something which may exist already.
-func CreateOrUpdate(exists bool) step.Action {
-	if exists {
-		return step.Update
-	}
-	return step.Create
 }

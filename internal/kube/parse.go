@@ -99,7 +99,8 @@ func (d Document) Data(strict bool) (any, error) {
 	if err != nil {
 		return nil, d.syntaxError(err)
 	}
-	return data, json.Unmarshal(raw, &data)
+	err = json.Unmarshal(raw, &data)
+	return data, err
 }
 
 // pasted matches what comes with YAML from a web page or a chat.

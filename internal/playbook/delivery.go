@@ -13,9 +13,9 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/bundle"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/download"
-	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 )
 
@@ -77,7 +77,7 @@ func (b *builder) delivery(ctx context.Context) (*delivery, error) {
 
 func (b *builder) askNodes(ctx context.Context, d *delivery) error {
 	var mu sync.Mutex
-	return engine.EachDo(ctx, b.Hosts, func(ctx context.Context, node host.Node) error {
+	return parallel.EachDo(ctx, b.Hosts, func(ctx context.Context, node host.Node) error {
 		seen, err := node.Look(ctx, ssh.Command{Script: host.SystemScript})
 		if err != nil {
 			return err

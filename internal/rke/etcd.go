@@ -15,6 +15,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 )
 
@@ -24,7 +25,7 @@ func (e *Engine) Etcd(ctx context.Context) ([]engine.EtcdMember, error) {
 	if stored == nil {
 		return nil, err
 	}
-	return engine.Each(ctx, e.WithRole(config.RoleEtcd), func(ctx context.Context, node host.Node) (engine.EtcdMember, error) {
+	return parallel.Each(ctx, e.WithRole(config.RoleEtcd), func(ctx context.Context, node host.Node) (engine.EtcdMember, error) {
 		member := engine.EtcdMember{Node: node.Name}
 		var err error
 		if member.Snapshot, err = newestSnapshot(ctx, node); err == nil {

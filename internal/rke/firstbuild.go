@@ -17,8 +17,8 @@ import (
 	"github.com/rancher/rke/util"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -133,7 +133,7 @@ func (b *firstBuild) placeFiles(ctx context.Context) error {
 		}
 		views[h] = &view
 	}
-	return engine.EachDo(ctx, b.hosts(), func(ctx context.Context, h *hosts.Host) error {
+	return parallel.EachDo(ctx, b.hosts(), func(ctx context.Context, h *hosts.Host) error {
 		b.pull(ctx, b.member(h).Node, &b.rke.RancherKubernetesEngineConfig, b.rke.SystemImages.CertDownloader)
 		return views[h].SetUpHosts(ctx, b.flags)
 	})
@@ -143,7 +143,7 @@ func (b *firstBuild) placeFiles(ctx context.Context) error {
 func (b *firstBuild) startEtcd(ctx context.Context) error {
 	c, settings := b.rke, b.rke.Services.Etcd
 	settings.Snapshot = new(false)
-	return engine.EachDo(ctx, c.EtcdHosts, func(ctx context.Context, h *hosts.Host) error {
+	return parallel.EachDo(ctx, c.EtcdHosts, func(ctx context.Context, h *hosts.Host) error {
 		b.pull(ctx, b.member(h).Node, &c.RancherKubernetesEngineConfig, settings.Image)
 		return services.RunEtcdPlane(ctx, []*hosts.Host{h}, b.plans, c.LocalConnDialerFactory, c.PrivateRegistriesMap, false,
 			c.SystemImages.Alpine, settings, c.Certificates, c.Version)
@@ -151,7 +151,7 @@ func (b *firstBuild) startEtcd(ctx context.Context) error {
 }
 
 func (b *firstBuild) awaitImage(ctx context.Context) error {
-	return engine.EachDo(ctx, b.members, func(ctx context.Context, m member) error {
+	return parallel.EachDo(ctx, b.members, func(ctx context.Context, m member) error {
 		b.pull(ctx, m.Node, &b.rke.RancherKubernetesEngineConfig, kubernetesImages(&b.rke.RancherKubernetesEngineConfig)...)
 		return nil
 	})
@@ -185,10 +185,10 @@ func (b *firstBuild) finish(ctx context.Context) error {
 		return err
 	}
 	awaitNodes(ctx, api, b.members, func(corev1.Node) bool { return true })
-	return engine.Together(ctx,
+	return parallel.Together(ctx,
 		func(ctx context.Context) error { return b.rke.SyncLabelsAndTaints(ctx, nil) },
 		func(ctx context.Context) error { return b.deployAddons(ctx, api) },
-		func(ctx context.Context) error { return engine.EachDo(ctx, b.hosts(), b.finishNode) })
+		func(ctx context.Context) error { return parallel.EachDo(ctx, b.hosts(), b.finishNode) })
 }
 
 func (b *firstBuild) finishNode(ctx context.Context, h *hosts.Host) error {
@@ -197,7 +197,7 @@ func (b *firstBuild) finishNode(ctx context.Context, h *hosts.Host) error {
 		if err != nil {
 			return err
 		}
-		if err := engine.Together(ctx, func(ctx context.Context) error {
+		if err := parallel.Together(ctx, func(ctx context.Context) error {
 			return services.RunEtcdSnapshotSave(ctx, h, c.PrivateRegistriesMap, image, services.EtcdSnapshotContainerName, false, c.Services.Etcd, c.Version)
 		}, func(ctx context.Context) error {
 			return pki.SaveBackupBundleOnHost(ctx, h, image, services.EtcdSnapshotPath, c.PrivateRegistriesMap, c.Version)

@@ -16,8 +16,8 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	kubectl "k8s.io/kubectl/pkg/util"
 
-	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -86,7 +86,7 @@ func createAddon(ctx context.Context, api *kube.Cluster, name string) error {
 		return err
 	}
 	for _, turn := range inTurns(objects) {
-		if err := engine.EachDo(ctx, turn, func(ctx context.Context, obj *unstructured.Unstructured) error {
+		if err := parallel.EachDo(ctx, turn, func(ctx context.Context, obj *unstructured.Unstructured) error {
 			if err := kubectl.CreateApplyAnnotation(obj, unstructured.UnstructuredJSONScheme); err != nil {
 				return err
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 )
 
 // A member is a configured node under the identity that RKE knows it by.
@@ -29,7 +30,7 @@ func (e *Engine) members(ctx context.Context, stored *cluster.FullState) ([]memb
 	if stored != nil {
 		known = stored.DesiredState.RancherKubernetesEngineConfig.Nodes
 	}
-	members, err := engine.Each(ctx, e.Nodes, func(ctx context.Context, node host.Node) (member, error) {
+	members, err := parallel.Each(ctx, e.Nodes, func(ctx context.Context, node host.Node) (member, error) {
 		address, err := host.ClusterAddress(ctx, node)
 		if err != nil {
 			return member{}, err

@@ -11,6 +11,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 )
 
 // inspectNodes names the members that Kubernetes does not report as Ready, and the nodes of RKE's that are not among the known ones.
@@ -43,7 +44,7 @@ func checkDNS(ctx context.Context, members []member, settings *v3.RancherKuberne
 	}
 	kubelet := settings.Services.Kubelet
 	workers := slices.DeleteFunc(slices.Clone(members), func(m member) bool { return !m.Has(config.RoleWorker) })
-	return engine.EachDo(ctx, workers, func(ctx context.Context, m member) error {
+	return parallel.EachDo(ctx, workers, func(ctx context.Context, m member) error {
 		return engine.CheckDNS(ctx, m.Node, kubelet.ClusterDNSServer, kubelet.ClusterDomain)
 	})
 }

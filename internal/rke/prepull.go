@@ -14,8 +14,8 @@ import (
 	"github.com/rancher/rke/util"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
-	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -71,7 +71,7 @@ func (e *Engine) PullOnWorkers(ctx context.Context, images func(context.Context)
 		step.Logf(ctx, "its images are not pulled in advance: %v", err)
 		return
 	}
-	_ = engine.EachDo(ctx, e.WithRole(config.RoleWorker), func(ctx context.Context, node host.Node) error {
+	_ = parallel.EachDo(ctx, e.WithRole(config.RoleWorker), func(ctx context.Context, node host.Node) error {
 		select {
 		case <-e.pulls.settledOn(node):
 			e.pull(ctx, node, settings, wanted...)
@@ -123,7 +123,7 @@ func (e *Engine) pull(ctx context.Context, node host.Node, settings *v3.RancherK
 		registry.URL = cmp.Or(registry.URL, docker.DockerRegistryURL)
 		registries[registry.URL] = registry
 	}
-	_ = engine.EachDo(ctx, images, func(ctx context.Context, image string) error {
+	_ = parallel.EachDo(ctx, images, func(ctx context.Context, image string) error {
 		e.pulls.once(node.Name+" "+image, func() {
 			if err := pullImage(ctx, node, image, registries); err != nil && ctx.Err() == nil {
 				step.Logf(ctx, "%s is not pulled on %s in advance: %v", image, node.Name, err)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
@@ -79,11 +80,11 @@ func (r Restoration) Run(ctx context.Context) error {
 	}
 	etcd := slices.DeleteFunc(slices.Clone(o.machines), func(m machine) bool { return !m.etcdData })
 	// Nothing is stopped until every member's new data lies ready.
-	if err := errors.Join(engine.EachDo(ctx, etcd, r.upload), r.pullEtcd(ctx, o)); err != nil {
+	if err := errors.Join(parallel.EachDo(ctx, etcd, r.upload), r.pullEtcd(ctx, o)); err != nil {
 		return err
 	}
 	step.Status(ctx, "unpacking the snapshot")
-	if err := engine.EachDo(ctx, etcd, func(ctx context.Context, m machine) error {
+	if err := parallel.EachDo(ctx, etcd, func(ctx context.Context, m machine) error {
 		return r.unpack(ctx, m, etcd, o.wanted.Services.Etcd.Image)
 	}); err != nil {
 		return err
@@ -95,13 +96,13 @@ func (r Restoration) Run(ctx context.Context) error {
 		return err
 	}
 	step.Status(ctx, "taking Kubernetes off the nodes")
-	if err := engine.EachDo(ctx, o.machines, func(ctx context.Context, m machine) error { return r.wipe(ctx, m.Node, map[string]string{}) }); err != nil {
+	if err := parallel.EachDo(ctx, o.machines, func(ctx context.Context, m machine) error { return r.wipe(ctx, m.Node, map[string]string{}) }); err != nil {
 		return err
 	}
 	step.Status(ctx, "restoring etcd's data")
 	place := ssh.Command{Script: placeScript, Root: true,
 		Env: map[string]string{"file": snapshotFile, "ca": string(caOf(o.stored))}}
-	if _, err := engine.Each(ctx, etcd, func(ctx context.Context, m machine) (ssh.Result, error) { return m.SSH.Run(ctx, place) }); err != nil {
+	if _, err := parallel.Each(ctx, etcd, func(ctx context.Context, m machine) (ssh.Result, error) { return m.SSH.Run(ctx, place) }); err != nil {
 		return err
 	}
 	if err := r.up(ctx, o); err != nil {
@@ -124,7 +125,7 @@ func (r Restoration) pullEtcd(ctx context.Context, o *Observation) error {
 		if err != nil {
 			return err
 		}
-		return engine.EachDo(ctx, c.EtcdHosts, func(ctx context.Context, h *hosts.Host) error {
+		return parallel.EachDo(ctx, c.EtcdHosts, func(ctx context.Context, h *hosts.Host) error {
 			if err := h.TunnelUp(ctx, s.dialers.DockerDialerFactory, c.PrefixPath, c.Version); err != nil {
 				return err
 			}
@@ -154,7 +155,7 @@ func (r Restoration) forgetOldNodes(ctx context.Context, machines []machine) err
 	if err != nil {
 		return err
 	}
-	return engine.EachDo(ctx, nodes, func(ctx context.Context, node corev1.Node) error {
+	return parallel.EachDo(ctx, nodes, func(ctx context.Context, node corev1.Node) error {
 		if slices.ContainsFunc(machines, func(m machine) bool { return m.is(node) }) {
 			return nil
 		}

@@ -23,6 +23,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
@@ -46,7 +47,7 @@ func (e *Engine) publish(ctx context.Context, api *kube.Cluster) error {
 			return api.PutSecret(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: cluster.FullStateSecretName},
 				Data: map[string][]byte{cluster.FullStateSecretName: compact.Bytes()}})
 		}),
-		engine.EachDo(ctx, e.WithRole(config.RoleControlPlane), func(ctx context.Context, node host.Node) error {
+		parallel.EachDo(ctx, e.WithRole(config.RoleControlPlane), func(ctx context.Context, node host.Node) error {
 			return node.SSH.Upload(ctx, ssh.Upload{Path: nodeCopy, Mode: 0o600, Root: true, Content: bytes.NewReader(text), Size: int64(len(text))})
 		}))
 }

@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
-	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 )
 
@@ -60,7 +60,7 @@ func (k *Kubernetes) Observe(ctx context.Context) (*Observation, error) {
 	}
 	looks, lookCtx := errgroup.WithContext(ctx)
 	looks.Go(func() (err error) {
-		o.machines, err = engine.Each(ctx, members, inspect)
+		o.machines, err = parallel.Each(ctx, members, inspect)
 		return err
 	})
 	looks.Go(func() error {
@@ -96,11 +96,11 @@ func (k *Kubernetes) observeAPI(ctx context.Context, o *Observation, members []m
 	go func() { dns <- checkDNS(dnsCtx, members, applied) }()
 	var unready []string
 	var addons []systemAddon
-	err := engine.Together(ctx, func(ctx context.Context) (err error) {
+	err := parallel.Together(ctx, func(ctx context.Context) (err error) {
 		unready, o.strangers, err = inspectNodes(ctx, k.API, members, o.stored.DesiredState.RancherKubernetesEngineConfig.Nodes)
 		return err
 	}, func(ctx context.Context) (err error) {
-		addons, err = engine.Each(ctx, systemAddonsOf(applied), func(ctx context.Context, name string) (systemAddon, error) {
+		addons, err = parallel.Each(ctx, systemAddonsOf(applied), func(ctx context.Context, name string) (systemAddon, error) {
 			return inspectAddon(ctx, k.API, name)
 		})
 		return err
@@ -187,7 +187,7 @@ func (k *Kubernetes) Apply(ctx context.Context, o *Observation) error {
 	if err := k.up(ctx, o); err != nil {
 		return err
 	}
-	return engine.EachDo(ctx, o.machines, func(ctx context.Context, m machine) error { return m.startStopped(ctx, o.wanted) })
+	return parallel.EachDo(ctx, o.machines, func(ctx context.Context, m machine) error { return m.startStopped(ctx, o.wanted) })
 }
 
 // Explain shows the logs of stopped services, and the state of the system pods.

@@ -13,8 +13,8 @@ import (
 	"github.com/rancher/rke/hosts"
 	"github.com/rancher/rke/log"
 
-	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
@@ -140,7 +140,7 @@ func (k *Kubernetes) up(ctx context.Context, o *Observation) error {
 // clearCertificates removes what a run cut off before etcd may have left. RKE overwrites no file on a first build,
 // and the nodes or names may have changed since. The checks have shown that these files are ours.
 func clearCertificates(ctx context.Context, members []member) error {
-	return engine.EachDo(ctx, members, func(ctx context.Context, m member) error {
+	return parallel.EachDo(ctx, members, func(ctx context.Context, m member) error {
 		_, err := m.SSH.Run(ctx, ssh.Command{Script: "rm -f /etc/kubernetes/ssl/kube-apiserver* /etc/kubernetes/ssl/kube-etcd-*", Root: true})
 		return err
 	})

@@ -20,6 +20,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 )
 
@@ -58,7 +59,7 @@ func (d driver) Etcd(ctx context.Context) ([]engine.EtcdMember, error) {
 	}
 	const newest = `find "$folder" -maxdepth 1 -type f -printf 'written %Ts\n' 2>/dev/null | sort -k 2 -n | tail -n 1`
 	folder := cmp.Or(s.text("etcd-snapshot-dir"), dataDir+"/server/db/snapshots")
-	return engine.Each(ctx, d.WithRole(config.RoleEtcd), func(ctx context.Context, node host.Node) (engine.EtcdMember, error) {
+	return parallel.Each(ctx, d.WithRole(config.RoleEtcd), func(ctx context.Context, node host.Node) (engine.EtcdMember, error) {
 		seen, err := run(ctx, node, newest, map[string]string{"folder": folder})
 		if err == nil {
 			err = etcdHealth(ctx, node)
@@ -96,7 +97,7 @@ func (d driver) LeaveEtcd(ctx context.Context, _ *kube.Cluster, leaving host.Nod
 }
 
 func dialEtcd(ctx context.Context, node host.Node) (*grpc.ClientConn, error) {
-	texts, err := engine.Each(ctx, []string{"server-ca.crt", "client.crt client.key"}, func(ctx context.Context, files string) ([]byte, error) {
+	texts, err := parallel.Each(ctx, []string{"server-ca.crt", "client.crt client.key"}, func(ctx context.Context, files string) ([]byte, error) {
 		result, err := node.SSH.Run(ctx, ssh.Command{Root: true, Script: "cd " + dataDir + "/server/tls/etcd && cat " + files})
 		return result.Stdout, err
 	})

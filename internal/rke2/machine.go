@@ -16,8 +16,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/certs"
-	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 )
 
 const supervisorPort = "9345"
@@ -40,7 +40,7 @@ func newMachine(node host.Node, seen host.Lines) *machine {
 
 // inspectAll looks at every listed node at once. The record may be nil.
 func (d driver) inspectAll(ctx context.Context, r *record) (machines, error) {
-	return engine.Each(ctx, d.Nodes, func(ctx context.Context, node host.Node) (m *machine, err error) {
+	return parallel.Each(ctx, d.Nodes, func(ctx context.Context, node host.Node) (m *machine, err error) {
 		if node.InternalAddress, err = host.ClusterAddress(ctx, node); err != nil {
 			return nil, err
 		}

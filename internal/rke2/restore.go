@@ -10,6 +10,7 @@ import (
 
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
@@ -61,7 +62,7 @@ func (r restoration) Run(ctx context.Context) error {
 	}
 	roll, first := rollout{r.kubernetes, o}, o.machines.servers()[0]
 	// Nothing is stopped until the release and the snapshot lie ready.
-	if err := engine.Together(ctx, roll.stageAll, func(ctx context.Context) error { return r.backup.Upload(ctx, first.Node, snapshotFile) }); err != nil {
+	if err := parallel.Together(ctx, roll.stageAll, func(ctx context.Context) error { return r.backup.Upload(ctx, first.Node, snapshotFile) }); err != nil {
 		return err
 	}
 	if err := r.State.Write(state.Restoring, []byte("A restore has begun and not ended.\n")); err != nil {
@@ -75,7 +76,7 @@ func (r restoration) Run(ctx context.Context) error {
 		return err
 	}
 	step.Status(ctx, "taking Kubernetes off the nodes")
-	if err := engine.EachDo(ctx, o.machines, clearOut); err != nil {
+	if err := parallel.EachDo(ctx, o.machines, clearOut); err != nil {
 		return err
 	}
 	step.Status(ctx, "restoring etcd's data on %s", first.Name)
@@ -126,7 +127,7 @@ func (r rollout) forgetOldNodes(ctx context.Context, running *machine) error {
 	if err != nil {
 		return err
 	}
-	return engine.EachDo(ctx, nodes, func(ctx context.Context, node corev1.Node) error {
+	return parallel.EachDo(ctx, nodes, func(ctx context.Context, node corev1.Node) error {
 		if running.is(node) || slices.ContainsFunc(r.machines, func(m *machine) bool { return m.is(node) && internalIP(node) == m.InternalAddress }) {
 			return nil
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -48,7 +49,7 @@ func (o *observation) joiningServers() machines {
 
 func (r rollout) stageAll(ctx context.Context) error {
 	step.BeginLap(ctx, "download")
-	return engine.EachDo(ctx, r.machines.where(func(m *machine) bool { return r.workOn(m).install }), r.stage)
+	return parallel.EachDo(ctx, r.machines.where(func(m *machine) bool { return r.workOn(m).install }), r.stage)
 }
 
 // run takes the servers before the agents, since a kubelet must not be newer than the API.
@@ -88,7 +89,7 @@ func (r rollout) start(ctx context.Context, group machines) error {
 	if err := r.save(r.stored); err != nil {
 		return err
 	}
-	started, err := engine.Each(ctx, group, func(ctx context.Context, m *machine) (*machine, error) { return r.startOne(ctx, m, works[m]) })
+	started, err := parallel.Each(ctx, group, func(ctx context.Context, m *machine) (*machine, error) { return r.startOne(ctx, m, works[m]) })
 	if err != nil {
 		return err
 	}
@@ -176,7 +177,7 @@ func (r rollout) awaitQuorum(ctx context.Context, m *machine) error {
 	var refusal error
 	_, err := await(ctx, engine.ElectionTime, func() (string, error) {
 		members := r.machines.where((*machine).hasEtcdData)
-		_ = engine.EachDo(ctx, members, func(ctx context.Context, member *machine) error {
+		_ = parallel.EachDo(ctx, members, func(ctx context.Context, member *machine) error {
 			member.etcdFault = etcdHealth(ctx, member.Node)
 			return nil
 		})

@@ -13,6 +13,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 )
 
@@ -51,7 +52,7 @@ func (k kubernetes) Observe(ctx context.Context) (*observation, error) {
 		return nil, err
 	}
 	var apiFault error
-	err = engine.Together(ctx, func(ctx context.Context) (err error) {
+	err = parallel.Together(ctx, func(ctx context.Context) (err error) {
 		o.machines, err = k.inspectAll(ctx, stored)
 		return err
 	}, func(ctx context.Context) error {
@@ -97,7 +98,7 @@ func (k kubernetes) observeAPI(ctx context.Context, o *observation) error {
 	} else {
 		dns <- nil
 	}
-	err := engine.Together(ctx, func(ctx context.Context) (err error) {
+	err := parallel.Together(ctx, func(ctx context.Context) (err error) {
 		o.nodes, err = k.API.Nodes(ctx)
 		return err
 	}, func(ctx context.Context) (err error) {

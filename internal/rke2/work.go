@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 )
 
@@ -130,7 +130,7 @@ func (w work) do(ctx context.Context, m *machine, then ...string) (host.Lines, e
 		calls = append(calls, "install_staged")
 	}
 	var seen host.Lines
-	err := engine.EachDo(ctx, w.write, upload)
+	err := parallel.EachDo(ctx, w.write, upload)
 	if err == nil {
 		seen, err = run(ctx, m.Node, script("change", slices.Concat(calls, []string{"reload"}, then)...), nil)
 	}

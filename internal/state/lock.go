@@ -17,7 +17,7 @@ func (d *Dir) Lock() (release func(), err error) {
 	if err := d.Create(); err != nil {
 		return nil, err
 	}
-	lock := flock.New(d.Path(lockFile))
+	lock := flock.New(d.Path(LockFile))
 	taken, err := lock.TryLock()
 	if err != nil {
 		return nil, fmt.Errorf("cannot lock %s: %w", d.Root(), err)

@@ -33,9 +33,11 @@ const (
 	Backups            File = "backups"
 	Cloud              File = "cloud.json"
 	Logs               File = "logs"
+	LockFile           File = "lock"
+	// ImportedClusterID identifies the registration in Rancher of a cluster that no longer answers.
+	ImportedClusterID File = "imported-cluster-id"
 
 	formatFile File = "format.json"
-	lockFile   File = "lock"
 )
 
 // A Dir is the state directory of one cluster. Nothing is created until something is written.

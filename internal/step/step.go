@@ -84,6 +84,14 @@ const (
 	Adopt Action = "adopt"
 )
 
+// CreateOrUpdate returns the action that writes something which may exist already.
+func CreateOrUpdate(exists bool) Action {
+	if exists {
+		return Update
+	}
+	return Create
+}
+
 // A Change is one line of a plan.
 type Change struct {
 	Action Action `json:"action"`

@@ -100,10 +100,10 @@ func (s Step) Diff(state State) (step.Diff, error) {
 	}
 	s.describePackages(&diff, p.packages, state)
 	if len(p.daemon.fields) > 0 {
-		diff.Changes = append(diff.Changes, step.Change{Action: host.CreateOrUpdate(state.daemonJSON != ""), Subject: daemonFile, Fields: p.daemon.fields})
+		diff.Changes = append(diff.Changes, step.Change{Action: step.CreateOrUpdate(state.daemonJSON != ""), Subject: daemonFile, Fields: p.daemon.fields})
 	}
 	if p.proxyChanged {
-		diff.Add(host.CreateOrUpdate(state.environment != ""), environmentFile, "Docker's proxy settings")
+		diff.Add(step.CreateOrUpdate(state.environment != ""), environmentFile, "Docker's proxy settings")
 	}
 	describeService(&diff, p, state)
 	if !state.inGroup {

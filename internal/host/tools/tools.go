@@ -8,16 +8,15 @@ package tools
 import (
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
 	"path"
 	"strings"
-	"sync"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/download"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
@@ -71,17 +70,12 @@ func (s Step) Apply(ctx context.Context, state State) error {
 	if err != nil {
 		return err
 	}
-	errs := make([]error, len(outdated))
-	var group sync.WaitGroup
-	for i, t := range outdated {
-		group.Go(func() {
-			if err := install(ctx, host.Fetcher{Node: s.Node, Proxy: s.Proxy, Laptop: s.Download}, t); err != nil {
-				errs[i] = fmt.Errorf("installing %s %s: %w", t.name, t.version, err)
-			}
-		})
-	}
-	group.Wait()
-	return errors.Join(errs...)
+	return parallel.EachDo(ctx, outdated, func(ctx context.Context, t tool) error {
+		if err := install(ctx, host.Fetcher{Node: s.Node, Proxy: s.Proxy, Laptop: s.Download}, t); err != nil {
+			return fmt.Errorf("installing %s %s: %w", t.name, t.version, err)
+		}
+		return nil
+	})
 }
 
 func (s Step) outdated(state State) (outdated []tool, changes []step.Change, err error) {
@@ -138,7 +132,7 @@ func (t tool) member() string {
 
 // change has no Detail if the tool is as it should be.
 func (t tool) change(found host.Lines) step.Change {
-	change := step.Change{Action: host.CreateOrUpdate(found.Has("sha256")), Subject: t.path()}
+	change := step.Change{Action: step.CreateOrUpdate(found.Has("sha256")), Subject: t.path()}
 	switch {
 	case !found.Has("sha256"):
 		change.Detail = fmt.Sprintf("install %s from %s", t.version, t.source())

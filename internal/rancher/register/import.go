@@ -16,9 +16,6 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
-// identityFile lets Remove recognise the registration of a cluster that no longer answers.
-const identityFile state.File = "imported-cluster-id"
-
 // Import is the step that makes Cluster an active cluster of the Rancher on Manager.
 type Import struct {
 	Manager, Cluster *kube.Cluster
@@ -174,7 +171,7 @@ func (i *Import) subject() string { return "cluster " + i.Name + " in the Ranche
 
 // Apply does what can be done now. The agent follows in a later round, once Rancher has issued its token.
 func (i *Import) Apply(ctx context.Context, seen ImportState) error {
-	if err := i.State.Write(identityFile, []byte(seen.identity+"\n")); err != nil {
+	if err := i.State.Write(state.ImportedClusterID, []byte(seen.identity+"\n")); err != nil {
 		return err
 	}
 	if seen.registration == nil {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/state"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -30,7 +31,7 @@ func (r *Remove) Observe(ctx context.Context) (seen RemoveState, err error) {
 	if seen.registration, err = i.findRegistration(ctx); err != nil || seen.registration == nil {
 		return seen, err
 	}
-	recorded, _, err := r.State.Read(identityFile)
+	recorded, _, err := r.State.Read(state.ImportedClusterID)
 	seen.identity = strings.TrimSpace(string(recorded))
 	if err != nil || r.Cluster == nil || seen.registration.leaving() && seen.identity != "" {
 		return seen, err

@@ -1,4 +1,5 @@
-package engine
+// Package parallel does the same work for many items at once. Unlike errgroup, it lets all finish and keeps every error.
+package parallel
 
 import (
 	"context"

@@ -3,7 +3,6 @@ package rke
 import (
 	"bytes"
 	"context"
-	_ "embed"
 
 	"github.com/rancher/rke/cluster"
 	"github.com/rancher/rke/pki"

@@ -3,7 +3,6 @@ package rke
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"net/netip"
 	"slices"
 

@@ -11,7 +11,7 @@ LINT = $(TOOLS)/golangci-lint-v2.15.0
 GORELEASER ?= $(TOOLS)/goreleaser-v2.11.2
 GOVULNCHECK ?= $(TOOLS)/govulncheck-v1.11.0
 
-.PHONY: bench build demo demo-down dist docs lab test test-all test-faults lint vulncheck
+.PHONY: bench build demo demo-down dist docs lab test test-all test-faults test-race lint vulncheck
 
 build:
 	go build -ldflags '-s -w -X github.com/bootstrap-k8s/bootstrap/internal/cli.version=$(VERSION)' -o bin/bootstrap ./cmd/bootstrap
@@ -33,6 +33,10 @@ test: lab
 # Adds the scenarios that need a cluster of their own.
 test-all: lab
 	scripts/test.sh -tags slow
+
+# GOFLAGS also reaches the binary that e2e builds. The detector needs a C compiler.
+test-race: lab
+	CGO_ENABLED=1 GOFLAGS='$(GOFLAGS) -race' scripts/test.sh
 
 # For example: make test-faults FAULTS='-fault-runs 6 -fault-nodes 3 -fault-seed 2'
 test-faults: lab

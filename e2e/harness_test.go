@@ -105,6 +105,8 @@ func (u user) command(ctx context.Context, args ...string) *exec.Cmd {
 	}
 	// With no PATH, the binary cannot lean on ssh, rke, helm or kubectl.
 	cmd.Env = slices.Concat(cmd.Env, []string{"HOME=" + u.home, "PATH=", "SSH_AUTH_SOCK=", "XDG_CACHE_HOME=", "RANCHER_PASSWORD="}, u.env)
+	// Under `make test-race`, a race would otherwise pass unseen in a command that is expected to fail.
+	cmd.Env = append(cmd.Env, "GORACE=halt_on_error=1")
 	cmd.Dir = u.dir
 	return cmd
 }

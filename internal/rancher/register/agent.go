@@ -64,6 +64,11 @@ func deploymentRef(name string) kube.Ref {
 	return kube.Ref{APIVersion: "apps/v1", Kind: "Deployment", Namespace: rancher.Namespace, Name: name}
 }
 
+// isAvailable does not trust a status from before the last change: the pod that it counts is about to be replaced.
+func isAvailable(d *appsv1.Deployment) bool {
+	return d.Status.ObservedGeneration >= d.Generation && d.Status.AvailableReplicas > 0
+}
+
 // readAgent returns nil if there is none.
 func (i *Import) readAgent(ctx context.Context) (*agent, error) {
 	object, err := i.Cluster.Get(ctx, deploymentRef(agentName))
@@ -71,7 +76,7 @@ func (i *Import) readAgent(ctx context.Context) (*agent, error) {
 	if deployment == nil {
 		return nil, err
 	}
-	a := &agent{object: object, contact: contactOf(deployment.Spec.Template.Spec), available: deployment.Status.AvailableReplicas > 0}
+	a := &agent{object: object, contact: contactOf(deployment.Spec.Template.Spec), available: isAvailable(deployment)}
 	if a.secret == "" {
 		return a, nil
 	}

@@ -48,15 +48,22 @@ type user struct {
 	said *transcript
 }
 
+// A transcript does not embed its buffer, whose ReadFrom io.Copy would call without the lock.
 type transcript struct {
 	sync.Mutex
-	bytes.Buffer
+	text bytes.Buffer
 }
 
 func (t *transcript) Write(p []byte) (int, error) {
 	t.Lock()
 	defer t.Unlock()
-	return t.Buffer.Write(p)
+	return t.text.Write(p)
+}
+
+func (t *transcript) String() string {
+	t.Lock()
+	defer t.Unlock()
+	return t.text.String()
 }
 
 func newUser(t *testing.T, l *lab.Lab, input ...string) user {
@@ -170,7 +177,7 @@ func (u user) killAt(t *testing.T, matches func(event) bool, meanwhile func(), a
 			return
 		}
 	}
-	t.Fatalf("%v ended before the moment to kill it:\n%s", args, &seen.Buffer)
+	t.Fatalf("%v ended before the moment to kill it:\n%s", args, &seen)
 }
 
 func (u user) write(t *testing.T, name, content string) {

@@ -69,3 +69,21 @@ func TestRecipesUseExactlyThePartsTheyNeed(t *testing.T) {
 		}
 	}
 }
+
+func TestAProgramOfTheLabIsBuiltAgainWhenItsLibrariesChange(t *testing.T) {
+	for _, p := range parts() {
+		isProgram := slices.ContainsFunc(p.sources, func(source string) bool { return strings.HasPrefix(source, "cmd/") })
+		assert.Equal(t, isProgram, slices.Contains(p.sources, mainModule), p.name)
+	}
+	stampWith := func(module string) string {
+		b := Builder{Source: filepath.Join(t.TempDir(), "lab")}
+		require.NoError(t, os.MkdirAll(filepath.Join(b.Source, "parts", "program"), 0o755))
+		require.NoError(t, os.WriteFile(filepath.Join(b.Source, mainModule), []byte(module), 0o644))
+		stamp, err := b.stamp(part{name: "program", sources: []string{mainModule}}, nil)
+		require.NoError(t, err)
+		return stamp
+	}
+	first := stampWith("require a v1.0.0")
+	assert.Equal(t, first, stampWith("require a v1.0.0"), "another checkout")
+	assert.NotEqual(t, first, stampWith("require a v1.0.1"))
+}

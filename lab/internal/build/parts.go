@@ -10,6 +10,9 @@ type part struct {
 	anyUser bool     // builds without root
 }
 
+// mainModule sets the libraries of the programs in lab/cmd.
+const mainModule = "../go.mod"
+
 // parts lists every part after the ones it needs.
 func parts() []part {
 	return []part{
@@ -22,7 +25,7 @@ func parts() []part {
 		{name: "debian"},
 		{name: "machine", needs: []string{"debian", "keys"}},
 		{name: "packages", needs: []string{"debian"}},
-		{name: "internet", sources: []string{"cmd/internet", "internal/internet", "internal/cache"}},
+		{name: "internet", sources: []string{"cmd/internet", "internal/internet", "internal/cache", mainModule}},
 		{name: "downloads", needs: []string{"kubernetes", "rke"}},
 		{name: "signing"},
 		{name: "docker", needs: []string{"debian"}},
@@ -30,10 +33,10 @@ func parts() []part {
 		{name: "dockerdnf", needs: []string{"docker", "signing"}},
 		{name: "redhat", needs: []string{"debian"}},
 		{name: "images", needs: []string{"debian", "kubernetes"}, sources: []string{"parts/publish-image.sh"}},
-		{name: "rketools", needs: []string{"images"}, sources: []string{"parts/publish-image.sh", "cmd/rke-tools"}},
+		{name: "rketools", needs: []string{"images"}, sources: []string{"parts/publish-image.sh", "cmd/rke-tools", mainModule}},
 		{name: "coredns", needs: []string{"images"}, sources: []string{"parts/publish-image.sh"}},
 		{name: "workloads", needs: []string{"images"}, sources: []string{"parts/publish-image.sh", "workloads"}},
-		{name: "rke2", sources: []string{"cmd/rke2", "internal/rke2"}},
+		{name: "rke2", sources: []string{"cmd/rke2", "internal/rke2", mainModule}},
 		{name: "rke2runtime", needs: []string{"debian", "kubernetes"}, sources: []string{"parts/publish-image.sh"}},
 		{name: "charts", needs: []string{"kubernetes"}, sources: []string{"workloads/go.mod"}},
 	}

@@ -16,14 +16,17 @@ func (b Builder) stamp(p part, needs []string) (string, error) {
 	for _, need := range needs {
 		inputs = fmt.Appendln(inputs, filepath.Base(need))
 	}
-	lab := os.DirFS(b.Source)
 	for _, source := range append([]string{"parts/" + p.name}, p.sources...) {
-		err := fs.WalkDir(lab, source, func(path string, entry fs.DirEntry, err error) error {
+		err := filepath.WalkDir(filepath.Join(b.Source, source), func(path string, entry fs.DirEntry, err error) error {
 			if err != nil || entry.IsDir() || strings.HasSuffix(path, "_test.go") {
 				return err
 			}
-			content, err := fs.ReadFile(lab, path)
-			inputs = fmt.Appendf(inputs, "%s %x\n", path, sha256.Sum256(content))
+			name, err := filepath.Rel(b.Source, path) // every checkout shares the cache
+			if err != nil {
+				return err
+			}
+			content, err := os.ReadFile(path)
+			inputs = fmt.Appendf(inputs, "%s %x\n", name, sha256.Sum256(content))
 			return err
 		})
 		if err != nil {

@@ -114,7 +114,7 @@ type Backup struct {
 type Restoration interface {
 	// Check refuses settings that the restored data cannot live under, and names the backup's nodes that are not listed.
 	Check(ctx context.Context) (left []string, err error)
-	// Run can be cut off and repeated. While state.Restoring exists, the Kubernetes step refuses with ErrRestoring.
+	// Run can be cut off and repeated. While Site.Restoring, the Kubernetes step refuses with ErrRestoring.
 	Run(ctx context.Context) error
 }
 

@@ -67,3 +67,17 @@ func (s Site) NoCluster(file state.File) error {
 	return fail.Hint(fmt.Errorf("there is no cluster yet: %s does not exist", s.State.Path(file)),
 		"`bootstrap up` builds it. For a cluster that exists, give its --working-dir or run `bootstrap state pull`.")
 }
+
+// BeginRestore is called before a restore wipes anything. From then until EndRestore, `up` refuses.
+func (s Site) BeginRestore() error {
+	return s.State.Write(state.Restoring, []byte("A restore has begun and not ended.\n"))
+}
+
+// EndRestore lets `up` run again.
+func (s Site) EndRestore() error { return s.State.Remove(state.Restoring) }
+
+// Restoring reports whether a restore has begun and not ended.
+func (s Site) Restoring() (bool, error) {
+	_, found, err := s.State.Read(state.Restoring)
+	return found, err
+}

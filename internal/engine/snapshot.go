@@ -3,10 +3,14 @@ package engine
 import (
 	"bytes"
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"os"
 	"strconv"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
@@ -31,9 +35,23 @@ type Snapshot struct {
 	offset int64
 }
 
-// SnapshotAt returns the Snapshot in a file. The caller fills in the exported fields.
-func SnapshotAt(ctx context.Context, node host.Node, path string) *Snapshot {
-	return &Snapshot{ctx: ctx, node: node, path: path}
+// ErrForeignNode is why a node that holds another cluster, or none, gives no snapshot.
+var ErrForeignNode = errors.New("it is no node of this cluster")
+
+// FirstSnapshot tries the etcd nodes in their order. take leaves a snapshot at path on the node, and reports its size,
+// its sha256, and raw if it is a copy of the database.
+func (s Site) FirstSnapshot(ctx context.Context, path, kubernetes string, take func(host.Node) (host.Lines, error)) (*Snapshot, error) {
+	var errs []error
+	for _, node := range s.WithRole(config.RoleEtcd) {
+		step.Status(ctx, "taking a snapshot on %s", node.Name)
+		seen, err := take(node)
+		if err == nil {
+			return &Snapshot{Size: seen.Int("size"), SHA256: seen.Get("sha256"), Raw: seen.Has("raw"), Kubernetes: kubernetes,
+				ctx: ctx, node: node, path: path}, nil
+		}
+		errs = append(errs, fmt.Errorf("%s: %w", node.Name, err))
+	}
+	return nil, fail.Hint(fmt.Errorf("no etcd member gives a snapshot: %w", errors.Join(errs...)), "`bootstrap status` shows their health.")
 }
 
 func (s *Snapshot) Read(p []byte) (int, error) {

@@ -18,7 +18,6 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
-	"github.com/bootstrap-k8s/bootstrap/internal/state"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -89,7 +88,7 @@ func (r Restoration) Run(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	if err := r.State.Write(state.Restoring, []byte("A restore has begun and not ended.\n")); err != nil {
+	if err := r.BeginRestore(); err != nil {
 		return err
 	}
 	if err := r.save(o.stored); err != nil {
@@ -111,7 +110,7 @@ func (r Restoration) Run(ctx context.Context) error {
 	if err := r.forgetOldNodes(ctx, o.machines); err != nil {
 		return err
 	}
-	return r.State.Remove(state.Restoring)
+	return r.EndRestore()
 }
 
 func (r Restoration) upload(ctx context.Context, m machine) error {

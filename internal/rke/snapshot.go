@@ -3,16 +3,11 @@ package rke
 import (
 	"context"
 	_ "embed"
-	"errors"
-	"fmt"
 	"time"
 
-	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
-	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
-	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
 //go:embed snapshot.sh
@@ -32,24 +27,15 @@ func (e *Engine) Snapshot(ctx context.Context) (*engine.Snapshot, error) {
 	if _, end := engine.Earliest(certificatesIn(stored.CurrentState.CertificatesBundle)); time.Now().After(end) {
 		env["or_copy"] = "yes"
 	}
-	var errs []error
-	for _, node := range e.WithRole(config.RoleEtcd) {
-		step.Status(ctx, "taking a snapshot on %s", node.Name)
+	version := stored.CurrentState.RancherKubernetesEngineConfig.Version
+	return e.FirstSnapshot(ctx, snapshotFile, version, func(node host.Node) (host.Lines, error) {
 		ours, err := e.shared().Owns(ctx, node)
-		if err == nil && !ours {
-			err = errors.New("it is no node of this cluster")
+		if err != nil {
+			return nil, err
 		}
-		var seen host.Lines
-		if err == nil {
-			seen, err = node.Query(ctx, ssh.Command{Script: snapshotScript, Env: env, Root: true})
+		if !ours {
+			return nil, engine.ErrForeignNode
 		}
-		if err == nil {
-			snapshot := engine.SnapshotAt(ctx, node, snapshotFile)
-			snapshot.Kubernetes = stored.CurrentState.RancherKubernetesEngineConfig.Version
-			snapshot.Size, snapshot.SHA256, snapshot.Raw = seen.Int("size"), seen.Get("sha256"), seen.Has("raw")
-			return snapshot, nil
-		}
-		errs = append(errs, fmt.Errorf("%s: %w", node.Name, err))
-	}
-	return nil, fail.Hint(fmt.Errorf("no etcd member gives a snapshot: %w", errors.Join(errs...)), "`bootstrap status` shows their health.")
+		return node.Query(ctx, ssh.Command{Script: snapshotScript, Env: env, Root: true})
+	})
 }

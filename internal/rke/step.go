@@ -13,7 +13,6 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
-	"github.com/bootstrap-k8s/bootstrap/internal/state"
 )
 
 // Kubernetes is the step that builds the cluster. It is done when the nodes are Ready and DNS answers,
@@ -55,7 +54,7 @@ func (k *Kubernetes) Observe(ctx context.Context) (*Observation, error) {
 		return nil, err
 	}
 	o := &Observation{stored: stored}
-	if _, o.restoring, err = k.State.Read(state.Restoring); err != nil {
+	if o.restoring, err = k.Restoring(); err != nil {
 		return nil, err
 	}
 	looks, lookCtx := errgroup.WithContext(ctx)

@@ -176,10 +176,12 @@ func TestOnAMachine(t *testing.T) {
 
 	t.Run("a copy of the database is a snapshot with its checksum", func(t *testing.T) {
 		b.MustRun(t, "set -e; d="+dataDir+"/server/db/etcd/member/snap; mkdir -p $d; printf data >$d/db")
-		seen, err := run(t.Context(), b.Node, script("snapshot", "copy", "describe"), map[string]string{"file": snapshotFile})
+		member := b.Node
+		member.Roles = []string{config.RoleEtcd}
+		copied, err := engine.Site{Nodes: []host.Node{member}}.FirstSnapshot(t.Context(), snapshotFile, release, func(n host.Node) (host.Lines, error) {
+			return run(t.Context(), n, script("snapshot", "copy", "describe"), map[string]string{"file": snapshotFile})
+		})
 		require.NoError(t, err)
-		copied := engine.SnapshotAt(t.Context(), b.Node, snapshotFile)
-		copied.Size = seen.Int("size")
 		content, err := io.ReadAll(copied)
 		require.NoError(t, err)
 		assert.Equal(t, fmt.Sprintf("data%s", sha256.Sum256([]byte("data"))), string(content))

@@ -65,7 +65,7 @@ func (r restoration) Run(ctx context.Context) error {
 	if err := parallel.Together(ctx, roll.stageAll, func(ctx context.Context) error { return r.backup.Upload(ctx, first.Node, snapshotFile) }); err != nil {
 		return err
 	}
-	if err := r.State.Write(state.Restoring, []byte("A restore has begun and not ended.\n")); err != nil {
+	if err := r.BeginRestore(); err != nil {
 		return err
 	}
 	o.stored.Nodes = nil
@@ -92,7 +92,7 @@ func (r restoration) Run(ctx context.Context) error {
 	if err := roll.run(ctx); err != nil {
 		return err
 	}
-	return r.State.Remove(state.Restoring)
+	return r.EndRestore()
 }
 
 func clearOut(ctx context.Context, m *machine) error {

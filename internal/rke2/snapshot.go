@@ -2,14 +2,9 @@ package rke2
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
-	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
-	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
-	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
 // snapshotFile is where a snapshot waits on a node, on its way to or from the laptop.
@@ -21,18 +16,9 @@ func (d driver) Snapshot(ctx context.Context) (*engine.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	var errs []error
-	for _, node := range d.WithRole(config.RoleEtcd) {
-		step.Status(ctx, "taking a snapshot on %s", node.Name)
-		seen, err := snapshotOn(ctx, node, stored.Token)
-		if err == nil {
-			snapshot := engine.SnapshotAt(ctx, node, snapshotFile)
-			snapshot.Size, snapshot.SHA256, snapshot.Kubernetes = seen.Int("size"), seen.Get("sha256"), stored.Version
-			return snapshot, nil
-		}
-		errs = append(errs, fmt.Errorf("%s: %w", node.Name, err))
-	}
-	return nil, fail.Hint(fmt.Errorf("no etcd member gives a snapshot: %w", errors.Join(errs...)), "`bootstrap status` shows their health.")
+	return d.FirstSnapshot(ctx, snapshotFile, stored.Version, func(node host.Node) (host.Lines, error) {
+		return snapshotOn(ctx, node, stored.Token)
+	})
 }
 
 func snapshotOn(ctx context.Context, node host.Node, t token) (host.Lines, error) {
@@ -42,7 +28,7 @@ func snapshotOn(ctx context.Context, node host.Node, t token) (host.Lines, error
 	case err != nil:
 		return nil, err
 	case m.identity() != t.identity():
-		return nil, errors.New("it is no node of this cluster")
+		return nil, engine.ErrForeignNode
 	case m.expired():
 		method = "copy"
 	case m.etcdFault != nil: // a member that has lost its peers still gives a snapshot, of stale data

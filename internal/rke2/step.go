@@ -14,7 +14,6 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
-	"github.com/bootstrap-k8s/bootstrap/internal/state"
 )
 
 // kubernetes is the step that builds the cluster. It is done when the nodes are Ready, and DNS and the ingress answer.
@@ -48,7 +47,7 @@ func (k kubernetes) Observe(ctx context.Context) (*observation, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, o.restoring, err = k.State.Read(state.Restoring); err != nil {
+	if o.restoring, err = k.Restoring(); err != nil {
 		return nil, err
 	}
 	var apiFault error

@@ -10,7 +10,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/lab"
 )
 
-// What both sides install. These are bootstrap's defaults.
+// What both sides install. These are bootstrap's defaults: if those move, verify.go fails the run.
 const (
 	kubernetesVersion  = "v1.32.6"
 	dockerVersion      = "28.1.1"

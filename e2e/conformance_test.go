@@ -23,7 +23,7 @@ import (
 // conformance suite here; the others have passed it in their own packages.
 func conformOn(t *testing.T, l *lab.Lab) {
 	dir, node := t.TempDir(), l.Nodes[0]
-	cfg, err := config.Load(&config.Input{File: "-"}, config.Environment{Dir: dir, LookupEnv: os.LookupEnv, Stdin: strings.NewReader(fmt.Sprintf(
+	cfg, err := config.Load(&config.Input{File: "-"}, config.Process{Dir: dir, LookupEnv: os.LookupEnv, Stdin: strings.NewReader(fmt.Sprintf(
 		"{version: 1, clusters: {again: {nodes: [%s], docker: {source: existing}, ssh: {config_file: /dev/null, key_path: %s, proxy_jump: [%s]}, rancher: {url: r.example.test}}}}",
 		node.Address, l.KeyPath, l.Jump.Address))})
 	require.NoError(t, err)

@@ -67,14 +67,14 @@ func (a *app) adopt(ctx context.Context, dir string) error {
 
 // givenAsFile returns the flags as `init` would write them, for their SSH settings. The nodes come from the predecessor.
 func (a *app) givenAsFile() ([]byte, error) {
-	env, err := a.environment()
+	process, err := a.process()
 	if err != nil {
 		return nil, err
 	}
 	input := a.input
 	input.Variables = map[string][]string{"node_ips": {"placeholder.invalid"}}
 	maps.Copy(input.Variables, a.input.Variables)
-	text, _, err := config.Init(&input, env) // its warnings are about the placeholder's cluster
+	text, _, err := config.Init(&input, process) // its warnings are about the placeholder's cluster
 	return text, err
 }
 
@@ -117,11 +117,11 @@ func (a *app) openDescription(description *operate.Description, folder string) (
 	if err != nil {
 		return nil, nil, err
 	}
-	env, err := a.environment()
+	process, err := a.process()
 	if err != nil {
 		return nil, nil, err
 	}
-	env.Stdin, env.Dir = bytes.NewReader(text), folder
-	s, err := a.openFrom(&config.Input{File: "-"}, env, answerNow)
+	process.Stdin, process.Dir = bytes.NewReader(text), folder
+	s, err := a.openFrom(&config.Input{File: "-"}, process, answerNow)
 	return s, text, err
 }

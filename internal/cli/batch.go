@@ -41,7 +41,7 @@ type mainTF struct {
 
 func (b *batch) list(c *config.Cluster, state report.State, reason string) *member {
 	m := &member{unlock: func() {}, standing: report.Standing{
-		Name: c.Name, Environment: cmp.Or(c.Environment, &config.Stage{}).Name, Provider: c.Provider, Location: c.Location, State: state, Reason: reason,
+		Name: c.Name, Environment: cmp.Or(c.Environment, &config.Environment{}).Name, Provider: c.Provider, Location: c.Location, State: state, Reason: reason,
 	}}
 	b.members = append(b.members, m)
 	return m

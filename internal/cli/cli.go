@@ -114,9 +114,9 @@ Exit codes: 0 done or no changes, 1 error, 2 plan found changes, 130 interrupted
 	return root
 }
 
-func (a *app) environment() (config.Environment, error) {
+func (a *app) process() (config.Process, error) {
 	dir, err := os.Getwd()
-	return config.Environment{LookupEnv: a.LookupEnv, Stdin: a.Stdin, Dir: dir, Pins: playbook.ReadPins, Clouds: clouds.Rules()}, err
+	return config.Process{LookupEnv: a.LookupEnv, Stdin: a.Stdin, Dir: dir, Pins: playbook.ReadPins, Clouds: clouds.Rules()}, err
 }
 
 func (a *app) getenv(name string) string {

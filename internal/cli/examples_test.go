@@ -53,7 +53,7 @@ func parse(t *testing.T, args []string) (*cobra.Command, error) {
 		err = errors.Join(command.ValidateArgs(command.Flags().Args()), command.ValidateRequiredFlags(), command.ValidateFlagGroups())
 	}
 	if err == nil && command.Flags().Changed("node-ips") && !command.Flags().Changed("config") {
-		_, err = config.Load(&a.input, config.Environment{LookupEnv: anyVariable, Dir: t.TempDir(), Clouds: clouds.Rules()})
+		_, err = config.Load(&a.input, config.Process{LookupEnv: anyVariable, Dir: t.TempDir(), Clouds: clouds.Rules()})
 	}
 	return command, err
 }

@@ -22,12 +22,12 @@ func (a *app) initCommand() *cobra.Command {
 			"  bootstrap init --var-file ranchhand.tfvars",
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			env, err := a.environment()
+			process, err := a.process()
 			if err != nil {
 				return err
 			}
 			path := cmp.Or(a.input.File, config.DefaultFile)
-			text, warnings, err := config.Init(&a.input, env)
+			text, warnings, err := config.Init(&a.input, process)
 			if err != nil {
 				return err
 			}

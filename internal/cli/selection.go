@@ -45,18 +45,18 @@ type selection struct {
 
 // open reads the input and wires every cluster, without a connection.
 func (a *app) open(wait patience) (*selection, error) {
-	env, err := a.environment()
+	process, err := a.process()
 	if err != nil {
 		return nil, err
 	}
-	return a.openFrom(&a.input, env, wait)
+	return a.openFrom(&a.input, process, wait)
 }
 
-func (a *app) openFrom(input *config.Input, env config.Environment, wait patience) (*selection, error) {
+func (a *app) openFrom(input *config.Input, process config.Process, wait patience) (*selection, error) {
 	if a.parallel < 0 {
 		return nil, fail.Hint(fmt.Errorf("--parallel: %d is not a number of clusters", a.parallel), "Give 1 or more, or 0 for no limit.")
 	}
-	cfg, err := config.Load(input, env)
+	cfg, err := config.Load(input, process)
 	if err != nil {
 		return nil, err
 	}

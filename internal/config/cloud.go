@@ -59,7 +59,7 @@ type Fleet struct {
 	// OutputDir is absolute. Template is the file that main.tf is made from, or "" for the built-in one.
 	OutputDir, Template Path
 	// Environment is nil for a fleet under clusters.
-	Environment *Stage
+	Environment *Environment
 	// Manager is the cluster that the fleet is imported into, or nil.
 	Manager *Cluster
 	// Members are all of them, selected or not.
@@ -75,8 +75,8 @@ type FleetMember struct {
 	Name, Location string
 }
 
-// A Stage is one of the file's environments. Its clusters share it.
-type Stage struct {
+// An Environment is one of the file's environments. Its clusters share it.
+type Environment struct {
 	ID, Name string
 	// Wave counts from 0, in promotion order. Environments of one wave roll out together.
 	Wave int

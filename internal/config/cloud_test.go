@@ -131,11 +131,11 @@ func TestCloudVersions(t *testing.T) {
 	for typed, want := range map[string]string{"1.30": "1.30", "v1.33.x": "1.33", "Latest": "latest", "v1.40.5-sky.1014001": "1.40.5-sky.1014001", "v1.31.1+lke1": "1.31.1+lke1"} {
 		assert.Equal(t, want, inSky("kubernetes_version: "+typed).cluster(t).KubernetesVersion)
 	}
-	in, env := inSky("rancher: {hostname: r.test, ingress_class: nginx}").prepare(t)
-	env.Pins = func(string, string) (config.Pins, error) {
+	in, process := inSky("rancher: {hostname: r.test, ingress_class: nginx}").prepare(t)
+	process.Pins = func(string, string) (config.Pins, error) {
 		return config.Pins{Kubernetes: "v1.30.14-rancher1-1", Rancher: "2.11.2"}, nil
 	}
-	loaded, err := config.Load(in, env)
+	loaded, err := config.Load(in, process)
 	require.NoError(t, err)
 	c := loaded.Clusters[0]
 	assert.Equal(t, []string{"", "2.11.2", "https://r.test"}, []string{c.KubernetesVersion, c.Rancher.Version, c.Rancher.URL})

@@ -51,7 +51,7 @@ func (l *loader) clusterOf(s *slot) *Cluster {
 }
 
 func (l *loader) loadCluster(s *slot) *Cluster {
-	c := &Cluster{Name: s.name, Provider: s.provider, Fleet: s.fleet, Number: s.number, Environment: s.stage.public(), Untouched: s.untouched}
+	c := &Cluster{Name: s.name, Provider: s.provider, Fleet: s.fleet, Number: s.number, Environment: s.environment.public(), Untouched: s.untouched}
 	l.enclosing = origin{at: s.At, name: "cluster " + s.declaration.name}
 	l.checkName(s, &c.Name)
 	if s.keys.Kind != tree.Map {
@@ -73,7 +73,7 @@ func (l *loader) loadCluster(s *slot) *Cluster {
 	n = l.applyVariables(switchRancher(n), c.Provider, l.variablesFor(s))
 	l.trees = append(l.trees, n)
 	r := &resolver{loader: l, slot: s, c: c, tree: n, cloud: cloud}
-	l.into(c, n.Without(cloudNames(l.env.Clouds)...), "")
+	l.into(c, n.Without(cloudNames(l.process.Clouds)...), "")
 	r.resolve()
 	return c
 }
@@ -93,7 +93,7 @@ func (l *loader) checkProvider(s *slot) bool {
 	if n := s.keys.Get("provider"); !n.IsNull() && (n.Kind != tree.Scalar || trimmed(n) != "") {
 		l.into(&provider, n, "provider")
 	} else if provider == "" {
-		l.reject(&provider, "Set provider to one of "+strings.Join(cloudNames(l.env.Clouds), ", ")+". defaults.provider is only for environments.",
+		l.reject(&provider, "Set provider to one of "+strings.Join(cloudNames(l.process.Clouds), ", ")+". defaults.provider is only for environments.",
 			"has the keys of a cloud's cluster, but no provider")
 	} else if provider == l.unknownDefault {
 		l.faults++
@@ -103,7 +103,7 @@ func (l *loader) checkProvider(s *slot) bool {
 		l.Add(n.At.Errorf("Set provider in the file, and drop this setting.", "cluster %s has the provider %s", s.name, s.provider))
 		return false
 	}
-	return !l.failed[&provider] && l.choose(&provider, providerNames(l.env.Clouds)...)
+	return !l.failed[&provider] && l.choose(&provider, providerNames(l.process.Clouds)...)
 }
 
 // knownKeys reports and drops the keys that no cluster has.
@@ -123,13 +123,13 @@ func (l *loader) knownKeys(n *tree.Node) *tree.Node {
 
 // ownPart returns the keys that describe this one cluster.
 func (l *loader) ownPart(s *slot, n *tree.Node) *tree.Node {
-	if name := n.Get("name"); s.stage == nil && name != nil {
+	if name := n.Get("name"); s.environment == nil && name != nil {
 		l.Add(name.At.Errorf("Remove it: under clusters, the key is the name.", "name applies only to the clusters of an environment"))
 	}
 	switch {
 	case s.fleet != nil && len(s.locations) > 0:
 		n = tree.Merge(n, tree.Nest(s.location(), "location"))
-	case s.stage != nil && s.provider == ProviderExisting:
+	case s.environment != nil && s.provider == ProviderExisting:
 		// What described the cluster before it got its kube_config may stay.
 		n = n.Without(l.cloudKeys()...)
 	case n.Get("count") == nil && !s.untouched:
@@ -148,7 +148,7 @@ func (l *loader) ownPart(s *slot, n *tree.Node) *tree.Node {
 
 // cloudKeys lists the keys that only a cloud's clusters have.
 func (l *loader) cloudKeys() []string {
-	return slices.Concat(keyNames(keysOf(reflect.TypeFor[Cloud]())), cloudNames(l.env.Clouds))
+	return slices.Concat(keyNames(keysOf(reflect.TypeFor[Cloud]())), cloudNames(l.process.Clouds))
 }
 
 // variablesFor gives --ssh-config to all that have a use for it, and the other variables to the selected cluster.

@@ -73,7 +73,7 @@ type Cluster struct {
 	Fleet  *Fleet `yaml:"-"`
 	Number int    `yaml:"-"`
 	// Environment is nil for a cluster under clusters.
-	Environment *Stage `yaml:"-"`
+	Environment *Environment `yaml:"-"`
 	// Untouched is a cluster that is only listed: it has create: false and no kube_config.
 	Untouched bool `yaml:"-"`
 	// Manager is the cluster that import_to names, or nil. It is one of Config's clusters unless --only leaves it out.

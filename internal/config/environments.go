@@ -20,20 +20,20 @@ type environmentKeys struct {
 	Clusters           Settings `yaml:"clusters" doc:"The environment's clusters, by id, with the keys of any cluster or fleet. A cluster may have none."`
 }
 
-// stage is a Stage with what only loading needs.
-type stage struct {
-	*Stage
+// declaredEnvironment is an Environment with what only loading needs.
+type declaredEnvironment struct {
+	*Environment
 	at, nameAt   tree.Position
 	order        *int
 	declarations []*declaration
 }
 
 // public returns nil for nil.
-func (s *stage) public() *Stage {
-	if s == nil {
+func (e *declaredEnvironment) public() *Environment {
+	if e == nil {
 		return nil
 	}
-	return s.Stage
+	return e.Environment
 }
 
 var (
@@ -70,35 +70,35 @@ func (l *loader) readEnvironments(o *outline, root *tree.Node, doc *document) {
 	for _, field := range l.fieldsOf(doc.Environments.root, "environments", "environment") {
 		keys := environmentKeys{}
 		l.into(&keys, field.Value, "environment "+field.Key)
-		s := l.newStage(field, &keys)
-		s.Held = !*cmp.Or(keys.ContinuousDelivery, doc.Defaults.ContinuousDelivery, new(true))
+		e := l.declareEnvironment(field, &keys)
+		e.Held = !*cmp.Or(keys.ContinuousDelivery, doc.Defaults.ContinuousDelivery, new(true))
 		for _, cluster := range l.fieldsOf(keys.Clusters.root, "clusters", "cluster") {
-			s.declarations = append(s.declarations, l.nameCluster(cluster, s, prefix))
+			e.declarations = append(e.declarations, l.nameCluster(cluster, e, prefix))
 		}
-		o.stages, o.declarations = append(o.stages, s), append(o.declarations, s.declarations...)
+		o.environments, o.declarations = append(o.environments, e), append(o.declarations, e.declarations...)
 	}
-	assignWaves(o.stages)
+	assignWaves(o.environments)
 }
 
-func (l *loader) newStage(field tree.Field, keys *environmentKeys) *stage {
+func (l *loader) declareEnvironment(field tree.Field, keys *environmentKeys) *declaredEnvironment {
 	const rule = "up to 63 letters and digits, with - _ or . between them."
-	s := &stage{Stage: &Stage{ID: field.Key, Name: keys.Name}, at: field.At, nameAt: l.origins[&keys.Name].at, order: keys.PromotionOrder}
+	e := &declaredEnvironment{Environment: &Environment{ID: field.Key, Name: keys.Name}, at: field.At, nameAt: l.origins[&keys.Name].at, order: keys.PromotionOrder}
 	if keys.Name == "" {
-		s.Name, s.nameAt = deriveEnvironmentName(field.Key), field.At
+		e.Name, e.nameAt = deriveEnvironmentName(field.Key), field.At
 	}
 	switch {
-	case environmentName.MatchString(s.Name):
+	case environmentName.MatchString(e.Name):
 	case keys.Name == "":
-		l.Add(field.At.Errorf("Set name on the environment, to "+rule, "%+q cannot be the name of an environment; it is derived from the key %+q", s.Name, field.Key))
+		l.Add(field.At.Errorf("Set name on the environment, to "+rule, "%+q cannot be the name of an environment; it is derived from the key %+q", e.Name, field.Key))
 	default:
-		l.Add(s.nameAt.Errorf("Use "+rule, "%+q cannot be the name of an environment", s.Name))
+		l.Add(e.nameAt.Errorf("Use "+rule, "%+q cannot be the name of an environment", e.Name))
 	}
-	s.Name = s.Name[:min(len(s.Name), longestName)]
-	return s
+	e.Name = e.Name[:min(len(e.Name), longestName)]
+	return e
 }
 
-func (l *loader) nameCluster(field tree.Field, s *stage, prefix string) *declaration {
-	d := &declaration{Field: field, stage: s}
+func (l *loader) nameCluster(field tree.Field, e *declaredEnvironment, prefix string) *declaration {
+	d := &declaration{Field: field, environment: e}
 	if n := field.Value.Get("name"); !n.IsNull() {
 		var name string
 		if l.into(&name, n, "name"); !l.failed[&name] {
@@ -106,26 +106,26 @@ func (l *loader) nameCluster(field tree.Field, s *stage, prefix string) *declara
 			return d
 		}
 	}
-	d.name, d.nameAt = deriveClusterName(prefix, s.Name, field.Key), field.At
-	d.derivation = fmt.Sprintf("the environment's name %+q and the key %+q", s.Name, field.Key)
+	d.name, d.nameAt = deriveClusterName(prefix, e.Name, field.Key), field.At
+	d.derivation = fmt.Sprintf("the environment's name %+q and the key %+q", e.Name, field.Key)
 	if prefix != "" {
 		d.derivation = fmt.Sprintf("the prefix %+q, %s", prefix, d.derivation)
 	}
 	return d
 }
 
-func assignWaves(stages []*stage) {
+func assignWaves(environments []*declaredEnvironment) {
 	var orders []int
-	for _, s := range stages {
-		if s.order != nil {
-			orders = append(orders, *s.order)
+	for _, e := range environments {
+		if e.order != nil {
+			orders = append(orders, *e.order)
 		}
 	}
 	slices.Sort(orders)
 	orders = slices.Compact(orders)
-	for _, s := range stages {
-		if s.Wave = len(orders); s.order != nil {
-			s.Wave, _ = slices.BinarySearch(orders, *s.order)
+	for _, e := range environments {
+		if e.Wave = len(orders); e.order != nil {
+			e.Wave, _ = slices.BinarySearch(orders, *e.order)
 		}
 	}
 }

@@ -34,7 +34,7 @@ func TestBuiltInDefaultsOfEnvironments(t *testing.T) {
 	assert.Equal(t, []config.Pool{{Name: "x86", Type: "l1", MinNodes: 2, MaxNodes: 2}}, c.Pools)
 	assert.Equal(t, []string{"created-by-bootstrap", "prod"}, c.Tags)
 	assert.False(t, c.PoolsGiven || c.TagsGiven)
-	assert.Equal(t, &config.Stage{ID: "prod", Name: "prod"}, c.Environment)
+	assert.Equal(t, &config.Environment{ID: "prod", Name: "prod"}, c.Environment)
 	assert.Equal(t, []string{"created-by-bootstrap", "created-for-prod-f", "prod"}, inProd("f: {count: 1}").cluster(t).Tags)
 }
 
@@ -102,14 +102,14 @@ environments:
   zero: {promotion_order: 0, clusters: {c: }}
   also: {promotion_order: 10, clusters: {c: }}
   end: {promotion_order: null, clusters: {c: }}`)
-	stages := func(args string) (all []config.Stage) {
+	environments := func(args string) (all []config.Environment) {
 		for _, c := range input.with(args).load(t).Clusters {
-			all = append(all, config.Stage{Wave: c.Environment.Wave, Held: c.Environment.Held})
+			all = append(all, config.Environment{Wave: c.Environment.Wave, Held: c.Environment.Held})
 		}
 		return all
 	}
-	assert.Equal(t, []config.Stage{{Wave: 2, Held: true}, {Wave: 2, Held: true}, {Wave: 1}, {Held: true}, {Wave: 1, Held: true}, {Wave: 2, Held: true}}, stages(""))
-	assert.Equal(t, []config.Stage{{Wave: 2}, {Wave: 1}}, stages("--only last-d,also"))
+	assert.Equal(t, []config.Environment{{Wave: 2, Held: true}, {Wave: 2, Held: true}, {Wave: 1}, {Held: true}, {Wave: 1, Held: true}, {Wave: 2, Held: true}}, environments(""))
+	assert.Equal(t, []config.Environment{{Wave: 2}, {Wave: 1}}, environments("--only last-d,also"))
 }
 
 func TestEnvironmentRefusals(t *testing.T) {

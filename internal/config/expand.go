@@ -191,7 +191,7 @@ func (c *Cluster) Lookup(name string) (any, bool) {
 	case name == "name":
 		return c.Name, true
 	case name == "environment":
-		return cmp.Or(c.Environment, &Stage{}).Name, true
+		return cmp.Or(c.Environment, &Environment{}).Name, true
 	case name == "fleet":
 		return cmp.Or(c.Fleet, &Fleet{}).Name, true
 	case name == "number":

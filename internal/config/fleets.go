@@ -39,12 +39,12 @@ func (l *loader) declareFleet(d *declaration) {
 	}
 	beside, err := resolvePath(defaultOutputDir, d.At.Source.Dir)
 	l.Add(err)
-	d.fleet = &Fleet{Name: d.name, Size: given.Count, OutputDir: cmp.Or(given.OutputDir, beside), Template: given.Template, Environment: d.stage.public()}
+	d.fleet = &Fleet{Name: d.name, Size: given.Count, OutputDir: cmp.Or(given.OutputDir, beside), Template: given.Template, Environment: d.environment.public()}
 	d.locations, d.slots = l.readLocations(d), nil
 	for number := FirstMember; number < FirstMember+max(given.Count, 1); number++ {
 		s := &slot{declaration: d, name: fmt.Sprintf("%s-%d", d.name[:min(len(d.name), longestName)], number), number: number}
 		if d.slots = append(d.slots, s); s.exists() {
-			d.fleet.Members = append(d.fleet.Members, FleetMember{number, s.name, cmp.Or(trimmed(s.location()), cloud.defaultLocation(d.stage != nil))})
+			d.fleet.Members = append(d.fleet.Members, FleetMember{number, s.name, cmp.Or(trimmed(s.location()), cloud.defaultLocation(d.environment != nil))})
 		}
 	}
 }

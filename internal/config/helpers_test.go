@@ -29,7 +29,7 @@ type run struct {
 	dir string
 }
 
-func (r run) prepare(t testing.TB) (*config.Input, config.Environment) {
+func (r run) prepare(t testing.TB) (*config.Input, config.Process) {
 	t.Helper()
 	if r.dir == "" {
 		r.dir = t.TempDir()
@@ -44,7 +44,7 @@ func (r run) prepare(t testing.TB) (*config.Input, config.Environment) {
 	in.Register(flags)
 	require.NoError(t, flags.Parse(strings.Fields(r.args)))
 	lookup := func(name string) (string, bool) { value, ok := r.env[name]; return value, ok }
-	return &in, config.Environment{LookupEnv: lookup, Stdin: strings.NewReader(r.stdin), Dir: r.dir, Clouds: madeUpClouds()}
+	return &in, config.Process{LookupEnv: lookup, Stdin: strings.NewReader(r.stdin), Dir: r.dir, Clouds: madeUpClouds()}
 }
 
 func (r run) load(t testing.TB) *config.Config {

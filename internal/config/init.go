@@ -16,14 +16,14 @@ import (
 
 // Init returns a short file that means what the variables mean, with versions pinned and references
 // in place of secrets. Its paths suit the folder of in.File, which Init neither reads nor writes.
-func Init(in *Input, env Environment) (text []byte, warnings []string, err error) {
-	l := newLoader(in, env)
+func Init(in *Input, process Process) (text []byte, warnings []string, err error) {
+	l := newLoader(in, process)
 	l.readVariables()
 	config, err := l.load(l.flagDocument())
 	if err != nil {
 		return nil, nil, err
 	}
-	file, err := resolvePath(cmp.Or(in.File, DefaultFile), env.Dir)
+	file, err := resolvePath(cmp.Or(in.File, DefaultFile), process.Dir)
 	if err != nil {
 		return nil, nil, err
 	}

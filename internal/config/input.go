@@ -28,8 +28,8 @@ type Input struct {
 	Variables map[string][]string
 }
 
-// Environment is the process around Load.
-type Environment struct {
+// Process is what Load may ask of the program that calls it.
+type Process struct {
 	LookupEnv func(string) (string, bool)
 	Stdin     io.Reader
 	// Dir is the current folder.

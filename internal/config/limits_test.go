@@ -83,10 +83,10 @@ func oversizedInputs() map[string]oversized {
 func TestOversizedInputIsRefusedCheaply(t *testing.T) {
 	for name, test := range oversizedInputs() {
 		t.Run(name, func(t *testing.T) {
-			in, env := test.input.prepare(t)
+			in, process := test.input.prepare(t)
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
-			_, err := config.Load(in, env)
+			_, err := config.Load(in, process)
 			runtime.ReadMemStats(&after)
 			problems := messages(t, err)
 			require.Contains(t, problems[0], test.want)

@@ -18,8 +18,8 @@ const DefaultClusterName = "rancher-cluster"
 
 // Load reads and checks the input, without the network. It reports all the problems it finds as one
 // joined error, each with a hint.
-func Load(in *Input, env Environment) (*Config, error) {
-	l := newLoader(in, env)
+func Load(in *Input, process Process) (*Config, error) {
+	l := newLoader(in, process)
 	l.readVariables()
 	return l.load(l.readDocument())
 }
@@ -27,7 +27,7 @@ func Load(in *Input, env Environment) (*Config, error) {
 type loader struct {
 	*decoder
 	in         *Input
-	env        Environment
+	process    Process
 	vault      *vault
 	given      given
 	warnings   []string
@@ -47,9 +47,9 @@ type loader struct {
 	warned map[string]bool
 }
 
-func newLoader(in *Input, env Environment) *loader {
-	l := &loader{decoder: newDecoder(), in: in, env: env, vault: newVault(env.LookupEnv), given: given{}, warned: map[string]bool{}}
-	l.ownKeys, l.clusterKeys = true, clusterKeys(env.Clouds)
+func newLoader(in *Input, process Process) *loader {
+	l := &loader{decoder: newDecoder(), in: in, process: process, vault: newVault(process.LookupEnv), given: given{}, warned: map[string]bool{}}
+	l.ownKeys, l.clusterKeys = true, clusterKeys(process.Clouds)
 	if name := in.SensitiveInputs; name != "" {
 		root := l.parseFile(name, formatOf(name, formatYAML))
 		l.vault.sensitive = cmp.Or(root.Get("sensitive_inputs"), root)
@@ -69,7 +69,7 @@ func (l *loader) warn(at tree.Position, format string, args ...any) {
 }
 
 func (l *loader) flagPosition(name string) tree.Position {
-	return tree.Position{Source: &tree.Source{Name: name, Dir: l.env.Dir, Secrets: l.vault}}
+	return tree.Position{Source: &tree.Source{Name: name, Dir: l.process.Dir, Secrets: l.vault}}
 }
 
 // readDocument returns the file, or without one what the variables are laid over.
@@ -77,7 +77,7 @@ func (l *loader) readDocument() *tree.Node {
 	if l.in.File != "" {
 		return l.parseFile(l.in.File, formatYAML)
 	}
-	if _, err := os.Lstat(filepath.Join(l.env.Dir, DefaultFile)); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Lstat(filepath.Join(l.process.Dir, DefaultFile)); !errors.Is(err, fs.ErrNotExist) {
 		return l.parseFile(DefaultFile, formatYAML)
 	}
 	return l.flagDocument()
@@ -159,17 +159,17 @@ func (l *loader) parseFile(name string, as format) (root *tree.Node) {
 func (l *loader) read(name string, limit int) (source *tree.Source, err error) {
 	if name == "-" {
 		source = l.flagPosition("standard input").Source
-		source.Text, err = tree.ReadText(source.Name, l.env.Stdin, limit)
+		source.Text, err = tree.ReadText(source.Name, l.process.Stdin, limit)
 		return source, err
 	}
-	text, err := readFile(name, l.env.Dir, limit)
+	text, err := readFile(name, l.process.Dir, limit)
 	if err != nil {
 		return nil, err
 	}
-	path, err := resolvePath(name, l.env.Dir)
+	path, err := resolvePath(name, l.process.Dir)
 	dir := filepath.Dir(string(path))
 	if dir == "/dev" || dir == "/dev/fd" || dir == "/proc/self/fd" {
-		dir = l.env.Dir // /dev/stdin and a shell's <(...) have no folder to hold keys or state
+		dir = l.process.Dir // /dev/stdin and a shell's <(...) have no folder to hold keys or state
 	}
 	return &tree.Source{Name: name, Text: text, Dir: dir, Secrets: l.vault}, err
 }

@@ -53,11 +53,11 @@ func (l *loader) checkNames(o *outline) {
 			}
 		}
 	}
-	for _, s := range o.stages {
-		for i, name := range slices.Compact([]string{s.ID, s.Name}) {
+	for _, e := range o.environments {
+		for i, name := range slices.Compact([]string{e.ID, e.Name}) {
 			// An environment may share a name with its only cluster: both readings select the same.
-			if name != "" && (len(s.declarations) != 1 || s.declarations[0].name != name) {
-				take(name, claim{[]tree.Position{s.at, s.nameAt}[i], "the environment"})
+			if name != "" && (len(e.declarations) != 1 || e.declarations[0].name != name) {
+				take(name, claim{[]tree.Position{e.at, e.nameAt}[i], "the environment"})
 			}
 		}
 	}

@@ -32,8 +32,8 @@ type declaration struct {
 	name   string
 	nameAt tree.Position
 	// derivation says what the name is made of, unless it was given.
-	derivation string
-	stage      *stage
+	derivation  string
+	environment *declaredEnvironment
 	// provider is in lower case. It is not checked yet, and empty if it cannot be told.
 	provider  string
 	untouched bool
@@ -64,7 +64,7 @@ func (s *slot) exists() bool { return s.fleet == nil || s.fleet.Size > 0 }
 // outline is all that the file declares, in its order.
 type outline struct {
 	declarations []*declaration
-	stages       []*stage
+	environments []*declaredEnvironment
 	// slots holds the clusters by name.
 	slots map[string]*slot
 }
@@ -116,7 +116,7 @@ func (l *loader) fieldsOf(n *tree.Node, key, item string) []tree.Field {
 
 func (l *loader) declare(d *declaration, defaults clusterDefaults) {
 	d.keys = d.Value
-	if d.stage != nil && d.keys.IsNull() {
+	if d.environment != nil && d.keys.IsNull() {
 		d.keys = &tree.Node{At: d.At, Kind: tree.Map}
 	}
 	d.slots = []*slot{{declaration: d, name: d.name}}
@@ -128,15 +128,15 @@ func (l *loader) declare(d *declaration, defaults clusterDefaults) {
 	hasKubeConfig := !d.keys.Get("kube_config").IsNull()
 	d.untouched = !given.Create && !hasKubeConfig
 	switch named := d.keys.Get("provider"); {
-	case hasKubeConfig && d.stage != nil:
+	case hasKubeConfig && d.environment != nil:
 		d.provider = ProviderExisting
 	case !named.IsNull() && strings.TrimSpace(named.Text) != "":
 		d.provider = strings.ToLower(strings.TrimSpace(named.Text))
 	case hasKubeConfig || d.untouched:
 		d.provider = ProviderExisting
-	case d.stage == nil && d.keys.Get("nodes") == nil && len(only(d.keys, append(l.cloudKeys(), "count", "locations")...).Fields) > 0:
+	case d.environment == nil && d.keys.Get("nodes") == nil && len(only(d.keys, append(l.cloudKeys(), "count", "locations")...).Fields) > 0:
 		return // meant for a cloud, but which?
-	case d.stage == nil || !d.keys.Get("nodes").IsNull():
+	case d.environment == nil || !d.keys.Get("nodes").IsNull():
 		d.provider = ProviderRKE
 	default:
 		d.provider = defaults.provider
@@ -219,8 +219,8 @@ func providerNames(clouds []CloudRules) []string {
 
 // cloudNamed returns nil for a provider that is no cloud.
 func (l *loader) cloudNamed(name string) *CloudRules {
-	if i := slices.Index(cloudNames(l.env.Clouds), name); i >= 0 {
-		return &l.env.Clouds[i]
+	if i := slices.Index(cloudNames(l.process.Clouds), name); i >= 0 {
+		return &l.process.Clouds[i]
 	}
 	return nil
 }

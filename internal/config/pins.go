@@ -23,10 +23,10 @@ func (c *Cluster) Pins() Pins {
 }
 
 func (r *resolver) applyPins() {
-	if r.env.Pins == nil || !clusterName.MatchString(r.c.Name) {
+	if r.process.Pins == nil || !clusterName.MatchString(r.c.Name) {
 		return
 	}
-	pins, err := r.env.Pins(r.workingDir, r.c.Name)
+	pins, err := r.process.Pins(r.workingDir, r.c.Name)
 	r.Add(err)
 	c := r.c
 	if c.InCloud() {

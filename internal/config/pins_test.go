@@ -14,7 +14,7 @@ func loadPinned(t *testing.T, cluster string, pins Pins) *Cluster {
 	t.Helper()
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, DefaultFile), []byte("{version: 1, working_dir: w, clusters: {c: {nodes: [a.test], "+cluster+"}}}"), 0o600))
-	cfg, err := Load(&Input{}, Environment{Dir: dir, LookupEnv: func(string) (string, bool) { return "", false },
+	cfg, err := Load(&Input{}, Process{Dir: dir, LookupEnv: func(string) (string, bool) { return "", false },
 		Pins: func(workingDir, name string) (Pins, error) {
 			require.Equal(t, []string{filepath.Join(dir, "w"), "c"}, []string{workingDir, name})
 			return pins, nil

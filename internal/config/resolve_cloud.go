@@ -16,9 +16,18 @@ const (
 	latestKubernetes    = "latest"
 )
 
-// isReserved reports whether a tag or a label is one of those by which clusters and pools are found again.
+// The keys by which clusters and pools are found again.
+const (
+	// OwnerTag is the tag of a cluster, and the node label of a pool, that bootstrap created.
+	// Its value, 16 hexadecimal digits, names the state directory that did.
+	OwnerTag = "bootstrap-owner"
+	// PoolLabel is on the nodes of each pool that bootstrap created, with the pool's name.
+	PoolLabel = "bootstrap-pool"
+)
+
+// isReserved reports whether a user's tag or label would collide with those keys.
 func isReserved(key string) bool {
-	return strings.EqualFold(key, "bootstrap-owner") || strings.EqualFold(key, "bootstrap-pool")
+	return strings.EqualFold(key, OwnerTag) || strings.EqualFold(key, PoolLabel)
 }
 
 func (rules *CloudRules) defaultLocation(inEnvironment bool) string {
@@ -32,7 +41,7 @@ func (r *resolver) resolveCloud() {
 	c := r.c
 	r.refuseKeys("Remove it. The cloud supplies the machines, as node_size, min_nodes and pools say.", "nodes", "docker", "tools", "rke", "rke2", "registry", "ssh")
 	r.refuseKeys("Remove it, or use the provider existing.", "kube_config")
-	others := slices.DeleteFunc(cloudNames(r.env.Clouds), func(name string) bool { return name == c.Provider })
+	others := slices.DeleteFunc(cloudNames(r.process.Clouds), func(name string) bool { return name == c.Provider })
 	r.refuseKeys("Remove it. This provider's own settings go under "+c.Provider+".", others...)
 	if !r.cloud.HasProjects {
 		r.refuseKeys("Remove it. The credentials say which account is used.", "project")
@@ -95,8 +104,8 @@ func (r *resolver) resolveTags() {
 	if !c.TagsGiven && c.Fleet != nil {
 		add("created-for-"+c.Fleet.Name, r.slot.nameAt, "from the fleet's name")
 	}
-	if stage := r.slot.stage; stage != nil && stage.Name != "" && (!c.TagsGiven || r.slot.inheritsTags) {
-		add(stage.Name, stage.nameAt, "from the environment's name")
+	if environment := r.slot.environment; environment != nil && environment.Name != "" && (!c.TagsGiven || r.slot.inheritsTags) {
+		add(environment.Name, environment.nameAt, "from the environment's name")
 	}
 	c.Tags = make([]string, len(tags))
 	for i, tag := range tags {

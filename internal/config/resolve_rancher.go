@@ -48,7 +48,7 @@ func (r *resolver) resolveRancher() {
 // resolvePassword falls back on the environment, which unlike a flag cannot say which cluster it means.
 func (r *resolver) resolvePassword(password *Secret) {
 	at := r.flagPosition(passwordVariable)
-	switch fromEnv, _ := r.env.LookupEnv(passwordVariable); {
+	switch fromEnv, _ := r.process.LookupEnv(passwordVariable); {
 	case fromEnv == "" || fromEnv == password.Reveal() || r.failed[password]:
 	case password.IsZero():
 		*password, r.origins[password] = NewSecret(fromEnv), origin{at: at}

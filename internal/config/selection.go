@@ -23,8 +23,8 @@ func (l *loader) selectClusters(o *outline) bool {
 			if s.selected {
 				selected++
 			}
-			if s.selected && d.stage != nil && len(l.in.Only) > 0 {
-				d.stage.Held = false
+			if s.selected && d.environment != nil && len(l.in.Only) > 0 {
+				d.environment.Held = false
 			}
 		}
 	}
@@ -54,17 +54,17 @@ func (l *loader) selectNamed(o *outline, name string) bool {
 		return true
 	}
 	at, choices := l.flagPosition("--only"), o.names()
-	for _, s := range o.stages {
-		if choices = append(choices, s.Name); name != s.ID && name != s.Name {
+	for _, e := range o.environments {
+		if choices = append(choices, e.Name); name != e.ID && name != e.Name {
 			continue
 		}
-		for _, d := range s.declarations {
+		for _, d := range e.declarations {
 			d.selectAll()
 		}
-		if len(s.declarations) == 0 {
+		if len(e.declarations) == 0 {
 			l.Add(at.Errorf("Add one to it, or name something else.", "the environment %s has no clusters", name))
 		}
-		return len(s.declarations) > 0
+		return len(e.declarations) > 0
 	}
 	l.Add(at.Errorf(suggest(name, choices), "no cluster is named %q, nor is a fleet or an environment", name))
 	return false

@@ -89,7 +89,7 @@ func (c *Config) Summary() Summary {
 		}
 		summary.Clusters[i] = ClusterSummary{
 			Name:              cluster.Name,
-			Environment:       cmp.Or(cluster.Environment, &Stage{}).Name,
+			Environment:       cmp.Or(cluster.Environment, &Environment{}).Name,
 			Provider:          cluster.Provider,
 			Location:          cluster.Location,
 			Fleet:             cmp.Or(cluster.Fleet, &Fleet{}).Name,

@@ -32,19 +32,19 @@ func limited(limit int) *errgroup.Group {
 }
 
 // HeldBy returns the environment that keeps own from being rolled out, or nil: itself if it is held, or a held one before it.
-func HeldBy(own *config.Stage, cfg *config.Config) *config.Stage {
+func HeldBy(own *config.Environment, cfg *config.Config) *config.Environment {
 	if own == nil {
 		return nil
 	}
-	var stages []*config.Stage
+	var environments []*config.Environment
 	for _, cluster := range cfg.Clusters {
-		stages = append(stages, cluster.Environment)
+		environments = append(environments, cluster.Environment)
 	}
-	stages = slices.DeleteFunc(append(stages, own), func(s *config.Stage) bool { return s == nil || !s.Held || s != own && s.Wave >= own.Wave })
-	if len(stages) == 0 {
+	environments = slices.DeleteFunc(append(environments, own), func(e *config.Environment) bool { return e == nil || !e.Held || e != own && e.Wave >= own.Wave })
+	if len(environments) == 0 {
 		return nil
 	}
-	return slices.MinFunc(stages, func(a, b *config.Stage) int { return a.Wave - b.Wave })
+	return slices.MinFunc(environments, func(a, b *config.Environment) int { return a.Wave - b.Wave })
 }
 
 // A Job is the work on one cluster.

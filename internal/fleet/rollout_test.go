@@ -27,7 +27,7 @@ func TestRollKeepsOrderAndLimit(t *testing.T) {
 		for i, wave := range rapid.SliceOfN(rapid.IntRange(-1, 3), 0, 12).Draw(t, "waves") {
 			c := &config.Cluster{Name: fmt.Sprint(i)}
 			if wave >= 0 {
-				c.Environment = &config.Stage{Wave: wave}
+				c.Environment = &config.Environment{Wave: wave}
 			}
 			clusters, fails[c] = append(clusters, c), rapid.IntRange(0, 5).Draw(t, "luck") == 0
 			end := func(how string) {
@@ -80,9 +80,9 @@ func TestRancherStartsBeforeThoseThatWaitForIt(t *testing.T) {
 }
 
 func TestHeldBy(t *testing.T) {
-	dev, eu, us, last := &config.Stage{}, &config.Stage{Wave: 1, Held: true}, &config.Stage{Wave: 1}, &config.Stage{Wave: 2}
+	dev, eu, us, last := &config.Environment{}, &config.Environment{Wave: 1, Held: true}, &config.Environment{Wave: 1}, &config.Environment{Wave: 2}
 	cfg := &config.Config{Clusters: []*config.Cluster{{}, {Environment: last}, {Environment: us}, {Environment: eu}, {Environment: dev}}}
-	for stage, want := range map[*config.Stage]*config.Stage{nil: nil, dev: nil, us: nil, eu: eu, last: eu} {
-		require.Same(t, want, HeldBy(stage, cfg))
+	for environment, want := range map[*config.Environment]*config.Environment{nil: nil, dev: nil, us: nil, eu: eu, last: eu} {
+		require.Same(t, want, HeldBy(environment, cfg))
 	}
 }

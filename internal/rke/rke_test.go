@@ -36,7 +36,7 @@ func configured(t *testing.T, clusterYAML string) *Kubernetes {
 	t.Helper()
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(dir+"/bootstrap.yaml", []byte("{version: 1, clusters: {c: {"+clusterYAML+"}}}"), 0o600))
-	cfg, err := config.Load(&config.Input{}, config.Environment{Dir: dir, LookupEnv: func(string) (string, bool) { return "", false }})
+	cfg, err := config.Load(&config.Input{}, config.Process{Dir: dir, LookupEnv: func(string) (string, bool) { return "", false }})
 	require.NoError(t, err)
 	e := &Engine{Site: engine.Site{Cluster: cfg.Clusters[0]}}
 	e.State, err = state.Open(dir, "c")

@@ -69,7 +69,7 @@ func (b *Bench) setenv(env []string) {
 func Load(t *testing.T, provider cloud.Provider, name, keys string) (*config.Config, error) {
 	t.Helper()
 	text := "clusters:\n  " + name + ":\n    provider: " + provider.Name + "\n    " + strings.ReplaceAll(keys, "\n", "\n    ") + "\n"
-	return config.Load(&config.Input{File: "-"}, config.Environment{
+	return config.Load(&config.Input{File: "-"}, config.Process{
 		LookupEnv: func(string) (string, bool) { return "", false }, Stdin: strings.NewReader(text), Dir: t.TempDir(), Clouds: []config.CloudRules{provider.CloudRules},
 	})
 }

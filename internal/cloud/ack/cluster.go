@@ -122,3 +122,19 @@ func (a *api) Delete(ctx context.Context, cluster cloud.Cluster) error {
 	query := url.Values{"delete_options": {`[{"resource_type":"SLB","delete_mode":"retain"}]`}}
 	return a.remove(ctx, "deleting the cluster", a.cs("DeleteCluster", http.MethodDelete, "/clusters/"+cluster.ID, query, nil))
 }
+
+// Upgrade takes the nodes along, as ACK reports no version of a pool.
+func (a *api) Upgrade(ctx context.Context, cluster cloud.Cluster) error {
+	current, err := a.release(ctx, cluster.Version)
+	if err != nil {
+		return err
+	}
+	var body struct {
+		Version    string `json:"next_version"`
+		MasterOnly bool   `json:"master_only"`
+	}
+	if body.Version, err = cloud.PickVersion(a.spec.Version, append(current.Upgrades, cluster.Version)); err != nil {
+		return err
+	}
+	return a.start(ctx, "upgrading the cluster", a.cs("UpgradeCluster", http.MethodPost, "/api/v2/clusters/"+cluster.ID+"/upgrade", nil, body))
+}

@@ -165,3 +165,18 @@ func (a *api) drift(live liveCluster) (drift []cloud.Drift) {
 	}
 	return drift
 }
+
+func (a *api) pools(ctx context.Context, id string) (pools []cloud.Pool, err error) {
+	var answer struct {
+		Pools []nodePool `json:"nodepools"`
+	}
+	if err := a.call(ctx, "listing pools", a.cs("DescribeClusterNodePools", http.MethodGet, "/clusters/"+id+"/nodepools", nil, nil), &answer); isGone(err) {
+		return nil, cloud.Busy("listing pools", errors.New("the cluster has just gone"))
+	} else if err != nil {
+		return nil, err
+	}
+	for _, live := range answer.Pools {
+		pools = append(pools, live.describe())
+	}
+	return pools, nil
+}

@@ -13,21 +13,6 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 )
 
-func (a *api) pools(ctx context.Context, id string) (pools []cloud.Pool, err error) {
-	var answer struct {
-		Pools []nodePool `json:"nodepools"`
-	}
-	if err := a.call(ctx, "listing pools", a.cs("DescribeClusterNodePools", http.MethodGet, "/clusters/"+id+"/nodepools", nil, nil), &answer); isGone(err) {
-		return nil, cloud.Busy("listing pools", errors.New("the cluster has just gone"))
-	} else if err != nil {
-		return nil, err
-	}
-	for _, live := range answer.Pools {
-		pools = append(pools, live.describe())
-	}
-	return pools, nil
-}
-
 func (a *api) CreatePool(ctx context.Context, cluster cloud.Cluster, want config.Pool) error {
 	pool, err := a.newPool(ctx, cluster, want)
 	if err == nil && want.Autoscales() {

@@ -3,11 +3,9 @@ package ack
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
-	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -75,26 +73,4 @@ func (a *api) Account(ctx context.Context) (string, error) {
 func (a *api) detail(ctx context.Context, id string) (live liveCluster, err error) {
 	err = a.call(ctx, "reading the cluster", a.cs("DescribeClusterDetail", http.MethodGet, "/clusters/"+id, nil, nil), &live)
 	return live, err
-}
-
-// Access gives the caller's own client certificate, which lasts for years.
-func (a *api) Access(ctx context.Context, cluster cloud.Cluster) (cloud.Access, error) {
-	live, err := a.detail(ctx, cluster.ID)
-	if err != nil {
-		return cloud.Access{}, err
-	}
-	var endpoints struct {
-		Public string `json:"api_server_endpoint"`
-	}
-	if err := json.Unmarshal([]byte(live.MasterURL), &endpoints); err != nil {
-		return cloud.Access{}, cloud.Busy("reaching the cluster", fmt.Errorf("it is %s and has no endpoint", live.State))
-	}
-	var answer struct {
-		Config string `json:"config"`
-	}
-	query := url.Values{"PrivateIpAddress": {strconv.FormatBool(endpoints.Public == "")}}
-	if err := a.call(ctx, "getting the kubeconfig", a.cs("DescribeClusterUserKubeconfig", http.MethodGet, "/k8s/"+cluster.ID+"/user_config", query, nil), &answer); err != nil {
-		return cloud.Access{}, err
-	}
-	return cloud.AccessFrom([]byte(answer.Config))
 }

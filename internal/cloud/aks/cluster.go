@@ -2,14 +2,12 @@ package aks
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/to"
 	aks "github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v8"
 
@@ -17,9 +15,6 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 )
-
-// clusterScope is the Entra application that is the API server of every AKS cluster.
-const clusterScope = "6dae42f8-4368-4678-94ff-3960e28e3630/.default"
 
 func (a *api) Create(ctx context.Context, owner string, pools []config.Pool) error {
 	version, err := a.pickVersion(ctx)
@@ -126,41 +121,4 @@ func (a *api) Upgrade(ctx context.Context, cluster cloud.Cluster) error {
 func (a *api) Delete(ctx context.Context, cluster cloud.Cluster) error {
 	_, err := a.clusters.BeginDelete(ctx, groupOf(cluster.ID), a.spec.Name, nil)
 	return deletion("deleting the cluster", err)
-}
-
-func (a *api) Access(ctx context.Context, cluster cloud.Cluster) (cloud.Access, error) {
-	group := groupOf(cluster.ID)
-	live, err := a.clusters.Get(ctx, group, a.spec.Name, nil)
-	if err != nil {
-		return cloud.Access{}, failure("reading the cluster", err)
-	}
-	if value(value(live.Properties).DisableLocalAccounts) {
-		return a.entraAccess(ctx, group)
-	}
-	admin, err := a.clusters.ListClusterAdminCredentials(ctx, group, a.spec.Name, nil)
-	if err != nil {
-		return cloud.Access{}, failure("fetching the administrator's kubeconfig", err)
-	}
-	return accessFrom(admin.CredentialResults)
-}
-
-// entraAccess does what the kubeconfig would run kubelogin for.
-func (a *api) entraAccess(ctx context.Context, group string) (cloud.Access, error) {
-	user, err := a.clusters.ListClusterUserCredentials(ctx, group, a.spec.Name, nil)
-	if err != nil {
-		return cloud.Access{}, failure("fetching the user's kubeconfig", err)
-	}
-	access, err := accessFrom(user.CredentialResults)
-	if err != nil {
-		return cloud.Access{}, err
-	}
-	token, err := a.credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{clusterScope}})
-	return cloud.Access{Server: access.Server, CA: access.CA, Token: token.Token, Expires: token.ExpiresOn}, failure("fetching a token for the cluster", err)
-}
-
-func accessFrom(results aks.CredentialResults) (cloud.Access, error) {
-	if len(results.Kubeconfigs) == 0 {
-		return cloud.Access{}, cloud.Busy("fetching the kubeconfig", errors.New("AKS has none yet"))
-	}
-	return cloud.AccessFrom(value(results.Kubeconfigs[0]).Value)
 }

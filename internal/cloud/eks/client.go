@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -14,9 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
-	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/cloud"
@@ -70,57 +67,4 @@ func (r rewinding) Do(request *http.Request) (*http.Response, error) {
 		request.Body = io.NopCloser(bytes.NewReader(body))
 	}
 	return r.client.Do(request)
-}
-
-// markedCredentials tells a failure to get credentials from a request that got no answer.
-type markedCredentials struct{ source aws.CredentialsProvider }
-
-type credentialsError struct{ error }
-
-func (c markedCredentials) Retrieve(ctx context.Context) (aws.Credentials, error) {
-	credentials, err := c.source.Retrieve(ctx)
-	if err != nil && ctx.Err() == nil {
-		err = &credentialsError{err}
-	}
-	return credentials, err
-}
-
-func failure(doing string, err error) error {
-	if missing, ok := errors.AsType[*credentialsError](err); ok {
-		return cloud.Failure("finding AWS credentials", http.StatusUnauthorized, missing.error)
-	}
-	refusal, refused := errors.AsType[smithy.APIError](err)
-	response, answered := errors.AsType[*smithyhttp.ResponseError](err)
-	if !refused || !answered {
-		return cloud.Failure(doing, 0, err)
-	}
-	// After its first line, the refusal of a signature quotes the request, with the session's token.
-	message, _, _ := strings.Cut(refusal.ErrorMessage(), "\n")
-	err = fmt.Errorf("%s: %s", refusal.ErrorCode(), message)
-	switch refusal.ErrorCode() {
-	case "UnrecognizedClientException", "InvalidClientTokenId", "InvalidSignatureException", "SignatureDoesNotMatch", "ExpiredToken", "ExpiredTokenException":
-		return cloud.Failure(doing, http.StatusUnauthorized, err)
-	case "ResourceInUseException":
-		if strings.Contains(strings.ToLower(message), "fargate") {
-			return fail.Hint(cloud.Failure(doing, response.HTTPStatusCode(), err), "Delete the cluster's Fargate profiles first.")
-		}
-		return cloud.Busy(doing, err)
-	case throttled, "ConcurrentModification", "ResourcePropagationDelayException":
-		return cloud.Busy(doing, err)
-	}
-	return cloud.Failure(doing, response.HTTPStatusCode(), err)
-}
-
-// isAbsent goes by the code: a 404 from a proxy does not say that a cluster is gone.
-func isAbsent(err error) bool {
-	refusal, ok := errors.AsType[smithy.APIError](err)
-	return ok && (refusal.ErrorCode() == "ResourceNotFoundException" || refusal.ErrorCode() == "NoSuchEntity")
-}
-
-// deletion is failure for a request whose aim is that something is absent.
-func deletion(doing string, err error) error {
-	if isAbsent(err) {
-		return nil
-	}
-	return failure(doing, err)
 }

@@ -16,50 +16,6 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 )
 
-// Find needs no list: a name is unique in its region.
-func (a *api) Find(ctx context.Context) ([]cloud.Cluster, error) {
-	answer, err := a.eks.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &a.spec.Name})
-	if isAbsent(err) {
-		return nil, nil
-	} else if err != nil {
-		return nil, failure("reading the cluster", err)
-	}
-	live := answer.Cluster
-	cluster := cloud.Cluster{ID: aws.ToString(live.Arn), Status: clusterStatus(live), Version: aws.ToString(live.Version), Drift: a.options.drift(live)}
-	maps.DeleteFunc(live.Tags, func(key, _ string) bool { return isAWSTag(key) })
-	cluster.Tags, cluster.Owner = cloud.FromTagMap(live.Tags)
-	if live.Status == types.ClusterStatusCreating {
-		return []cloud.Cluster{cluster}, nil // it can have no node groups yet
-	}
-	groups, err := a.nodeGroups(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, group := range groups {
-		cluster.Pools = append(cluster.Pools, poolOf(group))
-	}
-	return []cloud.Cluster{cluster}, nil
-}
-
-func (a *api) describe(ctx context.Context) (*types.Cluster, error) {
-	answer, err := a.eks.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &a.spec.Name})
-	if err != nil {
-		return nil, failure("reading the cluster", err)
-	}
-	return answer.Cluster, nil
-}
-
-func clusterStatus(live *types.Cluster) cloud.Status {
-	details := []string{string(live.Status)}
-	if live.Health != nil {
-		for _, issue := range live.Health.Issues {
-			details = append(details, string(issue.Code), aws.ToString(issue.Message))
-		}
-	}
-	phases := map[types.ClusterStatus]cloud.Phase{types.ClusterStatusActive: cloud.AtRest, types.ClusterStatusDeleting: cloud.Deleting, types.ClusterStatusFailed: cloud.Broken}
-	return cloud.Status{Phase: phases[live.Status], Detail: strings.Join(details, ": ")}
-}
-
 // Create leaves out the pools: EKS takes them only from an active cluster.
 func (a *api) Create(ctx context.Context, owner string, _ []config.Pool) error {
 	version, err := a.pickVersion(ctx, aws.ToBool(a.options.ExtendedSupport))

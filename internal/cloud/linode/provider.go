@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"os"
 	"strings"
@@ -70,18 +69,6 @@ func (silence) Errorf(string, ...any) {}
 func (silence) Warnf(string, ...any)  {}
 func (silence) Debugf(string, ...any) {}
 
-// checkStatus is needed because the SDK takes a refusal without reasons for a success, and so for an empty list.
-func checkStatus(response *linodego.Response) error {
-	if response.IsSuccess() {
-		return nil
-	}
-	refusal := &linodego.Error{Code: response.StatusCode(), Message: http.StatusText(response.StatusCode())}
-	if reasons, ok := response.Error().(*linodego.APIError); ok && len(reasons.Errors) > 0 {
-		refusal.Message = reasons.Error()
-	}
-	return refusal
-}
-
 // Account reads a header of the profile, which a token of any scope may ask for.
 func (a *api) Account(ctx context.Context) (string, error) {
 	var profile struct {
@@ -95,30 +82,4 @@ func (a *api) Account(ctx context.Context) (string, error) {
 		return "account " + id, nil
 	}
 	return "the account of " + profile.Username, nil
-}
-
-func failure(doing string, err error) error {
-	refusal, ok := errors.AsType[*linodego.Error](err)
-	switch {
-	case !ok:
-		return cloud.Failure(doing, 0, err)
-	case refusal.Message == "Linode busy.":
-		return cloud.Busy(doing, err)
-	case refusal.Code == http.StatusBadRequest && strings.Contains(strings.ToLower(refusal.Message), "limit"):
-		return cloud.Failure(doing, http.StatusForbidden, err) // as other clouds answer when a quota is used up
-	case refusal.Code >= http.StatusContinue:
-		return cloud.Failure(doing, refusal.Code, err)
-	case strings.Contains(refusal.Message, "tls: failed to verify certificate"):
-		// The SDK keeps only the text of a transport's error. This one does not pass by itself.
-		return fmt.Errorf("%s: %s", doing, refusal.Message)
-	}
-	return cloud.Failure(doing, 0, errors.New(refusal.Message))
-}
-
-// deletion is failure for a request whose aim is that something is absent.
-func deletion(doing string, err error) error {
-	if linodego.IsNotFound(err) {
-		return nil
-	}
-	return failure(doing, err)
 }

@@ -1,0 +1,34 @@
+package ack
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/cloud"
+)
+
+// Access gives the caller's own client certificate, which lasts for years.
+func (a *api) Access(ctx context.Context, cluster cloud.Cluster) (cloud.Access, error) {
+	live, err := a.detail(ctx, cluster.ID)
+	if err != nil {
+		return cloud.Access{}, err
+	}
+	var endpoints struct {
+		Public string `json:"api_server_endpoint"`
+	}
+	if err := json.Unmarshal([]byte(live.MasterURL), &endpoints); err != nil {
+		return cloud.Access{}, cloud.Busy("reaching the cluster", fmt.Errorf("it is %s and has no endpoint", live.State))
+	}
+	var answer struct {
+		Config string `json:"config"`
+	}
+	query := url.Values{"PrivateIpAddress": {strconv.FormatBool(endpoints.Public == "")}}
+	if err := a.call(ctx, "getting the kubeconfig", a.cs("DescribeClusterUserKubeconfig", http.MethodGet, "/k8s/"+cluster.ID+"/user_config", query, nil), &answer); err != nil {
+		return cloud.Access{}, err
+	}
+	return cloud.AccessFrom([]byte(answer.Config))
+}

@@ -1,0 +1,69 @@
+package eks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/cloud"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+)
+
+// markedCredentials tells a failure to get credentials from a request that got no answer.
+type markedCredentials struct{ source aws.CredentialsProvider }
+
+type credentialsError struct{ error }
+
+func (c markedCredentials) Retrieve(ctx context.Context) (aws.Credentials, error) {
+	credentials, err := c.source.Retrieve(ctx)
+	if err != nil && ctx.Err() == nil {
+		err = &credentialsError{err}
+	}
+	return credentials, err
+}
+
+func failure(doing string, err error) error {
+	if missing, ok := errors.AsType[*credentialsError](err); ok {
+		return cloud.Failure("finding AWS credentials", http.StatusUnauthorized, missing.error)
+	}
+	refusal, refused := errors.AsType[smithy.APIError](err)
+	response, answered := errors.AsType[*smithyhttp.ResponseError](err)
+	if !refused || !answered {
+		return cloud.Failure(doing, 0, err)
+	}
+	// After its first line, the refusal of a signature quotes the request, with the session's token.
+	message, _, _ := strings.Cut(refusal.ErrorMessage(), "\n")
+	err = fmt.Errorf("%s: %s", refusal.ErrorCode(), message)
+	switch refusal.ErrorCode() {
+	case "UnrecognizedClientException", "InvalidClientTokenId", "InvalidSignatureException", "SignatureDoesNotMatch", "ExpiredToken", "ExpiredTokenException":
+		return cloud.Failure(doing, http.StatusUnauthorized, err)
+	case "ResourceInUseException":
+		if strings.Contains(strings.ToLower(message), "fargate") {
+			return fail.Hint(cloud.Failure(doing, response.HTTPStatusCode(), err), "Delete the cluster's Fargate profiles first.")
+		}
+		return cloud.Busy(doing, err)
+	case throttled, "ConcurrentModification", "ResourcePropagationDelayException":
+		return cloud.Busy(doing, err)
+	}
+	return cloud.Failure(doing, response.HTTPStatusCode(), err)
+}
+
+// isAbsent goes by the code: a 404 from a proxy does not say that a cluster is gone.
+func isAbsent(err error) bool {
+	refusal, ok := errors.AsType[smithy.APIError](err)
+	return ok && (refusal.ErrorCode() == "ResourceNotFoundException" || refusal.ErrorCode() == "NoSuchEntity")
+}
+
+// deletion is failure for a request whose aim is that something is absent.
+func deletion(doing string, err error) error {
+	if isAbsent(err) {
+		return nil
+	}
+	return failure(doing, err)
+}

@@ -13,7 +13,7 @@ import (
 
 // Access gives the caller's own client certificate, which lasts for years.
 func (a *api) Access(ctx context.Context, cluster cloud.Cluster) (cloud.Access, error) {
-	live, err := a.detail(ctx, cluster.ID)
+	live, err := a.get(ctx, cluster.ID)
 	if err != nil {
 		return cloud.Access{}, err
 	}

@@ -16,7 +16,7 @@ import (
 	standin "github.com/bootstrap-k8s/bootstrap/lab/cloudsim/ack"
 )
 
-func TestACK(t *testing.T) {
+func TestAgainstTheStandIn(t *testing.T) {
 	subject := cloudtest.Subject{Provider: ack.Provider(), StandIn: standin.StandIn, Location: "cn-beijing", Elsewhere: "eu-central-1", Crowd: 120}
 	server := cloudtest.Conform(t, subject)
 	for name, test := range map[string]func(*testing.T, *cloudtest.Bench){
@@ -110,7 +110,7 @@ func throttling(t *testing.T, b *cloudtest.Bench) {
 	}
 }
 
-func TestRefusesOffline(t *testing.T) {
+func TestRefusedOffline(t *testing.T) {
 	for keys, refusal := range map[string]string{
 		"tags: [aliyun-x]":                                             `refuses the tag "aliyun-x"`,
 		"tags: ['docs=https://example.com']":                           "refuses the tag",

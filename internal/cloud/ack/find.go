@@ -176,7 +176,7 @@ func (a *api) pools(ctx context.Context, id string) (pools []cloud.Pool, err err
 		return nil, err
 	}
 	for _, live := range answer.Pools {
-		pools = append(pools, live.describe())
+		pools = append(pools, describePool(live))
 	}
 	return pools, nil
 }

@@ -67,7 +67,7 @@ func marksOf(pool config.Pool) kubernetes {
 	return marks
 }
 
-func (p nodePool) describe() cloud.Pool {
+func describePool(p nodePool) cloud.Pool {
 	pool := cloud.Pool{Pool: config.Pool{Name: p.Info.Name, Labels: fromPairs(p.Kubernetes.Labels)}, ID: p.Info.ID, Status: statusOf(p.Status.State), Nodes: p.Status.Nodes}
 	if len(p.Group.Types) > 0 {
 		pool.Type = p.Group.Types[0] // the others are for when it is sold out

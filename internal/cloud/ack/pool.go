@@ -40,7 +40,7 @@ func (a *api) newPool(ctx context.Context, cluster cloud.Cluster, want config.Po
 		pool.Group.Size = &want.MinNodes
 	}
 	if len(pool.Group.VSwitches) == 0 {
-		live, err := a.detail(ctx, cluster.ID)
+		live, err := a.get(ctx, cluster.ID)
 		if err != nil {
 			return pool, err
 		}

@@ -70,7 +70,7 @@ func (a *api) Account(ctx context.Context) (string, error) {
 	return "account " + identity.AccountID, err
 }
 
-func (a *api) detail(ctx context.Context, id string) (live liveCluster, err error) {
+func (a *api) get(ctx context.Context, id string) (live liveCluster, err error) {
 	err = a.call(ctx, "reading the cluster", a.cs("DescribeClusterDetail", http.MethodGet, "/clusters/"+id, nil, nil), &live)
 	return live, err
 }

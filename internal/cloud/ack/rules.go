@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	nameRule   = "Use up to 63 letters, digits and dashes, with no dash first."
+	nameHint   = "Use up to 63 letters, digits and dashes, with no dash first."
 	regionHint = "Name a region such as cn-beijing or eu-central-1. Zones go into ack.zones."
-	pairRule   = "A key has up to 64 characters and a value up to 128. Neither starts with aliyun or acs:, or holds a URL. Keys that start with ack. are ACK's."
+	pairHint   = "A key has up to 64 characters and a value up to 128. Neither starts with aliyun or acs:, or holds a URL. Keys that start with ack. are ACK's."
 	// maxTags and maxLabels leave room, within 20, for bootstrap's own.
 	maxTags   = 19
 	maxLabels = 18
@@ -33,7 +33,7 @@ func resolve(cluster *config.Cluster, report config.Objections) {
 	var options Options
 	report.Decode(&options)
 	if !resourceName.MatchString(cluster.Name) {
-		report.Reject(&cluster.Name, nameRule, "ACK refuses the name %q", cluster.Name)
+		report.Reject(&cluster.Name, nameHint, "ACK refuses the name %q", cluster.Name)
 	}
 	if cluster.Location != "" && !regionName.MatchString(cluster.Location) {
 		report.Reject(&cluster.Location, regionHint, "%q is not a region of Alibaba Cloud", cluster.Location)
@@ -54,7 +54,7 @@ func validPair(key, value string) bool {
 func resolveTags(cluster *config.Cluster, report config.Objections) {
 	for i, tag := range cluster.Tags {
 		if key, value, _ := strings.Cut(tag, "="); !validPair(key, value) {
-			report.Reject(&cluster.Tags[i], pairRule, "ACK refuses the tag %q", tag)
+			report.Reject(&cluster.Tags[i], pairHint, "ACK refuses the tag %q", tag)
 		}
 	}
 	cloud.TagLimits{Cloud: "ACK", Max: maxTags}.Resolve(cluster, report)
@@ -62,7 +62,7 @@ func resolveTags(cluster *config.Cluster, report config.Objections) {
 
 func checkPool(pool *config.Pool, report config.Objections) {
 	if !resourceName.MatchString(pool.Name) || !validPair(cloud.PoolLabel, pool.Name) {
-		report.Reject(&pool.Name, nameRule+" It must not start with aliyun.", "ACK refuses the pool name %q", pool.Name)
+		report.Reject(&pool.Name, nameHint+" It must not start with aliyun.", "ACK refuses the pool name %q", pool.Name)
 	}
 	switch {
 	case pool.Type != "" && !machineType.MatchString(pool.Type):
@@ -78,7 +78,7 @@ func checkPool(pool *config.Pool, report config.Objections) {
 	}
 	for _, key := range slices.Sorted(maps.Keys(pool.Labels)) {
 		if !validPair(key, pool.Labels[key]) {
-			report.Reject(&pool.Labels, pairRule, "ACK refuses the label %s", key)
+			report.Reject(&pool.Labels, pairHint, "ACK refuses the label %s", key)
 		}
 	}
 }

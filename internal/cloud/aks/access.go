@@ -24,7 +24,7 @@ func (a *api) Access(ctx context.Context, cluster cloud.Cluster) (cloud.Access, 
 	}
 	admin, err := a.clusters.ListClusterAdminCredentials(ctx, group, a.spec.Name, nil)
 	if err != nil {
-		return cloud.Access{}, failure("fetching the administrator's kubeconfig", err)
+		return cloud.Access{}, failure("getting the administrator's kubeconfig", err)
 	}
 	return accessFrom(admin.CredentialResults)
 }
@@ -33,19 +33,19 @@ func (a *api) Access(ctx context.Context, cluster cloud.Cluster) (cloud.Access, 
 func (a *api) entraAccess(ctx context.Context, group string) (cloud.Access, error) {
 	user, err := a.clusters.ListClusterUserCredentials(ctx, group, a.spec.Name, nil)
 	if err != nil {
-		return cloud.Access{}, failure("fetching the user's kubeconfig", err)
+		return cloud.Access{}, failure("getting the user's kubeconfig", err)
 	}
 	access, err := accessFrom(user.CredentialResults)
 	if err != nil {
 		return cloud.Access{}, err
 	}
 	token, err := a.credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{clusterScope}})
-	return cloud.Access{Server: access.Server, CA: access.CA, Token: token.Token, Expires: token.ExpiresOn}, failure("fetching a token for the cluster", err)
+	return cloud.Access{Server: access.Server, CA: access.CA, Token: token.Token, Expires: token.ExpiresOn}, failure("getting a token for the cluster", err)
 }
 
 func accessFrom(results aks.CredentialResults) (cloud.Access, error) {
 	if len(results.Kubeconfigs) == 0 {
-		return cloud.Access{}, cloud.Busy("fetching the kubeconfig", errors.New("AKS has none yet"))
+		return cloud.Access{}, cloud.Busy("getting the kubeconfig", errors.New("AKS has none yet"))
 	}
 	return cloud.AccessFrom(value(results.Kubeconfigs[0]).Value)
 }

@@ -17,13 +17,13 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/lab/cloudsim"
-	sim "github.com/bootstrap-k8s/bootstrap/lab/cloudsim/aks"
+	standin "github.com/bootstrap-k8s/bootstrap/lab/cloudsim/aks"
 )
 
-const inGivenGroup = "aks: {resource_group: " + sim.Group + "}"
+const inGivenGroup = "aks: {resource_group: " + standin.Group + "}"
 
-func TestAKS(t *testing.T) {
-	subject := cloudtest.Subject{Provider: aks.Provider(), StandIn: sim.StandIn, Location: "francecentral", Elsewhere: "westus2", Crowd: sim.PageSize}
+func TestAgainstTheStandIn(t *testing.T) {
+	subject := cloudtest.Subject{Provider: aks.Provider(), StandIn: standin.StandIn, Location: "francecentral", Elsewhere: "westus2", Crowd: standin.PageSize}
 	server := cloudtest.Conform(t, subject)
 	for name, test := range map[string]func(*testing.T, *cloudtest.Bench){
 		"defaults and a shared group": defaults, "updates keep other fields": updates, "given group": givenGroup, "no overwriting": noOverwriting,
@@ -33,9 +33,9 @@ func TestAKS(t *testing.T) {
 	}
 }
 
-func settings(c *cloudsim.Cluster) sim.Settings { return c.Extra.(sim.Settings) }
+func settings(c *cloudsim.Cluster) standin.Settings { return c.Extra.(standin.Settings) }
 
-func properties(pool *cloudsim.Pool) sim.Properties { return pool.Extra.(sim.Properties) }
+func properties(pool *cloudsim.Pool) standin.Properties { return pool.Extra.(standin.Properties) }
 
 func defaults(t *testing.T, b *cloudtest.Bench) {
 	require.Contains(t, b.Plan().Changes[0].Detail, "with resource group bootstrap-"+cloudtest.Name)
@@ -53,15 +53,15 @@ func defaults(t *testing.T, b *cloudtest.Bench) {
 	leftovers, err := api.(cloud.Sweeper).Leftovers(t.Context(), found[0].Owner)
 	require.NoError(t, err)
 	require.Len(t, leftovers, 1)
-	b.Account.Do(func() { b.Account.Others[sim.Disk(group)] = true })
+	b.Account.Do(func() { b.Account.Others[standin.Disk(group)] = true })
 	require.NoError(t, leftovers[0].Delete(t.Context()))
 	destroyed := b.Destroy()
 	require.NoError(t, destroyed.Err)
 	require.Contains(t, destroyed.Changes[0].Detail, "are deleted with it")
 	b.Account.Do(func() {
 		require.Empty(t, b.Account.Clusters())
-		require.Equal(t, map[string]bool{"resource group " + group: true, sim.Disk(group): true}, b.Account.Others)
-		delete(b.Account.Others, sim.Disk(group))
+		require.Equal(t, map[string]bool{"resource group " + group: true, standin.Disk(group): true}, b.Account.Others)
+		delete(b.Account.Others, standin.Disk(group))
 	})
 
 	// Another state directory may use the group, which stays the first one's.
@@ -98,7 +98,7 @@ func givenGroup(t *testing.T, b *cloudtest.Bench) {
 	require.NotContains(t, b.Plan(inGivenGroup).Changes[0].Detail, "resource group")
 	require.NoError(t, b.Apply(inGivenGroup).Err)
 	var names []string
-	for i := range sim.PageSize {
+	for i := range standin.PageSize {
 		names = append(names, fmt.Sprint("other", i))
 	}
 	b.Cluster(func(c *cloudsim.Cluster) { b.Account.Crowd(c, names) })
@@ -200,7 +200,7 @@ func refusals(t *testing.T, b *cloudtest.Bench) {
 	require.Contains(t, fail.HintOf(b.Plan().Err), "AZURE_SUBSCRIPTION_ID")
 }
 
-func TestOfflineRefusals(t *testing.T) {
+func TestRefusedOffline(t *testing.T) {
 	for keys, want := range map[string]string{
 		"location: France Central":                     "not an Azure region",
 		"project: production":                          "not the ID of a subscription",

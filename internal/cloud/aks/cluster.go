@@ -74,7 +74,7 @@ func (options *Options) apiAccess() *aks.ManagedClusterAPIServerAccessProfile {
 func (a *api) pickVersion(ctx context.Context) (string, error) {
 	answer, err := a.clusters.ListKubernetesVersions(ctx, a.spec.Location, nil)
 	if err != nil {
-		return "", failure("listing Kubernetes versions", err)
+		return "", failure("listing versions", err)
 	}
 	var offered []string
 	for _, minor := range answer.Values {
@@ -99,7 +99,7 @@ func (a *api) rewriteCluster(ctx context.Context, cluster cloud.Cluster, patch a
 func (a *api) Update(ctx context.Context, cluster cloud.Cluster, tags []string) error {
 	if !slices.ContainsFunc(cluster.Drift, func(d cloud.Drift) bool { return !d.Fixed }) {
 		_, err := a.clusters.BeginUpdateTags(ctx, groupOf(cluster.ID), a.spec.Name, aks.TagsObject{Tags: pointerMap(cloud.TagMap(tags, cluster.Owner))}, nil)
-		return failure("setting tags", err)
+		return failure("setting the tags", err)
 	}
 	patch := aks.ManagedCluster{Properties: &aks.ManagedClusterProperties{APIServerAccessProfile: a.options.apiAccess()}}
 	if a.options.Tier != "" {

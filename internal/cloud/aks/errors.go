@@ -21,18 +21,18 @@ import (
 // markedCredential tells a failure to get a token from a request that got no answer.
 type markedCredential struct{ source azcore.TokenCredential }
 
-type credentialError struct{ error }
+type signInError struct{ error }
 
 func (c markedCredential) GetToken(ctx context.Context, options policy.TokenRequestOptions) (azcore.AccessToken, error) {
 	token, err := c.source.GetToken(ctx, options)
 	if err != nil && ctx.Err() == nil {
-		err = &credentialError{err}
+		err = &signInError{err}
 	}
 	return token, err
 }
 
 func failure(doing string, err error) error {
-	if missing, ok := errors.AsType[*credentialError](err); ok {
+	if missing, ok := errors.AsType[*signInError](err); ok {
 		return signInFailure(missing.error)
 	}
 	refusal, ok := errors.AsType[*azcore.ResponseError](err)

@@ -17,7 +17,7 @@ import (
 func (a *api) Find(ctx context.Context) ([]cloud.Cluster, error) {
 	likely, err := a.clusters.Get(ctx, cmp.Or(value(a.lastGroup.Load()), a.ownGroup()), a.spec.Name, nil)
 	if err == nil && a.isHere(&likely.ManagedCluster) {
-		return []cloud.Cluster{a.clusterOf(&likely.ManagedCluster)}, nil
+		return []cloud.Cluster{a.describe(&likely.ManagedCluster)}, nil
 	}
 	// Credentials may be limited to another group than the guessed one.
 	wrongGuess := hasStatus(err, http.StatusForbidden) && a.lastGroup.Load() == nil
@@ -32,7 +32,7 @@ func (a *api) Find(ctx context.Context) ([]cloud.Cluster, error) {
 		}
 		for _, live := range page.Value {
 			if a.isHere(live) && a.mayBeMeant(live) {
-				found = append(found, a.clusterOf(live))
+				found = append(found, a.describe(live))
 			}
 		}
 	}
@@ -58,7 +58,7 @@ func groupOf(id string) string {
 	return value(parsed).ResourceGroupName
 }
 
-func (a *api) clusterOf(live *aks.ManagedCluster) cloud.Cluster {
+func (a *api) describe(live *aks.ManagedCluster) cloud.Cluster {
 	properties := value(live.Properties)
 	cluster := cloud.Cluster{
 		ID:      strings.ToLower(value(live.ID)), // its case differs between answers
@@ -71,7 +71,7 @@ func (a *api) clusterOf(live *aks.ManagedCluster) cloud.Cluster {
 	}
 	cluster.Tags, cluster.Owner = cloud.FromTagMap(valueMap(live.Tags))
 	for _, pool := range properties.AgentPoolProfiles {
-		cluster.Pools = append(cluster.Pools, poolOf(pool))
+		cluster.Pools = append(cluster.Pools, describePool(pool))
 	}
 	return cluster
 }
@@ -85,7 +85,7 @@ func statusOf(state *string, problem *aks.ErrorDetail) cloud.Status {
 	return status
 }
 
-func poolOf(live *aks.ManagedClusterAgentPoolProfile) cloud.Pool {
+func describePool(live *aks.ManagedClusterAgentPoolProfile) cloud.Pool {
 	nodes := int(value(live.Count))
 	pool := cloud.Pool{ID: value(live.Name), Nodes: nodes, Status: statusOf(live.ProvisioningState, value(live.Status).ProvisioningError),
 		Version: value(cmp.Or(live.CurrentOrchestratorVersion, live.OrchestratorVersion)),

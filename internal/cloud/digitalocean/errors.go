@@ -9,18 +9,18 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/cloud"
 )
 
-func failure(doing string, err error) error { return cloud.Failure(doing, statusOf(err), err) }
+func failure(doing string, err error) error { return cloud.Failure(doing, httpStatus(err), err) }
 
 // deletion is failure for a request whose aim is that something is absent.
 func deletion(doing string, err error) error {
-	if statusOf(err) == http.StatusNotFound {
+	if httpStatus(err) == http.StatusNotFound {
 		return nil
 	}
 	return failure(doing, err)
 }
 
-// statusOf reads the error, because many of godo's methods return no response with one.
-func statusOf(err error) int {
+// httpStatus reads the error, because many of godo's methods return no response with one.
+func httpStatus(err error) int {
 	if refusal, ok := errors.AsType[*godo.ErrorResponse](err); ok {
 		return refusal.Response.StatusCode
 	}

@@ -43,7 +43,7 @@ func newPool(pool config.Pool) poolRequest {
 }
 
 func (a *api) CreatePool(ctx context.Context, c cloud.Cluster, pool config.Pool) error {
-	return a.call(ctx, "creating the pool "+pool.Name, http.MethodPost, "/"+c.ID+"/node_pools", newPool(pool), nil)
+	return a.call(ctx, "creating pool "+pool.Name, http.MethodPost, "/"+c.ID+"/node_pools", newPool(pool), nil)
 }
 
 // UpdatePool sends the pool's tags back: firewalls pick nodes by them, and nothing promises that those left out are kept.
@@ -51,13 +51,13 @@ func (a *api) UpdatePool(ctx context.Context, c cloud.Cluster, have cloud.Pool, 
 	var now struct {
 		Pool poolRequest `json:"node_pool"`
 	}
-	if err := a.call(ctx, "reading the pool "+have.Name, http.MethodGet, "/"+c.ID+"/node_pools/"+have.ID, nil, &now); err != nil {
+	if err := a.call(ctx, "reading pool "+have.Name, http.MethodGet, "/"+c.ID+"/node_pools/"+have.ID, nil, &now); err != nil {
 		return err
 	}
 	request := newPool(want)
 	request.Tags = slices.DeleteFunc(now.Pool.Tags, isAutomatic)
 	request.Size, request.Count = "", cloud.Within(want, have.Nodes)
-	return a.call(ctx, "updating the pool "+have.Name, http.MethodPut, "/"+c.ID+"/node_pools/"+have.ID, request, nil)
+	return a.call(ctx, "changing pool "+have.Name, http.MethodPut, "/"+c.ID+"/node_pools/"+have.ID, request, nil)
 }
 
 func (a *api) UpgradePool(context.Context, cloud.Cluster, cloud.Pool) error {
@@ -66,5 +66,5 @@ func (a *api) UpgradePool(context.Context, cloud.Cluster, cloud.Pool) error {
 
 func (a *api) DeletePool(ctx context.Context, c cloud.Cluster, pool cloud.Pool) error {
 	_, err := a.client.Kubernetes.DeleteNodePool(ctx, c.ID, pool.ID)
-	return deletion("deleting the pool "+pool.Name, err)
+	return deletion("deleting pool "+pool.Name, err)
 }

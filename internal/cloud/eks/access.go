@@ -18,7 +18,7 @@ import (
 const tokenLife = 14 * time.Minute
 
 func (a *api) Access(ctx context.Context, _ cloud.Cluster) (cloud.Access, error) {
-	live, err := a.describe(ctx)
+	live, err := a.get(ctx)
 	if err != nil {
 		return cloud.Access{}, err
 	}

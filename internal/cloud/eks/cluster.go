@@ -53,7 +53,7 @@ func (a *api) pickVersion(ctx context.Context, extendedToo bool) (string, error)
 	for pages := eks.NewDescribeClusterVersionsPaginator(a.eks, &eks.DescribeClusterVersionsInput{}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return "", failure("listing Kubernetes versions", err)
+			return "", failure("listing versions", err)
 		}
 		for _, version := range page.ClusterVersions {
 			switch name, extended := aws.ToString(version.ClusterVersion), version.VersionStatus == types.VersionStatusExtendedSupport; {
@@ -113,7 +113,7 @@ func (a *api) setTags(ctx context.Context, cluster cloud.Cluster, want map[strin
 		return nil
 	}
 	_, err := a.eks.TagResource(ctx, &eks.TagResourceInput{ResourceArn: &cluster.ID, Tags: set})
-	return failure("setting tags", err)
+	return failure("setting the tags", err)
 }
 
 // mapChanges returns nil for what is empty, which keeps it out of a request.

@@ -15,14 +15,14 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/cloud/eks"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/lab/cloudsim"
-	sim "github.com/bootstrap-k8s/bootstrap/lab/cloudsim/eks"
+	standin "github.com/bootstrap-k8s/bootstrap/lab/cloudsim/eks"
 )
 
 // settings is the key eks, with two subnets and more.
 func settings(more string) string { return "eks: {subnets: [subnet-0a, subnet-0b], " + more + "}" }
 
-func TestEKS(t *testing.T) {
-	subject := cloudtest.Subject{Provider: eks.Provider(), StandIn: sim.StandIn, Keys: settings(""), Location: "eu-north-1", Elsewhere: "us-west-2"}
+func TestAgainstTheStandIn(t *testing.T) {
+	subject := cloudtest.Subject{Provider: eks.Provider(), StandIn: standin.StandIn, Keys: settings(""), Location: "eu-north-1", Elsewhere: "us-west-2"}
 	server := cloudtest.Conform(t, subject)
 	for name, test := range map[string]func(*testing.T, *cloudtest.Bench){
 		"defaults and settings": defaultsAndSettings, "given roles": givenRoles, "refusals": refusals, "token": token, "many and lagging groups": groups,
@@ -35,7 +35,7 @@ func defaultsAndSettings(t *testing.T, b *cloudtest.Bench) {
 	require.Contains(t, b.Plan().Changes[0].Detail, "an IAM role for the nodes")
 	b.Up()
 	b.Cluster(func(c *cloudsim.Cluster) {
-		live := c.Extra.(sim.Settings)
+		live := c.Extra.(standin.Settings)
 		require.Equal(t, []string{"1.33", "STANDARD", "API_AND_CONFIG_MAP"}, []string{c.Version, live.UpgradePolicy.SupportType, live.AccessConfig.AuthenticationMode})
 		require.NotEmpty(t, live.ClientRequestToken)
 		require.Len(t, b.Account.Others, 2)
@@ -43,23 +43,23 @@ func defaultsAndSettings(t *testing.T, b *cloudtest.Bench) {
 
 	b.Up("eks: {subnets: [subnet-0c, subnet-0a, subnet-0b], authorized_networks: [203.0.113.0/24], extended_support: true}")
 	b.Cluster(func(c *cloudsim.Cluster) {
-		live := c.Extra.(sim.Settings)
-		require.Equal(t, sim.Network{Subnets: []string{"subnet-0a", "subnet-0b", "subnet-0c"}, PublicCIDRs: []string{"203.0.113.0/24"}, Public: new(true), Private: new(true)}, live.Network)
+		live := c.Extra.(standin.Settings)
+		require.Equal(t, standin.Network{Subnets: []string{"subnet-0a", "subnet-0b", "subnet-0c"}, PublicCIDRs: []string{"203.0.113.0/24"}, Public: new(true), Private: new(true)}, live.Network)
 		require.Equal(t, "EXTENDED", live.UpgradePolicy.SupportType)
 	})
 	require.Empty(t, b.Plan("eks: {subnets: [subnet-0a, subnet-0b, subnet-0c]}").Changes, "a setting that is left out is no drift")
-	require.ErrorContains(t, b.Plan(settings("cluster_role: '"+sim.ClusterRole+"'")).Err, "needs a new cluster")
+	require.ErrorContains(t, b.Plan(settings("cluster_role: '"+standin.ClusterRole+"'")).Err, "needs a new cluster")
 }
 
 func givenRoles(t *testing.T, b *cloudtest.Bench) {
-	keys := settings(fmt.Sprintf("cluster_role: %q, node_role: %q, node_subnets: [subnet-0d]", sim.ClusterRole, sim.NodeRole))
+	keys := settings(fmt.Sprintf("cluster_role: %q, node_role: %q, node_subnets: [subnet-0d]", standin.ClusterRole, standin.NodeRole))
 	require.NotContains(t, b.Plan(keys).Changes[0].Detail, "IAM")
 	b.Up(keys)
 	// Without node_role, a further pool takes that of the others.
 	b.Up("pools: [{name: x86}, {name: gpu, type: g6.xlarge}]")
 	b.Cluster(func(c *cloudsim.Cluster) {
-		require.Equal(t, sim.GroupSettings{NodeRole: sim.NodeRole, Subnets: []string{"subnet-0d"}, AMIType: "AL2023_x86_64_STANDARD", DiskSize: 20}, c.Pools[0].Extra)
-		require.Equal(t, sim.GroupSettings{NodeRole: sim.NodeRole, Subnets: []string{"subnet-0a", "subnet-0b"}, AMIType: "AL2023_x86_64_NVIDIA", DiskSize: 20}, c.Pools[1].Extra)
+		require.Equal(t, standin.GroupSettings{NodeRole: standin.NodeRole, Subnets: []string{"subnet-0d"}, AMIType: "AL2023_x86_64_STANDARD", DiskSize: 20}, c.Pools[0].Extra)
+		require.Equal(t, standin.GroupSettings{NodeRole: standin.NodeRole, Subnets: []string{"subnet-0a", "subnet-0b"}, AMIType: "AL2023_x86_64_NVIDIA", DiskSize: 20}, c.Pools[1].Extra)
 		require.Empty(t, b.Account.Others)
 	})
 	require.NoError(t, b.Destroy().Err)
@@ -67,11 +67,11 @@ func givenRoles(t *testing.T, b *cloudtest.Bench) {
 }
 
 func refusals(t *testing.T, b *cloudtest.Bench) {
-	old := fmt.Sprintf("kubernetes_version: %q", sim.ExtendedVersion)
+	old := fmt.Sprintf("kubernetes_version: %q", standin.ExtendedVersion)
 	require.Contains(t, fail.HintOf(b.Apply(old).Err), "eks.extended_support")
 	require.Zero(t, b.Account.Tally().Writes)
 
-	require.ErrorContains(t, b.Apply("eks: {subnets: [subnet-0a, "+sim.MissingSubnet+"]}").Err, sim.MissingSubnet)
+	require.ErrorContains(t, b.Apply("eks: {subnets: [subnet-0a, "+standin.MissingSubnet+"]}").Err, standin.MissingSubnet)
 	b.Account.Do(func() { require.Len(t, b.Account.Others, 2) })
 	require.NoError(t, b.Destroy().Err)
 	b.Account.Do(func() { require.Empty(t, b.Account.Others, "the roles of a cluster that was refused") })
@@ -130,7 +130,7 @@ func groups(t *testing.T, b *cloudtest.Bench) {
 	require.Len(t, found[0].Pools, 101)
 }
 
-func TestOfflineRefusals(t *testing.T) {
+func TestRefusedOffline(t *testing.T) {
 	for keys, want := range map[string]string{
 		"node_size: M":                                                 "needs subnets",
 		"eks: {subnets: [subnet-0a, subnet-0a]}":                       "second subnet",

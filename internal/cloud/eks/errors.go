@@ -18,18 +18,18 @@ import (
 // markedCredentials tells a failure to get credentials from a request that got no answer.
 type markedCredentials struct{ source aws.CredentialsProvider }
 
-type credentialsError struct{ error }
+type signInError struct{ error }
 
 func (c markedCredentials) Retrieve(ctx context.Context) (aws.Credentials, error) {
 	credentials, err := c.source.Retrieve(ctx)
 	if err != nil && ctx.Err() == nil {
-		err = &credentialsError{err}
+		err = &signInError{err}
 	}
 	return credentials, err
 }
 
 func failure(doing string, err error) error {
-	if missing, ok := errors.AsType[*credentialsError](err); ok {
+	if missing, ok := errors.AsType[*signInError](err); ok {
 		return cloud.Failure("finding AWS credentials", http.StatusUnauthorized, missing.error)
 	}
 	refusal, refused := errors.AsType[smithy.APIError](err)
@@ -54,15 +54,15 @@ func failure(doing string, err error) error {
 	return cloud.Failure(doing, response.HTTPStatusCode(), err)
 }
 
-// isAbsent goes by the code: a 404 from a proxy does not say that a cluster is gone.
-func isAbsent(err error) bool {
+// isGone goes by the code: a 404 from a proxy does not say that a cluster is gone.
+func isGone(err error) bool {
 	refusal, ok := errors.AsType[smithy.APIError](err)
 	return ok && (refusal.ErrorCode() == "ResourceNotFoundException" || refusal.ErrorCode() == "NoSuchEntity")
 }
 
 // deletion is failure for a request whose aim is that something is absent.
 func deletion(doing string, err error) error {
-	if isAbsent(err) {
+	if isGone(err) {
 		return nil
 	}
 	return failure(doing, err)

@@ -16,7 +16,7 @@ import (
 // Find needs no list: a name is unique in its region.
 func (a *api) Find(ctx context.Context) ([]cloud.Cluster, error) {
 	answer, err := a.eks.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &a.spec.Name})
-	if isAbsent(err) {
+	if isGone(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, failure("reading the cluster", err)
@@ -33,12 +33,12 @@ func (a *api) Find(ctx context.Context) ([]cloud.Cluster, error) {
 		return nil, err
 	}
 	for _, group := range groups {
-		cluster.Pools = append(cluster.Pools, poolOf(group))
+		cluster.Pools = append(cluster.Pools, describePool(group))
 	}
 	return []cloud.Cluster{cluster}, nil
 }
 
-func (a *api) describe(ctx context.Context) (*types.Cluster, error) {
+func (a *api) get(ctx context.Context) (*types.Cluster, error) {
 	answer, err := a.eks.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &a.spec.Name})
 	if err != nil {
 		return nil, failure("reading the cluster", err)
@@ -61,7 +61,7 @@ func clusterStatus(live *types.Cluster) cloud.Status {
 func (a *api) nodeGroups(ctx context.Context) (groups []*types.Nodegroup, err error) {
 	for pages := eks.NewListNodegroupsPaginator(a.eks, &eks.ListNodegroupsInput{ClusterName: &a.spec.Name}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
-		if isAbsent(err) {
+		if isGone(err) {
 			return nil, nil
 		} else if err != nil {
 			return nil, failure("listing node groups", err)
@@ -70,7 +70,7 @@ func (a *api) nodeGroups(ctx context.Context) (groups []*types.Nodegroup, err er
 			answer, err := a.eks.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &a.spec.Name, NodegroupName: &name})
 			if err == nil {
 				groups = append(groups, answer.Nodegroup)
-			} else if !isAbsent(err) {
+			} else if !isGone(err) {
 				return nil, failure("reading node group "+name, err)
 			}
 		}
@@ -78,8 +78,8 @@ func (a *api) nodeGroups(ctx context.Context) (groups []*types.Nodegroup, err er
 	return groups, nil
 }
 
-func poolOf(group *types.Nodegroup) cloud.Pool {
-	pool := cloud.Pool{ID: aws.ToString(group.NodegroupArn), Status: groupStatus(group), Version: aws.ToString(group.Version),
+func describePool(group *types.Nodegroup) cloud.Pool {
+	pool := cloud.Pool{ID: aws.ToString(group.NodegroupArn), Status: poolStatus(group), Version: aws.ToString(group.Version),
 		Pool: config.Pool{Name: aws.ToString(group.NodegroupName), Type: strings.Join(group.InstanceTypes, ","), Labels: group.Labels}}
 	if size := group.ScalingConfig; size != nil {
 		pool.MinNodes, pool.MaxNodes, pool.Nodes = int(aws.ToInt32(size.MinSize)), int(aws.ToInt32(size.MaxSize)), int(aws.ToInt32(size.DesiredSize))
@@ -94,7 +94,7 @@ func poolOf(group *types.Nodegroup) cloud.Pool {
 	return pool
 }
 
-func groupStatus(group *types.Nodegroup) cloud.Status {
+func poolStatus(group *types.Nodegroup) cloud.Status {
 	details := []string{string(group.Status)}
 	if group.Health != nil {
 		for _, issue := range group.Health.Issues {

@@ -21,14 +21,14 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/step/steptest"
 	"github.com/bootstrap-k8s/bootstrap/lab"
 	"github.com/bootstrap-k8s/bootstrap/lab/cloudsim"
-	sim "github.com/bootstrap-k8s/bootstrap/lab/cloudsim/eks"
+	standin "github.com/bootstrap-k8s/bootstrap/lab/cloudsim/eks"
 )
 
 // TestMoto holds the provider against an imitation of AWS that others wrote. Its clusters have no API to reach.
 func TestMoto(t *testing.T) {
 	address := startMoto(t)
 	// The bench gives static credentials and a working directory. Its stand-in gets no request.
-	b := cloudtest.NewBench(t, cloudtest.Subject{Provider: eks.Provider(), StandIn: sim.StandIn, Keys: settings(""), Location: "eu-north-1"}, nil)
+	b := cloudtest.NewBench(t, cloudtest.Subject{Provider: eks.Provider(), StandIn: standin.StandIn, Keys: settings(""), Location: "eu-north-1"}, nil)
 	t.Setenv("AWS_ENDPOINT_URL", "http://"+address)
 	client := cloud.NewClient(onlyMoto(address))
 	hosted := func(keys ...string) *cloud.Hosted {

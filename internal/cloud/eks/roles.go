@@ -108,7 +108,7 @@ func (a *api) createRole(ctx context.Context, r role, name, owner string) (*iamt
 // ownRole returns nil for a role that is absent or lacks the owner's tag.
 func (a *api) ownRole(ctx context.Context, name, owner string) (*iamtypes.Role, error) {
 	answer, err := a.iam.GetRole(ctx, &iam.GetRoleInput{RoleName: &name})
-	if isAbsent(err) {
+	if isGone(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, failure("reading role "+name, err)
@@ -187,7 +187,7 @@ func (a *api) deleteRole(ctx context.Context, name string) error {
 		attached = append(attached, page.AttachedPolicies...)
 	}
 	for _, policy := range attached {
-		if _, err := a.iam.DetachRolePolicy(ctx, &iam.DetachRolePolicyInput{RoleName: &name, PolicyArn: policy.PolicyArn}); err != nil && !isAbsent(err) {
+		if _, err := a.iam.DetachRolePolicy(ctx, &iam.DetachRolePolicyInput{RoleName: &name, PolicyArn: policy.PolicyArn}); err != nil && !isGone(err) {
 			return failure("detaching a policy from role "+name, err)
 		}
 	}

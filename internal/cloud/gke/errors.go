@@ -32,7 +32,7 @@ func (r refusal) passes() bool {
 }
 
 func failure(doing string, err error) error {
-	if token, ok := errors.AsType[*tokenError](err); ok {
+	if token, ok := errors.AsType[*signInError](err); ok {
 		return cloud.NotSent(cloud.Failure("getting a Google token", tokenStatus(token), token))
 	}
 	answer, ok := errors.AsType[*googleapi.Error](err)
@@ -59,7 +59,7 @@ func tokenStatus(err error) int {
 	return http.StatusUnauthorized
 }
 
-func hasCode(err error, code int) bool {
+func hasStatus(err error, status int) bool {
 	answer, ok := errors.AsType[*googleapi.Error](err)
-	return ok && answer.Code == code
+	return ok && answer.Code == status
 }

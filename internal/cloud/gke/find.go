@@ -27,7 +27,7 @@ func (a *api) Find(ctx context.Context) ([]cloud.Cluster, error) {
 	switch {
 	case last.failed != "" && (err != nil || phaseOf(live.Status) != cloud.Broken):
 		return nil, fail.Hint(errors.New(last.failed), "Remove the cause, then run the command again.")
-	case hasCode(err, http.StatusNotFound):
+	case hasStatus(err, http.StatusNotFound):
 		return nil, nil
 	case err != nil:
 		return nil, err
@@ -112,8 +112,8 @@ func (a *api) countNodes(ctx context.Context, cluster *container.Cluster, pool *
 	for _, link := range pool.InstanceGroupUrls {
 		size, err := a.groupSize(ctx, link)
 		switch {
-		case hasCode(err, http.StatusNotFound): // it is being replaced or removed
-		case hasCode(err, http.StatusForbidden) && len(a.spec.Pools) == 0:
+		case hasStatus(err, http.StatusNotFound): // it is being replaced or removed
+		case hasStatus(err, http.StatusForbidden) && len(a.spec.Pools) == 0:
 			return initial, nil // whoever only reaches or deletes a cluster needs no right to Compute Engine
 		case err != nil:
 			return 0, failure("reading the size of pool "+pool.Name, err)

@@ -16,7 +16,7 @@ import (
 	standin "github.com/bootstrap-k8s/bootstrap/lab/cloudsim/gke"
 )
 
-func TestGKE(t *testing.T) {
+func TestAgainstTheStandIn(t *testing.T) {
 	subject := cloudtest.Subject{Provider: gke.Provider(), StandIn: readDiscovery(t).standIn, Location: "europe-north1-a", Elsewhere: "us-central1-f"}
 	server := cloudtest.Conform(t, subject)
 	for name, test := range map[string]func(*testing.T, *cloudtest.Bench){

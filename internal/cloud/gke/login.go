@@ -49,10 +49,10 @@ func (l *login) project(given string) (string, error) {
 	return project, nil
 }
 
-// A tokenError came before the request that needed the token.
-type tokenError struct{ error }
+// A signInError came before the request that needed the token.
+type signInError struct{ error }
 
-func (e *tokenError) Unwrap() error { return e.error }
+func (e *signInError) Unwrap() error { return e.error }
 
 // token returns when ctx ends, which a token source by itself does not.
 func (l *login) token(ctx context.Context) (*oauth2.Token, error) {
@@ -68,7 +68,7 @@ func (l *login) token(ctx context.Context) (*oauth2.Token, error) {
 		return nil, context.Cause(ctx)
 	case err := <-done:
 		if err != nil {
-			return nil, &tokenError{err}
+			return nil, &signInError{err}
 		}
 		return token, nil
 	}

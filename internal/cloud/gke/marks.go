@@ -12,7 +12,7 @@ import (
 // effects pairs kubectl's names with GKE's.
 var effects = [...]struct{ kubectl, gke string }{{"NoSchedule", "NO_SCHEDULE"}, {"PreferNoSchedule", "PREFER_NO_SCHEDULE"}, {"NoExecute", "NO_EXECUTE"}}
 
-func toTaints(taints []config.Taint) (converted []*container.NodeTaint) {
+func taintsOf(taints []config.Taint) (converted []*container.NodeTaint) {
 	for _, taint := range taints {
 		for _, effect := range effects {
 			if effect.kubectl == taint.Effect {

@@ -30,7 +30,7 @@ func (a *api) start(doing string, c call) error {
 
 // remove is start for a deletion.
 func (a *api) remove(doing string, c call) error {
-	if err := a.start(doing, c); !hasCode(err, http.StatusNotFound) {
+	if err := a.start(doing, c); !hasStatus(err, http.StatusNotFound) {
 		return err
 	}
 	return nil

@@ -28,7 +28,7 @@ func (a *api) newPool(pool config.Pool, zones int) *container.NodePool {
 	created := &container.NodePool{
 		Name: pool.Name, InitialNodeCount: int64(perZone(pool.MinNodes, zones)),
 		Management: &container.NodeManagement{AutoRepair: true, AutoUpgrade: true}, // a release channel demands both
-		Config: &container.NodeConfig{MachineType: pool.Type, Labels: pool.Labels, Taints: toTaints(pool.Taints),
+		Config: &container.NodeConfig{MachineType: pool.Type, Labels: pool.Labels, Taints: taintsOf(pool.Taints),
 			DiskSizeGb: int64(cmp.Or(a.options.DiskSize, defaultDiskSize)), ServiceAccount: a.options.ServiceAccount, OauthScopes: nodeScopes()},
 	}
 	if a.options.ServiceAccount != "" {
@@ -83,7 +83,7 @@ func (a *api) UpdatePool(ctx context.Context, _ cloud.Cluster, have cloud.Pool, 
 		request.Labels = &container.NodeLabels{Labels: labels}
 	default:
 		_, taints := a.splitTaints(live)
-		request.Taints = &container.NodeTaints{Taints: append(toTaints(want.Taints), taints...)}
+		request.Taints = &container.NodeTaints{Taints: append(taintsOf(want.Taints), taints...)}
 	}
 	return a.start("changing pool "+have.Name, a.clusters.NodePools.Update(a.poolPath(have.ID), request).Context(ctx))
 }

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	nameRule = "Use up to 40 lowercase letters, digits and dashes, with a letter first and no dash last."
+	nameHint = "Use up to 40 lowercase letters, digits and dashes, with a letter first and no dash last."
 	// maxTags leaves one of 64 for the owner.
 	maxTags = 63
 	// maxLabelText is for all of a pool's labels together.
@@ -37,7 +37,7 @@ func resolve(cluster *config.Cluster, report config.Objections) {
 	var options Options
 	report.Decode(&options)
 	if !resourceName.MatchString(cluster.Name) {
-		report.Reject(&cluster.Name, nameRule, "GKE refuses the name %q", cluster.Name)
+		report.Reject(&cluster.Name, nameHint, "GKE refuses the name %q", cluster.Name)
 	}
 	if cluster.Project != "" && !projectID.MatchString(cluster.Project) {
 		report.Reject(&cluster.Project, "`gcloud projects list` shows it as PROJECT_ID.", "%q is not the ID of a project", cluster.Project)
@@ -71,7 +71,7 @@ func resolveTags(cluster *config.Cluster, report config.Objections) {
 
 func checkPool(pool *config.Pool, report config.Objections) {
 	if !resourceName.MatchString(pool.Name) {
-		report.Reject(&pool.Name, nameRule, "GKE refuses the pool name %q", pool.Name)
+		report.Reject(&pool.Name, nameHint, "GKE refuses the pool name %q", pool.Name)
 	}
 	if pool.Type != "" && !machineType.MatchString(pool.Type) {
 		report.Reject(&pool.Type, "Use S, M, L or a type such as e2-standard-4.", "%q is not a machine type of GKE", pool.Type)

@@ -12,7 +12,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/cloud/gke"
 )
 
-func TestRefusesOffline(t *testing.T) {
+func TestRefusedOffline(t *testing.T) {
 	for keys, refusal := range map[string]string{
 		"location: europe":                 "not a location",
 		"project: My Project":              "not the ID of a project",

@@ -25,16 +25,16 @@ func newPool(pool config.Pool) linodego.LKENodePoolCreateOptions {
 
 func (a *api) CreatePool(ctx context.Context, c cloud.Cluster, pool config.Pool) error {
 	_, err := a.client.CreateLKENodePool(ctx, number(c.ID), newPool(pool))
-	return failure("creating the pool "+pool.Name, err)
+	return failure("creating pool "+pool.Name, err)
 }
 
 func (a *api) UpdatePool(ctx context.Context, c cloud.Cluster, have cloud.Pool, want config.Pool) error {
 	pool := newPool(want)
 	_, err := a.client.UpdateLKENodePool(ctx, number(c.ID), number(have.ID), linodego.LKENodePoolUpdateOptions{
 		Count: cloud.Within(want, have.Nodes), Autoscaler: pool.Autoscaler, Labels: &pool.Labels, Taints: &pool.Taints})
-	return failure("updating the pool "+have.Name, err)
+	return failure("changing pool "+have.Name, err)
 }
 
 func (a *api) DeletePool(ctx context.Context, c cloud.Cluster, pool cloud.Pool) error {
-	return deletion("deleting the pool "+pool.Name, a.client.DeleteLKENodePool(ctx, number(c.ID), number(pool.ID)))
+	return deletion("deleting pool "+pool.Name, a.client.DeleteLKENodePool(ctx, number(c.ID), number(pool.ID)))
 }

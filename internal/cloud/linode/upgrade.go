@@ -73,14 +73,14 @@ func (a *api) Upgrade(ctx context.Context, c cloud.Cluster) error {
 func (a *api) UpgradePool(ctx context.Context, c cloud.Cluster, pool cloud.Pool) error {
 	before, err := a.client.GetLKENodePool(ctx, number(c.ID), number(pool.ID))
 	if err != nil {
-		return failure("reading the pool "+pool.Name, err)
+		return failure("reading pool "+pool.Name, err)
 	}
 	last := 0
 	for _, node := range before.Linodes {
 		last = max(last, node.InstanceID)
 	}
 	if err := a.client.RecycleLKENodePool(ctx, number(c.ID), before.ID); err != nil {
-		return failure("recycling the pool "+pool.Name, err)
+		return failure("recycling pool "+pool.Name, err)
 	}
 	return a.mark(ctx, c, *before, recycleTag+strconv.Itoa(last))
 }

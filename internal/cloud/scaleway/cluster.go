@@ -35,7 +35,7 @@ func (a *api) Create(ctx context.Context, owner string, pools []config.Pool) err
 	for _, pool := range pools {
 		least, most := bounds(pool)
 		request.Pools = append(request.Pools, &k8s.CreateClusterRequestPoolConfig{Name: pool.Name, NodeType: pool.Type, Zone: scw.Zone(a.spec.Location),
-			Size: uint32(pool.MinNodes), Autoscaling: pool.Autoscales(), MinSize: least, MaxSize: most, Labels: pool.Labels, Taints: taints(pool)})
+			Size: uint32(pool.MinNodes), Autoscaling: pool.Autoscales(), MinSize: least, MaxSize: most, Labels: pool.Labels, Taints: taintsOf(pool.Taints)})
 	}
 	_, err = a.clusters.CreateCluster(request, scw.WithContext(ctx))
 	return failure("creating the cluster", err)

@@ -156,3 +156,9 @@ func TestAStuckClusterIsDeletedInTheEnd(t *testing.T) {
 	require.NoError(t, err)
 	require.Empty(t, diff.Changes)
 }
+
+func TestOnlyWhatTheFileNamesDrifts(t *testing.T) {
+	require.Equal(t, []Drift{{"tier", "free", "standard", false}, {"off", "true", "false", true}, {"on", "false", "true", false}}, Differing(
+		Drift{Key: "unnamed", Have: "a"}, Drift{Key: "group", Have: "WEB", Want: "web"}, Drift{Key: "tier", Have: "free", Want: "standard"},
+		Switch("unset", true, nil), Switch("same", true, new(true)), OneWaySwitch("off", true, new(false)), OneWaySwitch("on", false, new(true))))
+}

@@ -78,7 +78,7 @@ func (a *api) Find(ctx context.Context) ([]cloud.Cluster, error) {
 	}
 	var found []cloud.Cluster
 	for _, live := range listed {
-		cluster := cloud.Cluster{ID: live.ID, Version: live.Version, Status: a.status(ctx, live, last), Drift: a.drift(live)}
+		cluster := cloud.Cluster{ID: live.ID, Version: live.Version, Status: a.status(ctx, live, last), Drift: a.options.drift(live)}
 		cluster.Tags, cluster.Owner = cloud.FromTagMap(fromPairs(live.Tags))
 		if live.State != "initial" && live.State != "failed" && live.State != "deleting" {
 			if cluster.Pools, err = a.pools(ctx, live.ID); err != nil {
@@ -148,22 +148,17 @@ func statusOf(state string) cloud.Status {
 	return status
 }
 
-func (a *api) drift(live liveCluster) (drift []cloud.Drift) {
+func (o Options) drift(live liveCluster) []cloud.Drift {
 	edition := "basic"
 	if strings.HasPrefix(live.Edition, "ack.pro") {
 		edition = "pro"
 	}
-	for _, d := range []cloud.Drift{
-		{Key: "vpc", Have: live.VPC, Want: a.options.VPC, Fixed: true},
-		{Key: "pod_cidr", Have: live.PodCIDR, Want: a.options.PodCIDR, Fixed: true},
-		{Key: "service_cidr", Have: live.ServiceCIDR, Want: a.options.ServiceCIDR, Fixed: true},
-		{Key: "edition", Have: edition, Want: a.options.Edition, Fixed: edition == "pro"},
-	} {
-		if d.Want != "" && d.Want != d.Have {
-			drift = append(drift, d)
-		}
-	}
-	return drift
+	return cloud.Differing(
+		cloud.Drift{Key: "vpc", Have: live.VPC, Want: o.VPC, Fixed: true},
+		cloud.Drift{Key: "pod_cidr", Have: live.PodCIDR, Want: o.PodCIDR, Fixed: true},
+		cloud.Drift{Key: "service_cidr", Have: live.ServiceCIDR, Want: o.ServiceCIDR, Fixed: true},
+		cloud.Drift{Key: "edition", Have: edition, Want: o.Edition, Fixed: edition == "pro"},
+	)
 }
 
 func (a *api) pools(ctx context.Context, id string) (pools []cloud.Pool, err error) {

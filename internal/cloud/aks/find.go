@@ -107,18 +107,14 @@ func describePool(live *aks.ManagedClusterAgentPoolProfile) cloud.Pool {
 	return pool
 }
 
-func (options *Options) drift(live *aks.ManagedCluster) (all []cloud.Drift) {
-	compare := func(key, have, want string, fixed bool) {
-		if want != "" && !strings.EqualFold(have, want) {
-			all = append(all, cloud.Drift{Key: key, Have: have, Want: want, Fixed: fixed})
-		}
-	}
+func (options *Options) drift(live *aks.ManagedCluster) []cloud.Drift {
 	var networks []string
 	for _, network := range value(value(live.Properties).APIServerAccessProfile).AuthorizedIPRanges {
 		networks = append(networks, value(network))
 	}
-	compare("resource_group", groupOf(value(live.ID)), options.ResourceGroup, true)
-	compare("tier", strings.ToLower(string(value(value(live.SKU).Tier))), options.Tier, false)
-	compare("authorized_networks", cmp.Or(cloud.Listed(networks), "all"), cloud.Listed(options.AuthorizedNetworks), false)
-	return all
+	return cloud.Differing(
+		cloud.Drift{Key: "resource_group", Have: groupOf(value(live.ID)), Want: options.ResourceGroup, Fixed: true},
+		cloud.Drift{Key: "tier", Have: strings.ToLower(string(value(value(live.SKU).Tier))), Want: options.Tier},
+		cloud.Drift{Key: "authorized_networks", Have: cmp.Or(cloud.Listed(networks), "all"), Want: cloud.Listed(options.AuthorizedNetworks)},
+	)
 }

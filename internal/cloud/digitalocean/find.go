@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/digitalocean/godo"
@@ -98,22 +97,13 @@ func describePool(p *godo.KubernetesNodePool) cloud.Pool {
 	return pool
 }
 
-func (o Options) drift(c cluster) (all []cloud.Drift) {
-	text := func(key, have, want string) {
-		if want != "" && want != have {
-			all = append(all, cloud.Drift{Key: key, Have: have, Want: want, Fixed: true})
-		}
-	}
-	flag := func(key string, have bool, want *bool, fixed bool) {
-		if want != nil && *want != have {
-			all = append(all, cloud.Drift{Key: key, Have: strconv.FormatBool(have), Want: strconv.FormatBool(*want), Fixed: fixed})
-		}
-	}
-	flag("ha", c.HA, o.HA, c.HA)
-	flag("auto_upgrade", c.AutoUpgrade, o.AutoUpgrade, false)
-	flag("surge_upgrade", c.SurgeUpgrade, o.SurgeUpgrade, false)
-	text("vpc_uuid", c.VPCUUID, o.VPC)
-	text("cluster_subnet", c.ClusterSubnet, o.ClusterSubnet)
-	text("service_subnet", c.ServiceSubnet, o.ServiceSubnet)
-	return all
+func (o Options) drift(c cluster) []cloud.Drift {
+	return cloud.Differing(
+		cloud.OneWaySwitch("ha", c.HA, o.HA),
+		cloud.Switch("auto_upgrade", c.AutoUpgrade, o.AutoUpgrade),
+		cloud.Switch("surge_upgrade", c.SurgeUpgrade, o.SurgeUpgrade),
+		cloud.Drift{Key: "vpc_uuid", Have: c.VPCUUID, Want: o.VPC, Fixed: true},
+		cloud.Drift{Key: "cluster_subnet", Have: c.ClusterSubnet, Want: o.ClusterSubnet, Fixed: true},
+		cloud.Drift{Key: "service_subnet", Have: c.ServiceSubnet, Want: o.ServiceSubnet, Fixed: true},
+	)
 }

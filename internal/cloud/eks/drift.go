@@ -1,8 +1,6 @@
 package eks
 
 import (
-	"strconv"
-
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
@@ -15,26 +13,19 @@ const (
 	networksKey = "authorized_networks"
 )
 
-func (options *Options) drift(live *types.Cluster) (all []cloud.Drift) {
-	compare := func(key, have, want string, fixed bool) {
-		if want != "" && have != want {
-			all = append(all, cloud.Drift{Key: key, Have: have, Want: want, Fixed: fixed})
-		}
-	}
-	compare("cluster_role", aws.ToString(live.RoleArn), options.ClusterRole, true)
+func (options *Options) drift(live *types.Cluster) []cloud.Drift {
+	settings := []cloud.Drift{{Key: "cluster_role", Have: aws.ToString(live.RoleArn), Want: options.ClusterRole, Fixed: true}}
 	if network := live.ResourcesVpcConfig; network != nil {
-		compare(subnetsKey, cloud.Listed(network.SubnetIds), cloud.Listed(options.Subnets), false)
 		reachedFrom := "the VPC alone"
 		if network.EndpointPublicAccess {
 			reachedFrom = cloud.Listed(network.PublicAccessCidrs)
 		}
-		compare(networksKey, reachedFrom, cloud.Listed(options.AuthorizedNetworks), false)
+		settings = append(settings,
+			cloud.Drift{Key: subnetsKey, Have: cloud.Listed(network.SubnetIds), Want: cloud.Listed(options.Subnets)},
+			cloud.Drift{Key: networksKey, Have: reachedFrom, Want: cloud.Listed(options.AuthorizedNetworks)})
 	}
-	if options.ExtendedSupport != nil {
-		extended := live.UpgradePolicy == nil || live.UpgradePolicy.SupportType == types.SupportTypeExtended
-		compare("extended_support", strconv.FormatBool(extended), strconv.FormatBool(*options.ExtendedSupport), false)
-	}
-	return all
+	extended := live.UpgradePolicy == nil || live.UpgradePolicy.SupportType == types.SupportTypeExtended
+	return cloud.Differing(append(settings, cloud.Switch("extended_support", extended, options.ExtendedSupport))...)
 }
 
 func (options *Options) correction(drift cloud.Drift) *eks.UpdateClusterConfigInput {

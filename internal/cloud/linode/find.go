@@ -56,9 +56,7 @@ func (a *api) describe(ctx context.Context, c linodego.LKECluster) (cloud.Cluste
 	for _, pool := range pools {
 		described.Pools = append(described.Pools, describePool(pool))
 	}
-	if have, want := c.ControlPlane.HighAvailability, a.options.HighAvailability; want != nil && *want != have {
-		described.Drift = []cloud.Drift{{Key: "high_availability", Have: strconv.FormatBool(have), Want: strconv.FormatBool(*want), Fixed: have}}
-	}
+	described.Drift = cloud.Differing(cloud.OneWaySwitch("high_availability", c.ControlPlane.HighAvailability, a.options.HighAvailability))
 	described.Status, err = a.status(ctx, c.ID, pools)
 	return described, err
 }

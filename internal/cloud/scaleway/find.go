@@ -93,9 +93,9 @@ func poolStatus(p *k8s.Pool) cloud.Status {
 }
 
 func (o Options) drift(c *k8s.Cluster) []cloud.Drift {
-	return slices.DeleteFunc([]cloud.Drift{
-		{Key: "private_network_id", Have: ptr.Deref(c.PrivateNetworkID, ""), Want: o.PrivateNetwork, Fixed: true},
-		{Key: "cni", Have: c.Cni.String(), Want: o.CNI, Fixed: true},
-		{Key: "type", Have: c.Type, Want: o.Type, Fixed: !strings.HasPrefix(c.Type, sharedType)},
-	}, func(d cloud.Drift) bool { return d.Want == "" || strings.EqualFold(d.Want, d.Have) })
+	return cloud.Differing(
+		cloud.Drift{Key: "private_network_id", Have: ptr.Deref(c.PrivateNetworkID, ""), Want: o.PrivateNetwork, Fixed: true},
+		cloud.Drift{Key: "cni", Have: c.Cni.String(), Want: o.CNI, Fixed: true},
+		cloud.Drift{Key: "type", Have: c.Type, Want: o.Type, Fixed: !strings.HasPrefix(c.Type, sharedType)},
+	)
 }

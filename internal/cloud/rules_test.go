@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 )
 
@@ -41,6 +42,8 @@ func TestPickVersion(t *testing.T) {
 	}
 	_, err := PickVersion("1.32.1", offered)
 	require.ErrorContains(t, err, "does not offer")
+	_, err = PickUpgrade("1.34", "1.33.1-gke.2", nil)
+	require.Equal(t, "Set kubernetes_version to 1.33.", fail.HintOf(err))
 }
 
 func TestUpgrades(t *testing.T) {

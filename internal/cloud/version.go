@@ -22,6 +22,14 @@ func PickVersion(wanted string, offered []string) (string, error) {
 	return slices.MaxFunc(fitting, func(a, b string) int { return parseVersion(a).Compare(parseVersion(b)) }), nil
 }
 
+// PickUpgrade is PickVersion for a cloud that lists the versions to which a cluster can go. There may be none.
+func PickUpgrade(wanted, current string, offered []string) (string, error) {
+	if len(offered) == 0 {
+		return "", fail.Hint(fmt.Errorf("the cloud offers no upgrade from Kubernetes %s", current), "Set kubernetes_version to %s.", Minor(current))
+	}
+	return PickVersion(wanted, offered)
+}
+
 // Minor cuts a version down to the form 1.32.
 func Minor(version string) string {
 	v := parseVersion(version)

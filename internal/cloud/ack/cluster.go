@@ -133,7 +133,7 @@ func (a *api) Upgrade(ctx context.Context, cluster cloud.Cluster) error {
 		Version    string `json:"next_version"`
 		MasterOnly bool   `json:"master_only"`
 	}
-	if body.Version, err = cloud.PickVersion(a.spec.Version, append(current.Upgrades, cluster.Version)); err != nil {
+	if body.Version, err = cloud.PickUpgrade(a.spec.Version, cluster.Version, current.Upgrades); err != nil {
 		return err
 	}
 	return a.start(ctx, "upgrading the cluster", a.cs("UpgradeCluster", http.MethodPost, "/api/v2/clusters/"+cluster.ID+"/upgrade", nil, body))

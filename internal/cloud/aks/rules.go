@@ -2,7 +2,6 @@ package aks
 
 import (
 	"maps"
-	"net/netip"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -113,7 +112,7 @@ func (options *Options) check(report config.Objections) {
 		report.Reject(&options.Tier, "Use free or standard.", "%q is not a tier that bootstrap offers", options.Tier)
 	}
 	for i, network := range options.AuthorizedNetworks {
-		if prefix, err := netip.ParsePrefix(network); err != nil || !prefix.Addr().Is4() || prefix != prefix.Masked() || prefix.Addr().IsPrivate() {
+		if !cloud.IsPublicRange(network) {
 			report.Reject(&options.AuthorizedNetworks[i], "Write it like 203.0.113.0/24.", "%q is not a public IPv4 range", network)
 		}
 	}

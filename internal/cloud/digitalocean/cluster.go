@@ -2,7 +2,6 @@ package digitalocean
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 
 	"github.com/bootstrap-k8s/bootstrap/internal/cloud"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
-	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 )
 
 // tokenLife replaces the default of 7 days, since a new token can be had at any time.
@@ -83,10 +81,7 @@ func (a *api) Upgrade(ctx context.Context, c cloud.Cluster) error {
 	if err != nil {
 		return failure("listing upgrades", err)
 	}
-	if len(offered) == 0 {
-		return fail.Hint(fmt.Errorf("DigitalOcean offers no upgrade from Kubernetes %s", c.Version), "Set kubernetes_version to %s.", cloud.Minor(c.Version))
-	}
-	version, err := cloud.PickVersion(a.spec.Version, slugs(offered))
+	version, err := cloud.PickUpgrade(a.spec.Version, c.Version, slugs(offered))
 	if err != nil {
 		return err
 	}

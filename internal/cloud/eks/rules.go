@@ -2,7 +2,6 @@ package eks
 
 import (
 	"maps"
-	"net/netip"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -36,7 +35,7 @@ func resolve(c *config.Cluster, report config.Objections) {
 	if !cloud.Matches(`[a-z]{2,4}(-[a-z]+)+-\d+`, c.Location) {
 		report.Reject(&c.Location, "Name a region, such as eu-north-1. The subnets decide the zones.", "%q is not an AWS region", c.Location)
 	}
-	if !cloud.Matches(`(|latest|v?\d+\.\d+)`, c.KubernetesVersion) {
+	if !cloud.Matches(`(|latest|\d+\.\d+)`, c.KubernetesVersion) {
 		report.Reject(&c.KubernetesVersion, "Give a minor version, such as 1.33.", "EKS picks the patch version itself, and refuses %q", c.KubernetesVersion)
 	}
 	resolveTags(c, report)
@@ -113,7 +112,7 @@ func (options *Options) check(c *config.Cluster, report config.Objections) {
 		report.Reject(&options.NodeRole, "Give the nodes a role of their own.", "nodes cannot use the control plane's role")
 	}
 	for i, network := range options.AuthorizedNetworks {
-		if prefix, err := netip.ParsePrefix(network); err != nil || !prefix.Addr().Is4() || prefix != prefix.Masked() || prefix.Addr().IsPrivate() {
+		if !cloud.IsPublicRange(network) {
 			report.Reject(&options.AuthorizedNetworks[i], "Write it like 203.0.113.0/24. The VPC itself needs no entry.", "%q is not a public IPv4 range", network)
 		}
 	}

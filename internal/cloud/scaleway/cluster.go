@@ -3,7 +3,6 @@ package scaleway
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/scaleway/scaleway-sdk-go/api/k8s/v1"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/bootstrap-k8s/bootstrap/internal/cloud"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
-	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 )
 
 // sharedType is the control plane that costs nothing.
@@ -22,7 +20,7 @@ func (a *api) Create(ctx context.Context, owner string, pools []config.Pool) err
 	if err != nil {
 		return cloud.NotSent(failure("listing versions", err))
 	}
-	version, err := a.pickVersion(offer.Versions)
+	version, err := cloud.PickVersion(a.spec.Version, names(offer.Versions))
 	if err != nil {
 		return cloud.NotSent(err)
 	}
@@ -41,12 +39,11 @@ func (a *api) Create(ctx context.Context, owner string, pools []config.Pool) err
 	return failure("creating the cluster", err)
 }
 
-func (a *api) pickVersion(versions []*k8s.Version) (string, error) {
-	var offered []string
+func names(versions []*k8s.Version) (all []string) {
 	for _, version := range versions {
-		offered = append(offered, version.Name)
+		all = append(all, version.Name)
 	}
-	return cloud.PickVersion(a.spec.Version, offered)
+	return all
 }
 
 func (a *api) Update(ctx context.Context, c cloud.Cluster, tags []string) (err error) {
@@ -63,10 +60,7 @@ func (a *api) Upgrade(ctx context.Context, c cloud.Cluster) error {
 	if err != nil {
 		return failure("listing upgrades", err)
 	}
-	if len(offer.Versions) == 0 {
-		return fail.Hint(fmt.Errorf("no upgrade from Kubernetes %s is on offer", c.Version), "Set kubernetes_version to %s.", cloud.Minor(c.Version))
-	}
-	version, err := a.pickVersion(offer.Versions)
+	version, err := cloud.PickUpgrade(a.spec.Version, c.Version, names(offer.Versions))
 	if err != nil {
 		return err
 	}

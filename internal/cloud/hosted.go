@@ -177,7 +177,7 @@ func (h *Hosted) RESTConfig(ctx context.Context) (*rest.Config, error) {
 	return access.restConfig(), nil
 }
 
-// Check reports whether the credentials work and the cluster's name is unambiguous.
+// Check reports whether the cluster exists. It fails unless the credentials work and the cluster's name is unambiguous.
 func (h *Hosted) Check(ctx context.Context) (exists bool, err error) {
 	seen, err := h.look(ctx)
 	return seen.cluster != nil, err

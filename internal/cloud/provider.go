@@ -63,7 +63,7 @@ type API interface {
 	// UpgradePool takes a pool to the control plane's version. It is called only for one that has a Version.
 	UpgradePool(ctx context.Context, cluster Cluster, pool Pool) error
 	DeletePool(ctx context.Context, cluster Cluster, pool Pool) error
-	// Delete removes the cluster with its nodes, and spares the volumes and balancers that its workloads made.
+	// Delete removes the cluster with its nodes. Where the cloud can, it spares the volumes and balancers that workloads made.
 	Delete(ctx context.Context, cluster Cluster) error
 	// Access returns an administrator's way in.
 	Access(ctx context.Context, cluster Cluster) (Access, error)
@@ -72,7 +72,7 @@ type API interface {
 // An InProject is an API that may have found the project itself, in the credentials or the environment.
 type InProject interface{ Project() string }
 
-// A Sweeper is an API whose Create makes things beside the cluster, such as a network or a role.
+// A Sweeper is an API whose Create makes things beside the cluster, such as a network or a role, or has the cloud make them.
 type Sweeper interface {
 	// Extras names what Create would make, for the plan.
 	Extras() []string

@@ -14,7 +14,7 @@ import (
 
 const recordVersion = 1
 
-// A Record is what a state directory remembers of a cloud cluster. It is written before the cloud is asked for anything.
+// A Record is what a state directory remembers of a cloud cluster. It is written before the cloud is asked to create anything.
 type Record struct {
 	Version int `json:"version"`
 	Place

@@ -13,7 +13,8 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 )
 
-// Find first asks where the cluster is likely to be. A list lags behind, and a fleet would use up the lists allowed.
+// Find first asks the group where the cluster was last seen, or else the one that Create makes.
+// A list lags behind, and a fleet would use up the lists allowed.
 func (a *api) Find(ctx context.Context) ([]cloud.Cluster, error) {
 	likely, err := a.clusters.Get(ctx, cmp.Or(value(a.lastGroup.Load()), a.ownGroup()), a.spec.Name, nil)
 	if err == nil && a.isHere(&likely.ManagedCluster) {

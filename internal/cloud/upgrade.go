@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
@@ -15,7 +16,8 @@ func (p Provision) upgrade(todo *agenda, cluster Cluster, record Record) error {
 		return nil
 	}
 	switch have, want := parseVersion(cluster.Version), parseVersion(wanted); {
-	case want.Minor() < have.Minor() && wanted == record.Kubernetes:
+	case want.Minor() < have.Minor() && pinned(record.Kubernetes) && want.Minor() >= parseVersion(record.Kubernetes).Minor():
+		// Nothing newer was ordered from here. A file that follows the cloud's upgrades gets ahead of the record.
 		todo.warnings = append(todo.warnings, fmt.Sprintf("the cloud has upgraded the cluster to %s. Set kubernetes_version to %s", cluster.Version, Minor(cluster.Version)))
 		return nil
 	case want.Major() != have.Major() || want.Minor() < have.Minor():
@@ -25,13 +27,7 @@ func (p Provision) upgrade(todo *agenda, cluster Cluster, record Record) error {
 		return fail.Hint(fmt.Errorf("the cluster runs Kubernetes %s, and %s skips a minor version", cluster.Version, wanted),
 			"Set kubernetes_version to %d.%d first.", have.Major(), have.Minor()+1)
 	case behind(cluster.Version, wanted):
-		todo.add(versionChange("control plane", cluster.Version, wanted), func(ctx context.Context) error {
-			record.Kubernetes = wanted
-			if err := record.write(p.State); err != nil {
-				return err
-			}
-			return p.api.Upgrade(ctx, cluster)
-		})
+		todo.add(versionChange("control plane", cluster.Version, wanted), func(ctx context.Context) error { return p.orderUpgrade(ctx, cluster, record) })
 	case !startsWith(cluster.Version, wanted):
 		todo.warnings = append(todo.warnings, fmt.Sprintf("the cloud has patched the cluster to %s, which is newer than kubernetes_version %s", cluster.Version, wanted))
 	}
@@ -43,6 +39,20 @@ func (p Provision) upgrade(todo *agenda, cluster Cluster, record Record) error {
 		}
 	}
 	return nil
+}
+
+// orderUpgrade notes the version first, and takes the note back if the cloud refuses it.
+func (p Provision) orderUpgrade(ctx context.Context, cluster Cluster, before Record) error {
+	record := before
+	record.Kubernetes = p.Config.KubernetesVersion
+	if err := record.write(p.State); err != nil {
+		return err
+	}
+	err := p.api.Upgrade(ctx, cluster)
+	if err != nil && !mayHaveHappened(err) {
+		return errors.Join(err, before.write(p.State))
+	}
+	return err
 }
 
 func behind(version, wanted string) bool {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 )
@@ -17,7 +18,7 @@ type requestError struct {
 func (e *requestError) Unwrap() error { return e.error }
 
 // Failure wraps the error of a request, as in Failure("listing clusters", 403, err). It returns nil for a nil err.
-// status is the answer's, or zero if none came. Credentials that cannot be found or exchanged for a token count as 401.
+// status is the answer's, or zero if none came. Credentials that cannot be found count as 401.
 func Failure(doing string, status int, err error) error {
 	if err == nil {
 		return nil
@@ -34,6 +35,22 @@ func Failure(doing string, status int, err error) error {
 
 // Busy wraps a refusal that passes by itself, such as "another operation is running" or a throttling code.
 func Busy(doing string, err error) error { return Failure(doing, http.StatusTooManyRequests, err) }
+
+// SignInFailure wraps the error of exchanging credentials for a token. status is that of the answer, or zero.
+// A token service that is down or out of reach is waited for: a long run renews its token many times.
+func SignInFailure(doing string, status int, err error) error {
+	if status == http.StatusTooManyRequests || status >= http.StatusInternalServerError || status < http.StatusBadRequest && gotNoAnswer(err) {
+		return Busy(doing, err)
+	}
+	return Failure(doing, http.StatusUnauthorized, err)
+}
+
+// gotNoAnswer goes by the text, which is all that the SDKs keep of such an error. Plain HTTP does not count:
+// a chain without credentials ends by asking for a machine's own, and off the cloud nothing answers there.
+func gotNoAnswer(err error) bool {
+	text := err.Error()
+	return (strings.Contains(text, `Post "https://`) || strings.Contains(text, `Get "https://`)) && !strings.Contains(text, "x509:")
+}
 
 // NotSent marks an error of Create or CreatePool that came before the order itself, so that nothing is waited for.
 func NotSent(err error) error {

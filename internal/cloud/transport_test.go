@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -56,4 +57,16 @@ func TestUntrustedCloudIsNotWaitedFor(t *testing.T) {
 	_, err = NewClient(&http.Transport{}).Do(request)
 	require.ErrorContains(t, err, "certificate")
 	require.False(t, fail.IsTransient(Failure("listing", 0, err)))
+}
+
+func TestOnlyASignInThatCanRecoverIsWaitedFor(t *testing.T) {
+	for text, waited := range map[string]bool{
+		`Post "https://login.test/token": connection reset by peer`:                      true,
+		`Post "https://login.test/token": x509: certificate signed by unknown authority`: false,
+		`no role found: Get "http://metadata.test/role": no route to host`:               false,
+		"the profile does not exist":                                                     false,
+	} {
+		err := SignInFailure("signing in", 0, errors.New(text))
+		require.Equal(t, []bool{waited, !waited, false}, []bool{fail.IsTransient(err), hasStatus(err, http.StatusUnauthorized), mayHaveHappened(err)}, text)
+	}
 }

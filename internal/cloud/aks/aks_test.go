@@ -22,8 +22,9 @@ import (
 
 const inGivenGroup = "aks: {resource_group: " + standin.Group + "}"
 
+var subject = cloudtest.Subject{Provider: aks.Provider(), StandIn: standin.StandIn, Location: "francecentral", Elsewhere: "westus2", Crowd: standin.PageSize}
+
 func TestAgainstTheStandIn(t *testing.T) {
-	subject := cloudtest.Subject{Provider: aks.Provider(), StandIn: standin.StandIn, Location: "francecentral", Elsewhere: "westus2", Crowd: standin.PageSize}
 	server := cloudtest.Conform(t, subject)
 	for name, test := range map[string]func(*testing.T, *cloudtest.Bench){
 		"defaults and a shared group": defaults, "updates keep other fields": updates, "given group": givenGroup, "no overwriting": noOverwriting,
@@ -110,10 +111,6 @@ func givenGroup(t *testing.T, b *cloudtest.Bench) {
 	})
 }
 
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
 func noOverwriting(t *testing.T, b *cloudtest.Bench) {
 	require.NoError(t, b.Apply(inGivenGroup).Err)
 	before := b.Account.Tally().Writes
@@ -125,7 +122,7 @@ func noOverwriting(t *testing.T, b *cloudtest.Bench) {
 
 	// A colleague changes the pool between our read and our write.
 	next := b.Sim.Transport()
-	api, err = b.Provider.Open(t.Context(), spec, cloud.NewClient(roundTripper(func(r *http.Request) (*http.Response, error) {
+	api, err = b.Provider.Open(t.Context(), spec, cloud.NewClient(cloudtest.Transport(func(r *http.Request) (*http.Response, error) {
 		if r.Method == http.MethodPut {
 			b.Cluster(func(c *cloudsim.Cluster) { c.Pools[0].Nodes++ })
 		}
@@ -233,3 +230,5 @@ func TestWeakSystemPoolIsWarnedOf(t *testing.T) {
 		require.Equal(t, weak, strings.Contains(strings.Join(loaded.Warnings, "\n"), "system pool"), keys)
 	}
 }
+
+func TestSignInOutage(t *testing.T) { cloudtest.SignInOutage(t, cloudtest.NewBench(t, subject, nil)) }

@@ -32,8 +32,8 @@ func (c markedCredential) GetToken(ctx context.Context, options policy.TokenRequ
 }
 
 func failure(doing string, err error) error {
-	if missing, ok := errors.AsType[*signInError](err); ok {
-		return signInFailure(missing.error)
+	if signIn, ok := errors.AsType[*signInError](err); ok {
+		return cloud.SignInFailure("signing in to Azure", signInStatus(signIn.error), signIn.error)
 	}
 	refusal, ok := errors.AsType[*azcore.ResponseError](err)
 	if !ok {
@@ -53,13 +53,11 @@ func failure(doing string, err error) error {
 	return cloud.Failure(doing, refusal.StatusCode, err)
 }
 
-func signInFailure(err error) error {
+func signInStatus(err error) int {
 	if refusal, ok := errors.AsType[*azidentity.AuthenticationFailedError](err); ok && refusal.RawResponse != nil {
-		if status := refusal.RawResponse.StatusCode; status == http.StatusTooManyRequests || status >= http.StatusInternalServerError {
-			return cloud.Busy("signing in to Azure", err)
-		}
+		return refusal.RawResponse.StatusCode
 	}
-	return cloud.Failure("signing in to Azure", http.StatusUnauthorized, err)
+	return 0
 }
 
 // messageOf reads both forms: Resource Manager wraps its errors, and AKS often does not.

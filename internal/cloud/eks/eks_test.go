@@ -4,6 +4,8 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -21,8 +23,9 @@ import (
 // settings is the key eks, with two subnets and more.
 func settings(more string) string { return "eks: {subnets: [subnet-0a, subnet-0b], " + more + "}" }
 
+var subject = cloudtest.Subject{Provider: eks.Provider(), StandIn: standin.StandIn, Keys: settings(""), Location: "eu-north-1", Elsewhere: "us-west-2"}
+
 func TestAgainstTheStandIn(t *testing.T) {
-	subject := cloudtest.Subject{Provider: eks.Provider(), StandIn: standin.StandIn, Keys: settings(""), Location: "eu-north-1", Elsewhere: "us-west-2"}
 	server := cloudtest.Conform(t, subject)
 	for name, test := range map[string]func(*testing.T, *cloudtest.Bench){
 		"defaults and settings": defaultsAndSettings, "given roles": givenRoles, "refusals": refusals, "token": token, "many and lagging groups": groups,
@@ -158,3 +161,23 @@ func TestBoundsAloneDoNotScale(t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, strings.Join(loaded.Warnings, "\n"), "Cluster Autoscaler")
 }
+
+// withProfile is a bench whose credentials come from the profile deploy in the given file.
+func withProfile(t *testing.T, file string) *cloudtest.Bench {
+	b, path := cloudtest.NewBench(t, subject, nil), filepath.Join(t.TempDir(), "config")
+	require.NoError(t, os.WriteFile(path, []byte("[profile deploy]\n"+file), 0o600))
+	for key, value := range map[string]string{"AWS_CONFIG_FILE": path, "AWS_PROFILE": "deploy", "AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""} {
+		t.Setenv(key, value)
+	}
+	return b
+}
+
+const assumedRole = `role_arn = arn:aws:iam::123456789012:role/deploy
+source_profile = person
+[profile person]
+aws_access_key_id = ASIAPERSON
+aws_secret_access_key = a-secret-key
+aws_session_token = a-secret-token
+`
+
+func TestSignInOutage(t *testing.T) { cloudtest.SignInOutage(t, withProfile(t, assumedRole)) }

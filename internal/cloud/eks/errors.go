@@ -29,8 +29,8 @@ func (c markedCredentials) Retrieve(ctx context.Context) (aws.Credentials, error
 }
 
 func failure(doing string, err error) error {
-	if missing, ok := errors.AsType[*signInError](err); ok {
-		return cloud.Failure("finding AWS credentials", http.StatusUnauthorized, missing.error)
+	if signIn, ok := errors.AsType[*signInError](err); ok {
+		return cloud.SignInFailure("finding AWS credentials", signInStatus(signIn.error), signIn.error)
 	}
 	refusal, refused := errors.AsType[smithy.APIError](err)
 	response, answered := errors.AsType[*smithyhttp.ResponseError](err)
@@ -52,6 +52,14 @@ func failure(doing string, err error) error {
 		return cloud.Busy(doing, err)
 	}
 	return cloud.Failure(doing, response.HTTPStatusCode(), err)
+}
+
+// signInStatus passes over plain HTTP, where a proxy may answer for a metadata service that is not there.
+func signInStatus(err error) int {
+	if answer, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && answer.Response.Request != nil && answer.Response.Request.URL.Scheme == "https" {
+		return answer.HTTPStatusCode()
+	}
+	return 0
 }
 
 // isGone goes by the code: a 404 from a proxy does not say that a cluster is gone.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
-	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/oauth2"
@@ -32,8 +32,8 @@ func (r refusal) passes() bool {
 }
 
 func failure(doing string, err error) error {
-	if token, ok := errors.AsType[*signInError](err); ok {
-		return cloud.NotSent(cloud.Failure("getting a Google token", tokenStatus(token), token))
+	if signIn, ok := errors.AsType[*signInError](err); ok {
+		return cloud.SignInFailure("getting a Google token", signInStatus(signIn), signIn)
 	}
 	answer, ok := errors.AsType[*googleapi.Error](err)
 	switch {
@@ -45,18 +45,20 @@ func failure(doing string, err error) error {
 	return cloud.Failure(doing, answer.Code, refusal{answer})
 }
 
-// noAnswer is how a failed request reads. The oauth2 package keeps only the text of most errors.
-var noAnswer = regexp.MustCompile(`(Post|Get) "https?://`)
-
-func tokenStatus(err error) int {
-	answer, answered := errors.AsType[*oauth2.RetrieveError](err)
-	switch {
-	case answered && (answer.Response.StatusCode >= http.StatusInternalServerError || answer.Response.StatusCode == http.StatusTooManyRequests):
+func signInStatus(err error) int {
+	if answer, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		return answer.Response.StatusCode
-	case !answered && noAnswer.MatchString(err.Error()) && !strings.Contains(err.Error(), "x509:"):
-		return 0
 	}
-	return http.StatusUnauthorized
+	// Of a federated or impersonated identity's exchange, only the text is kept.
+	if _, rest, ok := strings.Cut(err.Error(), "oauth2/google: status code "); ok {
+		digits, _, _ := strings.Cut(rest, ":")
+		status, _ := strconv.Atoi(digits)
+		return status
+	}
+	if strings.Contains(err.Error(), `Get "http://`) {
+		return http.StatusServiceUnavailable // the machine's metadata service, which was there when the credentials were found
+	}
+	return 0
 }
 
 func hasStatus(err error, status int) bool {

@@ -108,3 +108,23 @@ func personsLogin(t *testing.T, b *cloudtest.Bench) {
 	require.Contains(t, planned.Changes[0].Detail, "in project acme")
 	require.ErrorContains(t, b.Plan("project: someone-elses").Err, "Permission denied on resource project someone-elses")
 }
+
+func signInBench(t *testing.T) *cloudtest.Bench {
+	return cloudtest.NewBench(t, cloudtest.Subject{Provider: gke.Provider(), StandIn: standin.StandIn, Keys: "project: acme", Location: "europe-north1-a"}, nil)
+}
+
+// federated is a bench whose identity comes from a program that prints output.
+func federated(t *testing.T, output string) *cloudtest.Bench {
+	b, file := signInBench(t), filepath.Join(t.TempDir(), "login.json")
+	login := fmt.Appendf(nil, `{"type": "external_account", "audience": "pool", "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
+		"token_url": "https://sts.googleapis.com/v1/token", "credential_source": {"executable": {"command": %q}}}`, "echo "+output)
+	require.NoError(t, os.WriteFile(file, login, 0o600))
+	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", file)
+	t.Setenv("GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES", "1")
+	return b
+}
+
+func TestSignInOutage(t *testing.T) {
+	cloudtest.SignInOutage(t, signInBench(t))
+	cloudtest.SignInOutage(t, federated(t, `{"version": 1, "success": true, "token_type": "urn:ietf:params:oauth:token-type:jwt", "id_token": "a"}`))
+}

@@ -52,6 +52,16 @@ func gotNoAnswer(err error) bool {
 	return (strings.Contains(text, `Post "https://`) || strings.Contains(text, `Get "https://`)) && !strings.Contains(text, "x509:")
 }
 
+// UpTo ends the text of err with the words after which an SDK quotes a secret. Without any of them, it returns err.
+func UpTo(err error, words ...string) error {
+	for _, last := range words {
+		if before, _, found := strings.Cut(err.Error(), last); found {
+			err = errors.New(strings.TrimSpace(before + last))
+		}
+	}
+	return err
+}
+
 // NotSent marks an error of Create or CreatePool that came before the order itself, so that nothing is waited for.
 func NotSent(err error) error {
 	if err == nil {

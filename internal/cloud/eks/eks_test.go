@@ -3,6 +3,8 @@ package eks_test
 import (
 	"encoding/base64"
 	"fmt"
+	"io"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -181,3 +183,19 @@ aws_session_token = a-secret-token
 `
 
 func TestSignInOutage(t *testing.T) { cloudtest.SignInOutage(t, withProfile(t, assumedRole)) }
+
+func TestAFailedSignInQuotesNoSecret(t *testing.T) {
+	refuse := func(request *http.Request) (*http.Response, error) {
+		body := "<ErrorResponse><Error><Code>SignatureDoesNotMatch</Code><Message>It does not match.\n\nThe Canonical String for this request should have been\n" +
+			"x-amz-security-token:" + request.Header.Get("X-Amz-Security-Token") + "</Message></Error></ErrorResponse>"
+		return &http.Response{StatusCode: http.StatusForbidden, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(body)), Request: request}, nil
+	}
+	for cause, profile := range map[string]string{"SignatureDoesNotMatch": assumedRole, "process output": "credential_process = echo Welcome a-secret-key\n"} {
+		t.Run(cause, func(t *testing.T) {
+			err := withProfile(t, profile).FindThrough(refuse)
+			require.ErrorContains(t, err, cause)
+			require.NotContains(t, err.Error(), "a-secret")
+			require.False(t, fail.IsTransient(err))
+		})
+	}
+}

@@ -30,7 +30,8 @@ func (c markedCredentials) Retrieve(ctx context.Context) (aws.Credentials, error
 
 func failure(doing string, err error) error {
 	if signIn, ok := errors.AsType[*signInError](err); ok {
-		return cloud.SignInFailure("finding AWS credentials", signInStatus(signIn.error), signIn.error)
+		// The SDK quotes what a credential_process printed, and a refused signature as below.
+		return cloud.SignInFailure("finding AWS credentials", signInStatus(signIn.error), cloud.UpTo(signIn.error, "parse failed of process output", "\n"))
 	}
 	refusal, refused := errors.AsType[smithy.APIError](err)
 	response, answered := errors.AsType[*smithyhttp.ResponseError](err)

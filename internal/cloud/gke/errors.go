@@ -33,7 +33,9 @@ func (r refusal) passes() bool {
 
 func failure(doing string, err error) error {
 	if signIn, ok := errors.AsType[*signInError](err); ok {
-		return cloud.SignInFailure("getting a Google token", signInStatus(signIn), signIn)
+		// The SDK quotes what a federated identity's program printed.
+		return cloud.SignInFailure("getting a Google token", signInStatus(signIn),
+			cloud.UpTo(signIn, "externalaccount: unable to parse response", "externalaccount: unable to parse output file"))
 	}
 	answer, ok := errors.AsType[*googleapi.Error](err)
 	switch {

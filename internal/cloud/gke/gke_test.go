@@ -128,3 +128,9 @@ func TestSignInOutage(t *testing.T) {
 	cloudtest.SignInOutage(t, signInBench(t))
 	cloudtest.SignInOutage(t, federated(t, `{"version": 1, "success": true, "token_type": "urn:ietf:params:oauth:token-type:jwt", "id_token": "a"}`))
 }
+
+func TestAFailedSignInQuotesNoSecret(t *testing.T) {
+	err := federated(t, "a-secret-token").Plan().Err
+	require.ErrorContains(t, err, "unable to parse")
+	require.NotContains(t, err.Error(), "a-secret")
+}

@@ -61,6 +61,8 @@ func NewHTTPClient(proxy config.Proxy) *http.Client {
 var errRedirect = errors.New("refused a redirect")
 
 func checkRedirect(next *http.Request, via []*http.Request) error {
+	// net/http would tell the next server the last URL with its query, which may be a credential.
+	next.Header.Del("Referer")
 	if via[len(via)-1].URL.Scheme == "https" && next.URL.Scheme != "https" {
 		return fmt.Errorf("%w to %s, which has no TLS", errRedirect, Redact(next.URL.String()))
 	}

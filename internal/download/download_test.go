@@ -139,6 +139,16 @@ func TestBytesAreAsPublished(t *testing.T) {
 	assert.Equal(t, packed.Bytes(), got)
 }
 
+func TestARedirectDoesNotPassTheQueryOn(t *testing.T) {
+	client, request, _ := serve(t, status(http.StatusFound, "Location", "/elsewhere"), func(w http.ResponseWriter, r *http.Request) {
+		_, _ = fmt.Fprint(w, r.URL, r.Header)
+	})
+	received, err := client.Bytes(t.Context(), Request{URL: request.URL})
+	require.NoError(t, err)
+	assert.Contains(t, string(received), "/elsewhere")
+	assert.NotContains(t, string(received), "token=")
+}
+
 func TestRefusals(t *testing.T) {
 	client, request, _ := serve(t, silent)
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)

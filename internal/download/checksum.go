@@ -2,6 +2,7 @@ package download
 
 import (
 	"fmt"
+	"net/url"
 	"path"
 	"strings"
 )
@@ -12,10 +13,16 @@ func ChecksumOf(fileURL, listURL string, list []byte) (string, error) {
 	if IsSHA256(text) {
 		return strings.ToLower(text), nil
 	}
+	// The URL escapes characters such as a version's +. The list has the name on disk, which may be either form.
+	unescaped, _ := url.PathUnescape(name) // Redact returns only valid escapes
 	for line := range strings.Lines(text) {
-		fields := strings.Fields(line)
-		if len(fields) == 2 && IsSHA256(fields[0]) && path.Base(strings.TrimPrefix(fields[1], "*")) == name {
-			return strings.ToLower(fields[0]), nil
+		line = strings.TrimSpace(line)
+		end := strings.IndexAny(line, " \t")
+		if end < 0 || !IsSHA256(line[:end]) {
+			continue
+		}
+		if listed := path.Base(strings.TrimPrefix(strings.TrimSpace(line[end:]), "*")); listed == name || listed == unescaped {
+			return strings.ToLower(line[:end]), nil
 		}
 	}
 	return "", fmt.Errorf("%s holds no SHA-256 for %s", Redact(listURL), name)

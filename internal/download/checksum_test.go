@@ -24,3 +24,14 @@ func TestChecksumOf(t *testing.T) {
 		require.EqualError(t, err, "https://files.test/sums holds no SHA-256 for tool", list)
 	}
 }
+
+func TestChecksumOfANameThatTheURLEscapes(t *testing.T) {
+	sum := strings.Repeat("ab", 32)
+	for listed, inURL := range map[string]string{
+		"rke2-v1+r1.tgz": "rke2-v1%2Br1.tgz", "rke2-v1%2Br1.tgz": "rke2-v1%2Br1.tgz", "my tool": "my%20tool", "outil-é": "outil-é",
+	} {
+		got, err := ChecksumOf("https://files.test/"+inURL, "https://files.test/sums", []byte(sum+"  "+listed+"\n"))
+		require.NoError(t, err, listed)
+		assert.Equal(t, sum, got, listed)
+	}
+}

@@ -128,6 +128,18 @@ func TestChoose(t *testing.T) {
 	}
 }
 
+func TestReleasesOfOneVersionAreOrderedAsNumbers(t *testing.T) {
+	for older, newer := range map[string]string{
+		"27.5.1-9.fc41":            "27.5.1-10.fc41",
+		"26.1.5+dfsg1-9+deb13u9":   "26.1.5+dfsg1-9+deb13u10",
+		"5:28.1.1-1~debian.12~abc": "5:28.1.1-2~debian.12~abc",
+	} {
+		chosen, err := testSpec().choose("engine", []string{older, newer})
+		require.NoError(t, err)
+		assert.Equal(t, newer, chosen)
+	}
+}
+
 func TestRepository(t *testing.T) {
 	for seen, want := range map[string]string{
 		"os-id debian\nos-codename bookworm":                        "debian bookworm",

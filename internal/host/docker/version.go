@@ -48,7 +48,14 @@ func (s Spec) newestAccepted() string {
 
 // compareVersions orders by number, then by the package's release.
 func compareVersions(a, b string) int {
-	return cmp.Or(slices.Compare(parseVersion(a), parseVersion(b)), cmp.Compare(a, b))
+	return cmp.Or(slices.Compare(parseVersion(a), parseVersion(b)), cmp.Compare(padNumbers(a), padNumbers(b)))
+}
+
+var digits = regexp.MustCompile(`\d+`)
+
+// padNumbers makes release 10 sort after release 9.
+func padNumbers(text string) string {
+	return digits.ReplaceAllStringFunc(text, func(number string) string { return fmt.Sprintf("%20s", number) })
 }
 
 // refuseVersion says why RKE cannot work with a version of Docker.

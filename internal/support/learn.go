@@ -2,7 +2,9 @@ package support
 
 import (
 	"bytes"
+	"cmp"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -46,12 +48,54 @@ func (s *scrubber) learnDocument(text []byte) {
 			s.add(string(text[found.start:found.end]))
 		}
 	}
-	var document any
-	if yaml.Unmarshal(text, &document) == nil {
-		if _, scalar := document.(string); !scalar {
-			s.learnValues("", document)
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		if decoder.Decode(&document) != nil {
+			return
+		}
+		for _, top := range document.Content {
+			if top.Kind != yaml.ScalarNode { // which is only the text again
+				s.learnNode("", top)
+			}
 		}
 	}
+}
+
+// learnNode is learnValues for a document as it is written. Decoding would make another number of 0123456, and
+// would give up on a repeated key.
+func (s *scrubber) learnNode(name string, node *yaml.Node) {
+	switch node.Kind {
+	case yaml.MappingNode:
+		variable := "value"
+		for pair := range slices.Chunk(node.Content, 2) {
+			if pair[0].Value == "name" { // as in a container's env
+				variable = cmp.Or(scalarText(pair[1]), variable)
+			}
+		}
+		for pair := range slices.Chunk(node.Content, 2) {
+			key := pair[0].Value
+			if key == "value" {
+				key = variable
+			}
+			s.learnNode(key, pair[1])
+		}
+	case yaml.SequenceNode:
+		for _, item := range node.Content {
+			s.learnNode(name, item)
+		}
+	case yaml.AliasNode: // what it stands for is walked where that is written
+		s.learnNamed(name, scalarText(node.Alias))
+	default:
+		s.learnValues(name, scalarText(node))
+	}
+}
+
+// scalarText is empty for a collection, a switch and a null.
+func scalarText(node *yaml.Node) (text string) {
+	if node.ShortTag() == "!!bool" || node.Decode(&text) != nil {
+		return ""
+	}
+	return text
 }
 
 // learnValues walks decoded data, and documents that are kept in it as text.
@@ -68,16 +112,18 @@ func (s *scrubber) learnValues(name string, value any) {
 		for _, item := range value {
 			s.learnValues(name, item)
 		}
-	case int:
-		s.learnValues(name, strconv.Itoa(value))
 	case float64:
 		s.learnValues(name, strconv.FormatFloat(value, 'f', -1, 64))
 	case string:
-		if namedLikeSecret.MatchString(name) && !namesASecret.MatchString(name) {
-			s.add(value)
-		}
+		s.learnNamed(name, value)
 		if strings.ContainsAny(value, "\n{=@") {
 			s.learnDocument([]byte(value))
 		}
+	}
+}
+
+func (s *scrubber) learnNamed(name, value string) {
+	if namedLikeSecret.MatchString(name) && !namesASecret.MatchString(name) {
+		s.add(value)
 	}
 }

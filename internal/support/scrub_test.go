@@ -130,6 +130,30 @@ func TestUnknownSecretsGoByTheirShape(t *testing.T) {
 	}
 }
 
+func TestADocumentsSecretIsLearnedAsItIsWritten(t *testing.T) {
+	for document, secret := range map[string]string{
+		"token: 01234567":                           "01234567",
+		"token: 12345e67":                           "12345e67",
+		"token: 18446744073709551615":               "18446744073709551615",
+		"token: 2001-02-03":                         "2001-02-03",
+		"token: !!binary aHVudGVyMg==":              "hunter2",
+		"{8080: web, token: hunter2}":               "hunter2",
+		"a: 1\na: 2\ntoken: hunter2":                "hunter2",
+		"a: 1\n---\ntoken: hunter2":                 "hunter2",
+		"a: &shared hunter2\ntoken: *shared":        "hunter2",
+		"a: &loop [*loop]\ntoken: hunter2":          "hunter2",
+		"env: [{value: hunter2, name: DB_PASS}]":    "hunter2",
+		"inner: |\n  other: 1\n  token: 01234567\n": "01234567",
+	} {
+		s := newScrubber()
+		s.learnDocument([]byte(document))
+		assert.Equal(t, "saw (secret) here", string(s.scrub([]byte("saw "+secret+" here"))), document)
+	}
+	s := newScrubber()
+	s.learnDocument([]byte("{token: False, secret: Null, existingSecret: tls-ca}"))
+	assert.Empty(t, s.added)
+}
+
 func TestOrdinaryLinesStay(t *testing.T) {
 	text := `failed to get token: dial tcp 10.43.0.1:443: connection refused
 secret "tls-ca" not found; see https://example.com/a%20b, ssh://admin@node or "C:\dir"

@@ -228,10 +228,3 @@ func (c *credentials) id() string {
 	}
 	return b.String()
 }
-
-func withList(message string, items []string) string {
-	if len(items) == 0 {
-		return message
-	}
-	return message + ":\n    " + strings.Join(items, "\n    ")
-}

@@ -67,6 +67,14 @@ func withOutput(message, output string) string {
 	return message + ": " + output
 }
 
+// withList adds items to a message, one on each line.
+func withList(message string, items []string) string {
+	if len(items) == 0 {
+		return message
+	}
+	return message + ":\n    " + strings.Join(items, "\n    ")
+}
+
 // A tail keeps the end of what is written to it.
 type tail []byte
 

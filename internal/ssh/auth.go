@@ -105,7 +105,7 @@ func (a *authentication) failure(h hop, denied *deniedError) error {
 	case a.signErr != nil:
 		return fail.Hint(fmt.Errorf("logging in to %s: %w", h, a.signErr), "Unlock the agent or confirm its prompt; `ssh-add -T KEY.pub` tests it.")
 	case a.offered == 0 && !isVerdict(denied):
-		return &outage{cause: errors.New("the server closed the connection before login"), busy: true}
+		return closedBeforeLogin()
 	case a.unseen() != nil:
 		return &lockedError{a.unseen()}
 	case a.partial || len(a.methods) > 0 && !slices.Contains(a.methods, "publickey"):

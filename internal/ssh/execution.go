@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -44,7 +43,7 @@ func (e *notStartedError) Error() string { return withOutput(e.how, e.output) }
 
 func newExecution(h *Host, c Command, script string) *execution {
 	return &execution{
-		host: h, command: c, script: script, marker: "bootstrap-" + rand.Text(),
+		host: h, command: c, script: script, marker: newMarker(),
 		lines: make(chan line, 64), done: make(chan struct{}), begun: make(chan struct{}), inputErr: make(chan error, 1),
 	}
 }

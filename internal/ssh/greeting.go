@@ -81,7 +81,7 @@ func (g *greeting) explain(h hop, err error) error {
 		return &deniedError{err, g.banner}
 	}
 	if _, reset := errors.AsType[*net.OpError](cause); reset || cause == nil || errors.Is(cause, io.EOF) || errors.Is(cause, net.ErrClosed) {
-		return &outage{cause: errors.New("the server closed the connection before login"), busy: true}
+		return closedBeforeLogin()
 	}
 	return &outage{cause: cause}
 }

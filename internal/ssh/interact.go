@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"io"
 	"os"
 	"time"
@@ -72,7 +71,7 @@ func start(s *session, t Terminal) (marker string) {
 		return ""
 	}
 	if !t.TTY {
-		marker = "bootstrap-" + rand.Text()
+		marker = newMarker()
 	}
 	script := encode(assign("marker", marker, "command", t.Command) + interactScript)
 	s.tell("exec", textPayload{`/bin/sh -c 'eval "$(printf %b "$1")"' sh '` + script + `'`})

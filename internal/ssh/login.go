@@ -86,6 +86,10 @@ type outage struct {
 
 func (o *outage) Error() string { return o.cause.Error() }
 
+func closedBeforeLogin() error {
+	return &outage{cause: errors.New("the server closed the connection before login"), busy: true}
+}
+
 // connect logs in, waiting out a machine that boots or an sshd that is busy.
 func (l *login) connect(ctx context.Context) (*link, error) {
 	ctx, cancel := context.WithCancel(ctx)

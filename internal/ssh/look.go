@@ -3,7 +3,6 @@ package ssh
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -75,7 +74,7 @@ func (t *tour) lead(ctx context.Context, h *Host) {
 	h.tours.mu.Unlock()
 
 	var all Result
-	divider := "bootstrap-" + rand.Text()
+	divider := newMarker()
 	if err == nil {
 		all, err = h.Run(ctx, Command{Script: t.source(divider), Root: true, OnLine: t.tell})
 	}

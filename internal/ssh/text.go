@@ -1,6 +1,7 @@
 package ssh
 
 import (
+	"crypto/rand"
 	"fmt"
 	"strings"
 	"unicode"
@@ -38,6 +39,9 @@ func assign(pairs ...string) string {
 	}
 	return b.String()
 }
+
+// newMarker returns a word that no output holds by chance.
+func newMarker() string { return "bootstrap-" + rand.Text() }
 
 // printable drops what a remote machine could use to drive the user's terminal.
 func printable(text string) string {

@@ -172,16 +172,3 @@ func refuseRivals(found Installation) error {
 	return fail.Hint(fmt.Errorf("the package %s of Docker CE cannot be installed beside %s", ceRuntime, strings.Join(rivals, " and ")),
 		"If nothing on the node needs them, run `%s remove %s` there.", manager, strings.Join(rivals, " "))
 }
-
-// repository returns the URL and the release of Docker CE's repository for a system.
-func (s Spec) repository(system host.System) (url, release string) {
-	root := s.Config.Repository
-	major, _, _ := strings.Cut(system.Version, ".")
-	switch {
-	case system.Family == host.Debian:
-		return root + "/" + system.Base, system.Codename
-	case system.ID == "rhel" || system.ID == "fedora":
-		return root + "/" + system.ID, major
-	}
-	return root + "/centos", major
-}

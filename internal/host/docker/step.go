@@ -2,7 +2,7 @@
 //
 // An observation (installation.go, socket.go) and a Spec make a plan (spec.go, daemon.go, step.go), which
 // one or two jobs on the node carry out (job.go). For an air gap, the laptop reads Docker's repository
-// (packages.go, indexes.go), and the step uploads the packages from the bundle (carried.go).
+// (repository.go, indexes.go), and the step uploads the packages from the bundle (carried.go).
 package docker
 
 import (
@@ -27,7 +27,7 @@ type Step struct {
 	Spec Spec
 	// Proxy is the node's, with NoProxy from host.NoProxy.
 	Proxy config.Proxy
-	// Download fetches the repository's key for a node that has neither curl nor wget.
+	// Download fetches the repository's key for a node that cannot.
 	Download *download.Client
 	// Bundle, if set, has the packages, and the node asks no repository.
 	Bundle *bundle.Bundle

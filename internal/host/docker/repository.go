@@ -32,6 +32,19 @@ func ParseRelease(text string) (Release, error) {
 	return Release(name), nil
 }
 
+// repository returns the URL and the release of Docker CE's repository for a system.
+func (s Spec) repository(system host.System) (url, release string) {
+	root := s.Config.Repository
+	major, _, _ := strings.Cut(system.Version, ".")
+	switch {
+	case system.Family == host.Debian:
+		return root + "/" + system.Base, system.Codename
+	case system.ID == "rhel" || system.ID == "fedora":
+		return root + "/" + system.ID, major
+	}
+	return root + "/centos", major
+}
+
 func releaseOf(system host.System) Release {
 	distribution, release := Spec{}.repository(system)
 	return Release(strings.TrimPrefix(distribution, "/") + "/" + release)

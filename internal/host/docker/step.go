@@ -1,6 +1,6 @@
 // Package docker gives a node a running Docker that RKE accepts and that the login user can reach.
 //
-// An observation (installation.go, socket.go) and a Spec make a plan (spec.go, daemon.go, step.go), which
+// An observation (installation.go, socket.go) and a Spec make a plan (packages.go, daemon.go, step.go), which
 // one or two jobs on the node carry out (job.go). For an air gap, the laptop reads Docker's repository
 // (repository.go, indexes.go), and the step uploads the packages from the bundle (carried.go).
 package docker

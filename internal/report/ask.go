@@ -69,9 +69,17 @@ func (r *Reporter) AskSecret(ctx context.Context, prompt string) (string, error)
 	return secret, err
 }
 
+type reply struct {
+	text string
+	err  error
+}
+
 func (r *Reporter) ask(ctx context.Context, prompt string, read func(fd int) (string, error)) (string, error) {
 	r.asking.Lock()
 	defer r.asking.Unlock()
+	if err := r.endWithdrawnRead(ctx); err != nil {
+		return "", err
+	}
 	fd, _ := terminal(r.Stdin)
 	// An interrupt must not leave the terminal without echo.
 	mode, err := term.GetState(fd)
@@ -81,20 +89,33 @@ func (r *Reporter) ask(ctx context.Context, prompt string, read func(fd int) (st
 	defer func() { _ = term.Restore(fd, mode) }()
 	defer r.hold(prompt)()
 
-	type result struct {
-		answer string
-		err    error
-	}
-	done := make(chan result, 1)
+	done := make(chan reply, 1)
 	go func() {
-		answer, err := read(fd)
-		done <- result{answer, err}
+		text, err := read(fd)
+		done <- reply{text, err}
 	}()
 	select {
 	case <-ctx.Done():
+		r.unanswered = done
 		return "", context.Cause(ctx)
 	case got := <-done:
-		return got.answer, got.err
+		return got.text, got.err
+	}
+}
+
+// endWithdrawnRead gives that read a line to drop. It would otherwise take the next answer, and turn echo on
+// for the password that the user then types again.
+func (r *Reporter) endWithdrawnRead(ctx context.Context) error {
+	if ctx.Err() != nil || r.unanswered == nil || len(r.unanswered) > 0 {
+		return context.Cause(ctx)
+	}
+	defer r.hold("The last question was withdrawn. Press Enter for the next one. ")()
+	select {
+	case <-r.unanswered:
+		r.unanswered = nil
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
 }
 

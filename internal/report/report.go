@@ -37,6 +37,8 @@ type Reporter struct {
 	secrets redactor
 	// asking lets one question at a time have the terminal.
 	asking sync.Mutex
+	// unanswered is the read of a question that was withdrawn, or nil. A read from a terminal cannot be stopped.
+	unanswered <-chan reply
 
 	mu    sync.Mutex
 	board *board // nil unless stderr is a terminal

@@ -1,6 +1,7 @@
 package ssh_test
 
 import (
+	"context"
 	"errors"
 	"testing"
 
@@ -24,6 +25,19 @@ func TestSudoPasswordIsAskedOnce(t *testing.T) {
 	require.Zero(t, asked.Load())
 	require.NoError(t, errors.Join(atOnce(9, func(i int) error { return f.sudo(hosts[i%3]) })...))
 	require.EqualValues(t, 1, asked.Load())
+}
+
+func TestSudoPasswordIsAskedAgainAfterACancelledCall(t *testing.T) {
+	f := setup(t)
+	first, cancel := context.WithCancel(t.Context())
+	f.options.AskSecret = func(ctx context.Context, _ string) (string, error) {
+		cancel()
+		return password, ctx.Err()
+	}
+	host := f.host(f.sshd().as(f.user("sh", "ALL")))
+	_, err := host.Run(first, ssh.Command{Script: "true", Root: true})
+	require.ErrorIs(t, err, context.Canceled)
+	require.NoError(t, f.sudo(host))
 }
 
 func TestWrongSudoPasswordIsTriedOnce(t *testing.T) {

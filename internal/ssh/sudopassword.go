@@ -63,8 +63,11 @@ func (p *sudoPassword) obtain(ctx context.Context, h *Host) error {
 	case p.password == "":
 		password, err := p.ask(ctx, fmt.Sprintf("sudo password for %s on %s: ", h.main.hop.User, h.name))
 		if err != nil {
-			p.refusal = fmt.Errorf("asking for the sudo password: %w", err)
-			return p.refusal
+			err = fmt.Errorf("asking for the sudo password: %w", err)
+			if ctx.Err() == nil { // a question that was withdrawn is no refusal
+				p.refusal = err
+			}
+			return err
 		}
 		p.password = password
 	}

@@ -50,7 +50,10 @@ func (n Nodes) Diff(roll Roll) (step.Diff, error) {
 			return step.Diff{Waiting: fmt.Sprintf("the nodes of pool %s: %d of %d are Ready", want.Name, len(own), want.MinNodes)}, nil
 		}
 	}
-	if expected = max(expected, 1); len(ready) < expected {
+	if !roll.seen.cluster.NodesOnDemand {
+		expected = max(expected, 1)
+	}
+	if len(ready) < expected {
 		return step.Diff{Waiting: fmt.Sprintf("the nodes: %d of %d are Ready", len(ready), expected)}, nil
 	}
 	return step.Diff{}, nil

@@ -98,6 +98,8 @@ type Cluster struct {
 	Owner string
 	Tags  []string
 	Pools []Pool
+	// NodesOnDemand is set if the cloud starts nodes only for pods, so that a sound cluster may have none.
+	NodesOnDemand bool
 	// Drift is where the cluster differs from what the provider's own settings say in so many words.
 	Drift []Drift
 }

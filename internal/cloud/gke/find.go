@@ -37,6 +37,7 @@ func (a *api) Find(ctx context.Context) ([]cloud.Cluster, error) {
 	maps.DeleteFunc(labels, func(key, _ string) bool { return isGoogleLabel(key) })
 	cluster.Tags, cluster.Owner = cloud.FromTagMap(labels)
 	if live.Autopilot != nil && live.Autopilot.Enabled {
+		cluster.NodesOnDemand = true
 		return []cloud.Cluster{cluster}, nil // its pools are Google's business
 	}
 	for _, pool := range live.NodePools {

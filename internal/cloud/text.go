@@ -1,7 +1,6 @@
 package cloud
 
 import (
-	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,9 +16,3 @@ func SortedSet(items []string) []string { return slices.Compact(slices.Sorted(sl
 
 // Listed is the text of a list whose order means nothing, as in a Drift.
 func Listed(items []string) string { return strings.Join(SortedSet(items), ", ") }
-
-// IsPublicRange reports whether text is an IPv4 network outside the private ones, written with its first address.
-func IsPublicRange(text string) bool {
-	prefix, err := netip.ParsePrefix(text)
-	return err == nil && prefix.Addr().Is4() && prefix == prefix.Masked() && !prefix.Addr().IsPrivate()
-}

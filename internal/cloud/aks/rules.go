@@ -111,6 +111,7 @@ func (options *Options) check(report config.Objections) {
 	if !slices.Contains([]string{"", "free", "standard"}, options.Tier) {
 		report.Reject(&options.Tier, "Use free or standard.", "%q is not a tier that bootstrap offers", options.Tier)
 	}
+	cloud.WarnIfOpen(report, &options.AuthorizedNetworks)
 	for i, network := range options.AuthorizedNetworks {
 		if !cloud.IsPublicRange(network) {
 			report.Reject(&options.AuthorizedNetworks[i], "Write it like 203.0.113.0/24.", "%q is not a public IPv4 range", network)

@@ -75,7 +75,6 @@ func (r *Release) releaseChange(s State) step.Change {
 	if base, _ := s.past.split(); base != nil {
 		change.Action, change.Detail = step.Update, r.upgradeDetail(base, s.next)
 		change.Fields = s.mask.ValueFields(map[string]any{"values": base.Config}, map[string]any{"values": s.next.Config})
-		change.Fields = withoutEmptyRoot(change.Fields)
 		if !s.next.agreed {
 			change.Confirm = "upgrades " + r.subject()
 			if !isOurs(base) && len(change.Fields) > 0 {
@@ -87,14 +86,6 @@ func (r *Release) releaseChange(s State) step.Change {
 		change.Detail += fmt.Sprintf(", after revision %d was left %s", last.Version, last.Info.Status)
 	}
 	return change
-}
-
-// withoutEmptyRoot drops the line that says only that there are no values.
-func withoutEmptyRoot(fields []step.Field) []step.Field {
-	if len(fields) == 1 && fields[0].Path == "values" {
-		return nil
-	}
-	return fields
 }
 
 func (r *Release) upgradeDetail(base *release.Release, next *proposal) string {

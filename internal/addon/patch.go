@@ -109,7 +109,7 @@ func (p patch) Observe(ctx context.Context) (kube.Comparisons, error) {
 		return nil, fail.Hint(fmt.Errorf("%s does not exist", p.Target),
 			"Check target, name the add-on that creates it under needs, or set optional: true.")
 	}
-	found, err := p.env.Cluster.Compare(ctx, []*unstructured.Unstructured{live}, p.patcher, p.options())
+	found, err := p.env.Cluster.Compare(ctx, []*unstructured.Unstructured{live}, p.patcher, p.options(), kube.NewMask(live))
 	if err = cmp.Or(err, found.Err()); err != nil {
 		return nil, p.explainRefusal(live, err)
 	}

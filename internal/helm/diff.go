@@ -39,9 +39,6 @@ func (r *Release) diffRepair(diff step.Diff, s State) (_ step.Diff, err error) {
 		if change.Detail = "differs from " + r.subject(); change.Action == step.Create {
 			change.Detail = "missing from " + r.subject()
 		}
-		for i, field := range change.Fields {
-			change.Fields[i].From, change.Fields[i].To = s.mask.Text(field.From), s.mask.Text(field.To)
-		}
 		diff.Changes = append(diff.Changes, change)
 	}
 	if r.Wait && len(diff.Changes) == 0 {

@@ -189,7 +189,7 @@ func (r *Release) compare(ctx context.Context, s *State) (err error) {
 	if s.absentCRDs, err = r.absent(ctx, wanted.crds); err != nil {
 		return err
 	}
-	if s.objects, err = r.Cluster.Compare(ctx, wanted.objects, kube.RestorePatch, metav1.PatchOptions{}); err != nil || s.next != nil {
+	if s.objects, err = r.Cluster.Compare(ctx, wanted.objects, kube.RestorePatch, metav1.PatchOptions{}, s.mask); err != nil || s.next != nil {
 		return err
 	}
 	s.objects = slices.DeleteFunc(s.objects, func(c kube.Comparison) bool { return c.Live == nil && expires(c.Wanted) })
@@ -197,7 +197,8 @@ func (r *Release) compare(ctx context.Context, s *State) (err error) {
 }
 
 func (r *Release) absent(ctx context.Context, objects []*unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
-	found, err := r.Cluster.Compare(ctx, objects, func(_, _ *unstructured.Unstructured) (kube.Patch, error) { return kube.Patch{}, nil }, metav1.PatchOptions{})
+	noPatch := func(_, _ *unstructured.Unstructured) (kube.Patch, error) { return kube.Patch{}, nil }
+	found, err := r.Cluster.Compare(ctx, objects, noPatch, metav1.PatchOptions{}, kube.NewMask())
 	return slices.DeleteFunc(found, func(c kube.Comparison) bool { return c.Live != nil }).Wanted(), err
 }
 

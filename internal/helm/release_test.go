@@ -24,6 +24,7 @@ func TestAgainstAPI(t *testing.T) {
 	s := suite{kubetest.Start(t), serveCharts(t, nil)}
 	t.Run("conforms", s.conforms)
 	t.Run("a repair needs no chart and no revision", s.repairs)
+	t.Run("a repair is shown without long secrets", s.repairHides)
 	t.Run("an upgrade is shown without secrets", s.upgrades)
 	t.Run("values set by hand are shown", s.valuesByHand)
 	t.Run("others' releases and objects are taken only on request", s.takesOver)
@@ -92,6 +93,19 @@ func (s suite) repairs(t *testing.T) {
 	require.Equal(t, before, random())
 	require.Equal(t, "deployed", s.revisions(t, "repair"))
 	require.Equal(t, requests, s.charts.requests.Load())
+}
+
+func (s suite) repairHides(t *testing.T) {
+	r := s.local("hides", webChart(t, "1.0.0", map[string]string{
+		"templates/more.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: more}\ndata: {long: {{ .Values.token }}, lines: {{ quote .Values.privateKey }} }",
+	}))
+	r.Values = map[string]any{"token": strings.Repeat("s3cret", 50), "privateKey": "first-s3cret\nsecond-s3cret"}
+	mustApply(t, r)
+	s.Kubectl(t, "-n", "hides", "patch", "configmap", "more", "-p", `{"data":{"long":"x","lines":"x"}}`)
+	changes := plan(t, r).Changes
+	require.Equal(t, []string{"update ConfigMap hides/more"}, subjects(changes))
+	require.NotContains(t, fmt.Sprint(changes), "first-s3cret")
+	require.NotContains(t, fmt.Sprint(changes), "s3crets3cret")
 }
 
 func (s suite) upgrades(t *testing.T) {

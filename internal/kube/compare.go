@@ -89,11 +89,10 @@ func (cs Comparisons) Err() error {
 type Patcher func(wanted, live *unstructured.Unstructured) (Patch, error)
 
 // Compare reads each object and tries its patch as a dry run, so that defaults, normalised
-// quantities and mutating webhooks are no difference.
-func (c *Cluster) Compare(ctx context.Context, wanted []*unstructured.Unstructured, patcher Patcher, options metav1.PatchOptions) (Comparisons, error) {
+// quantities and mutating webhooks are no difference. Fields and errors pass through mask.
+func (c *Cluster) Compare(ctx context.Context, wanted []*unstructured.Unstructured, patcher Patcher, options metav1.PatchOptions, mask *Mask) (Comparisons, error) {
 	options.DryRun = []string{metav1.DryRunAll}
 	comparisons := make(Comparisons, len(wanted))
-	mask := NewMask(wanted...)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelReads)
 	for i, obj := range wanted {

@@ -87,7 +87,7 @@ func (o Objects) Observe(ctx context.Context) (Comparisons, error) {
 	if err != nil {
 		return nil, err
 	}
-	comparisons, err := o.Cluster.Compare(ctx, wanted, o.patchUnlessIntact, o.options())
+	comparisons, err := o.Cluster.Compare(ctx, wanted, o.patchUnlessIntact, o.options(), NewMask(wanted...))
 	if err != nil {
 		return nil, err
 	}

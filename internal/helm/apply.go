@@ -139,12 +139,13 @@ func webhookNames(objects []*unstructured.Unstructured) []string {
 }
 
 func (r *Release) deploy(ctx context.Context, s State) error {
-	helm, closeSession, err := openSession(ctx, &client{cluster: r.Cluster, namespace: r.Namespace, name: r.Name, patience: r.timeout(), deleteData: r.DeleteData})
+	c := &client{cluster: r.Cluster, namespace: r.Namespace, name: r.Name, patience: r.timeout(), deleteData: r.DeleteData}
+	helm, closeSession, err := openSession(ctx, c)
 	if err != nil {
 		return err
 	}
 	defer closeSession()
-	if err := r.clearAttempts(ctx, helm, s.past); err != nil {
+	if err := c.clearAttempts(helm, s.past); err != nil {
 		return err
 	}
 	if err = kube.Classify(r.run(ctx, helm, s)); err == nil {

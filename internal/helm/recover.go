@@ -1,7 +1,6 @@
 package helm
 
 import (
-	"context"
 	"slices"
 
 	"helm.sh/helm/v3/pkg/action"
@@ -11,10 +10,10 @@ import (
 )
 
 // clearAttempts removes what dead attempts have left in Helm's way: their hooks and their pending status.
-func (r *Release) clearAttempts(ctx context.Context, helm *action.Configuration, past history) error {
+func (c *client) clearAttempts(helm *action.Configuration, past history) error {
 	_, attempts := past.split()
 	for _, attempt := range attempts {
-		if err := r.deleteLeftHooks(ctx, attempt); err != nil {
+		if err := c.deleteLeftHooks(*attempt); err != nil {
 			return err
 		}
 	}
@@ -26,21 +25,28 @@ func (r *Release) clearAttempts(ctx context.Context, helm *action.Configuration,
 	return kube.Classify(helm.Releases.Update(last))
 }
 
+// clearUninstall removes the hooks that an earlier uninstall of this revision has left.
+func (c *client) clearUninstall(last release.Release) error {
+	last.Hooks = slices.DeleteFunc(slices.Clone(last.Hooks), func(hook *release.Hook) bool {
+		return !slices.Contains(hook.Events, release.HookPreDelete) && !slices.Contains(hook.Events, release.HookPostDelete)
+	})
+	return c.deleteLeftHooks(last)
+}
+
 // deleteLeftHooks deletes the hooks that were started and that Helm would not replace by itself.
-func (r *Release) deleteLeftHooks(ctx context.Context, attempt *release.Release) error {
-	started := *attempt
-	started.Hooks = slices.DeleteFunc(slices.Clone(attempt.Hooks), func(hook *release.Hook) bool {
+func (c *client) deleteLeftHooks(attempt release.Release) error {
+	attempt.Hooks = slices.DeleteFunc(slices.Clone(attempt.Hooks), func(hook *release.Hook) bool {
 		return hook.LastRun.StartedAt.IsZero() || len(hook.DeletePolicies) == 0 || slices.Contains(hook.DeletePolicies, release.HookBeforeHookCreation)
 	})
-	left, err := contentsOf(ctx, r.Cluster, &started)
+	left, err := contentsOf(c.ctx, c.cluster, &attempt)
 	if err != nil {
 		return err
 	}
 	for _, hook := range left.hooks {
-		live, err := r.Cluster.Get(ctx, kube.RefOf(hook))
+		live, err := c.cluster.Get(c.ctx, kube.RefOf(hook))
 		if live != nil && !kube.RefOf(live).HoldsData() {
-			if err = r.Cluster.Delete(ctx, live); err == nil {
-				err = r.Cluster.AwaitGone(ctx, r.timeout(), kube.RefOf(live))
+			if err = c.cluster.Delete(c.ctx, live); err == nil {
+				err = c.cluster.AwaitGone(c.ctx, c.patience, kube.RefOf(live))
 			}
 		}
 		if err != nil {

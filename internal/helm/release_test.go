@@ -36,6 +36,7 @@ func TestAgainstAPI(t *testing.T) {
 	t.Run("SIGKILL in revisions 1 and 2", s.killed)
 	t.Run("someone else's pending revision", s.othersPending)
 	t.Run("a late webhook makes no failed revision", s.lateWebhook)
+	t.Run("a failed delete hook is run again", s.failedDeleteHook)
 }
 
 func (s suite) helm(t *testing.T, args ...string) *exec.Cmd {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"helm.sh/helm/v3/pkg/action"
+	"helm.sh/helm/v3/pkg/release"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
@@ -16,8 +17,8 @@ type Installed struct {
 	// Objects are what its newest revision holds.
 	Objects []kube.Ref
 
-	cluster         *kube.Cluster
-	namespace, name string
+	cluster *kube.Cluster
+	last    *release.Release
 }
 
 // Find returns a release that a Release with this Owner has installed or taken over, or nil.
@@ -30,27 +31,30 @@ func Find(ctx context.Context, cluster *kube.Cluster, namespace, name, owner str
 	if err != nil {
 		return nil, err
 	}
-	found := &Installed{cluster: cluster, namespace: namespace, name: name}
+	found := &Installed{cluster: cluster, last: past.last()}
 	for _, obj := range last.objects {
 		found.Objects = append(found.Objects, kube.RefOf(obj))
 	}
 	return found, nil
 }
 
-func (i *Installed) String() string { return subject(i.namespace, i.name) }
+func (i *Installed) String() string { return subject(i.last.Namespace, i.last.Name) }
 
 // Uninstall runs the delete hooks and deletes the objects that still belong to the release. CRDs,
 // volumes, claims and namespaces go only with deleteData. An interrupted uninstall can be repeated.
 func (i *Installed) Uninstall(ctx context.Context, deleteData bool) error {
-	c := &client{cluster: i.cluster, namespace: i.namespace, name: i.name, patience: step.DefaultPatience, deleteData: deleteData}
+	c := &client{cluster: i.cluster, namespace: i.last.Namespace, name: i.last.Name, patience: step.DefaultPatience, deleteData: deleteData}
 	helm, closeSession, err := openSession(ctx, c)
 	if err != nil {
 		return err
 	}
 	defer closeSession()
+	if err := c.clearUninstall(*i.last); err != nil {
+		return err
+	}
 	uninstall := action.NewUninstall(helm)
 	uninstall.Timeout, uninstall.IgnoreNotFound, uninstall.DeletionPropagation = c.patience, true, "background"
-	if _, err := uninstall.Run(i.name); err != nil {
+	if _, err := uninstall.Run(c.name); err != nil {
 		return fail.Hint(kube.Classify(fmt.Errorf("uninstalling %s: %w", i, err)), "Fix the cause and run `bootstrap up` again.")
 	}
 	return nil

@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
@@ -148,13 +147,10 @@ func (r *Release) deploy(ctx context.Context, s State) error {
 	if err := c.clearAttempts(helm, s.past); err != nil {
 		return err
 	}
-	if err = kube.Classify(r.run(ctx, helm, s)); err == nil {
-		return nil
+	if err := r.run(ctx, helm, s); err != nil {
+		return kube.ClassifyOr(fmt.Errorf("%s: %w", r.subject(), err), "Nothing was rolled back. Fix the cause and run `bootstrap up` again.")
 	}
-	if fail.HintOf(err) == "" && !fail.IsTransient(err) {
-		err = fail.Hint(err, "Nothing was rolled back. Fix the cause and run `bootstrap up` again.")
-	}
-	return fmt.Errorf("%s: %w", r.subject(), err)
+	return nil
 }
 
 // run installs until a revision has been deployed once, so that the install hooks are sure to have run.

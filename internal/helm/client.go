@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -27,6 +28,8 @@ type client struct {
 	namespace, name string
 	patience        time.Duration
 	deleteData      bool
+	// deleteErr is why an uninstall could not delete. Helm itself says only that it failed.
+	deleteErr error
 }
 
 func refOf(info *resource.Info) kube.Ref {
@@ -95,13 +98,15 @@ func (c *client) deletable(resources helmkube.ResourceList) (helmkube.ResourceLi
 // DeleteWithPropagationPolicy is what an uninstall calls. Hooks go through Delete.
 func (c *client) DeleteWithPropagationPolicy(resources helmkube.ResourceList, policy metav1.DeletionPropagation) (*helmkube.Result, []error) {
 	deletable, err := c.deletable(resources)
-	if err != nil {
+	if c.deleteErr = err; err != nil {
 		return nil, []error{err}
 	}
 	if len(deletable) == 0 {
 		return &helmkube.Result{}, nil
 	}
-	return c.Client.DeleteWithPropagationPolicy(deletable, policy)
+	result, errs := c.Client.DeleteWithPropagationPolicy(deletable, policy)
+	c.deleteErr = cmp.Or(errs...)
+	return result, errs
 }
 
 // Wait leaves out Jobs, as Helm does: one may depend on the hook that comes next.

@@ -37,6 +37,7 @@ func TestAgainstAPI(t *testing.T) {
 	t.Run("someone else's pending revision", s.othersPending)
 	t.Run("a late webhook makes no failed revision", s.lateWebhook)
 	t.Run("a failed delete hook is run again", s.failedDeleteHook)
+	t.Run("an uninstall that is cut off says so", s.cutUninstall)
 }
 
 func (s suite) helm(t *testing.T, args ...string) *exec.Cmd {

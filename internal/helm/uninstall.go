@@ -1,13 +1,15 @@
 package helm
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"helm.sh/helm/v3/pkg/action"
 	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v3/pkg/storage/driver"
 
-	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
@@ -53,9 +55,10 @@ func (i *Installed) Uninstall(ctx context.Context, deleteData bool) error {
 		return err
 	}
 	uninstall := action.NewUninstall(helm)
-	uninstall.Timeout, uninstall.IgnoreNotFound, uninstall.DeletionPropagation = c.patience, true, "background"
-	if _, err := uninstall.Run(c.name); err != nil {
-		return fail.Hint(kube.Classify(fmt.Errorf("uninstalling %s: %w", i, err)), "Fix the cause and run `bootstrap up` again.")
+	uninstall.Timeout, uninstall.DeletionPropagation = c.patience, "background"
+	// Helm's IgnoreNotFound would take any failure to read the release for its absence.
+	if _, err = uninstall.Run(c.name); err == nil || errors.Is(err, driver.ErrReleaseNotFound) {
+		return nil
 	}
-	return nil
+	return kube.ClassifyOr(fmt.Errorf("uninstalling %s: %w", i, cmp.Or(c.deleteErr, err)), "Fix the cause and run `bootstrap up` again.")
 }

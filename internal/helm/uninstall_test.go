@@ -1,10 +1,17 @@
 package helm
 
 import (
+	"context"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/rest"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
@@ -33,4 +40,34 @@ func (s suite) failedDeleteHook(t *testing.T) {
 	require.ErrorContains(t, uninstall("Failed"), "Pod leaving/hook failed")
 	require.NoError(t, uninstall("Succeeded"))
 	require.Empty(t, s.revisions(t, "leaving"))
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+
+func (s suite) cutUninstall(t *testing.T) {
+	s.install(t, "cut", nil)
+	for _, lost := range []string{"GET /api/v1/namespaces/cut/secrets", "DELETE /apis/apps/"} {
+		var cut atomic.Bool
+		config := rest.CopyConfig(s.Config)
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+			return roundTripper(func(request *http.Request) (*http.Response, error) {
+				if cut.Load() && strings.HasPrefix(request.Method+" "+request.URL.Path, lost) {
+					return nil, syscall.ECONNREFUSED
+				}
+				return next.RoundTrip(request)
+			})
+		})
+		installed := find(t, func(context.Context) (*rest.Config, error) { return config, nil }, "cut")
+		cut.Store(true)
+		err := installed.Uninstall(t.Context(), false)
+		require.ErrorContains(t, err, "connection refused", lost)
+		require.True(t, fail.IsTransient(err), lost)
+	}
+	installed := find(t, s.Source, "cut")
+	for range 2 {
+		require.NoError(t, installed.Uninstall(t.Context(), false))
+		require.Empty(t, s.revisions(t, "cut"))
+	}
 }

@@ -51,6 +51,14 @@ func Classify(err error) error {
 	return err
 }
 
+// ClassifyOr is Classify with a next action for an error that neither passes nor has one.
+func ClassifyOr(err error, hint string) error {
+	if err = Classify(err); fail.IsTransient(err) || fail.HintOf(err) != "" {
+		return err
+	}
+	return fail.Hint(err, "%s", hint)
+}
+
 func isUntrusted(err error) bool {
 	_, ok := errors.AsType[*tls.CertificateVerificationError](err)
 	return ok

@@ -36,6 +36,7 @@ func TestAgainstAPI(t *testing.T) {
 	t.Run("dropped objects are pruned but no data", s.dropped)
 	t.Run("moved objects are not lost", s.moved)
 	t.Run("a removed release is uninstalled but no data", s.removedRelease)
+	t.Run("what a chart keeps is named as staying", s.keptByChart)
 	t.Run("configurations keep apart", s.twoConfigurations)
 	t.Run("a newer record is refused", s.newerRecord)
 }

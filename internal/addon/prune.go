@@ -112,10 +112,9 @@ func (p Prune) findReleases(ctx context.Context, r *Removal, wanted []kube.Ref) 
 			r.kept = append(r.kept, ref.String())
 		default:
 			r.releases = append(r.releases, installed)
-			for _, obj := range installed.Objects {
-				if r.keeps(obj) {
-					r.kept = append(r.kept, obj.String())
-				}
+			_, kept := installed.Split(r.deletesData())
+			for _, obj := range kept {
+				r.kept = append(r.kept, obj.String())
 			}
 		}
 	}
@@ -123,8 +122,10 @@ func (p Prune) findReleases(ctx context.Context, r *Removal, wanted []kube.Ref) 
 }
 
 func (r *Removal) keeps(ref kube.Ref) bool {
-	return r.dropped.Prune == pruneNone || ref.HoldsData() && r.dropped.Prune != pruneAll
+	return r.dropped.Prune == pruneNone || ref.HoldsData() && !r.deletesData()
 }
+
+func (r *Removal) deletesData() bool { return r.dropped.Prune == pruneAll }
 
 // Diff asks for confirmation of every deletion.
 func (p Prune) Diff(removals []Removal) (step.Diff, error) {
@@ -147,8 +148,9 @@ func (p Prune) Diff(removals []Removal) (step.Diff, error) {
 
 func (r *Removal) releaseDetail(release *helm.Installed) string {
 	detail := "uninstall"
-	for _, obj := range release.Objects {
-		if obj.HoldsData() && !r.keeps(obj) {
+	deleted, _ := release.Split(r.deletesData())
+	for _, obj := range deleted {
+		if obj.HoldsData() {
 			detail += ", with " + obj.String()
 		}
 	}
@@ -194,7 +196,7 @@ func (p Prune) Apply(ctx context.Context, removals []Removal) error {
 	}
 	for _, r := range removals {
 		for _, release := range r.releases {
-			if err := release.Uninstall(ctx, r.dropped.Prune == pruneAll); err != nil {
+			if err := release.Uninstall(ctx, r.deletesData()); err != nil {
 				return err
 			}
 		}

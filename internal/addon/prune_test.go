@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/step/steptest"
 )
 
 const volumeClaim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"
@@ -78,6 +79,18 @@ func (s suite) removedRelease(t *testing.T) {
 	c.up(c.entry("web", "helm", with+", prune: all"))
 	c.up("[]")
 	require.False(t, c.has("pvc/data"))
+}
+
+func (s suite) keptByChart(t *testing.T) {
+	c := s.cluster(t, "kept")
+	kept := strings.Replace(volumeClaim, "name: data", "name: data, annotations: {helm.sh/resource-policy: keep}", 1)
+	c.up(c.entry("web", "helm", "prune: all, chart: "+chart(t, "# a claim\n"+kept)))
+	changes := steptest.Plan(t, c.tasks("[]")[0].Step).Changes
+	require.Len(t, changes, 2)
+	require.Equal(t, "uninstall", changes[0].Detail)
+	require.Equal(t, "leaves in the cluster: PersistentVolumeClaim kept/data", changes[1].Detail)
+	c.up("[]")
+	require.True(t, c.has("pvc/data"))
 }
 
 func (s suite) twoConfigurations(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"helm.sh/helm/v3/pkg/action"
 	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/storage/driver"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
@@ -16,11 +17,9 @@ import (
 
 // Installed is a release that is in the cluster.
 type Installed struct {
-	// Objects are what its newest revision holds.
-	Objects []kube.Ref
-
 	cluster *kube.Cluster
 	last    *release.Release
+	objects []*unstructured.Unstructured
 }
 
 // Find returns a release that a Release with this Owner has installed or taken over, or nil.
@@ -33,11 +32,19 @@ func Find(ctx context.Context, cluster *kube.Cluster, namespace, name, owner str
 	if err != nil {
 		return nil, err
 	}
-	found := &Installed{cluster: cluster, last: past.last()}
-	for _, obj := range last.objects {
-		found.Objects = append(found.Objects, kube.RefOf(obj))
+	return &Installed{cluster, past.last(), last.objects}, nil
+}
+
+// Split sorts the objects of the newest revision by what Uninstall would do with them.
+func (i *Installed) Split(deleteData bool) (deleted, kept []kube.Ref) {
+	for _, obj := range i.objects {
+		if isKept(obj, deleteData) {
+			kept = append(kept, kube.RefOf(obj))
+		} else {
+			deleted = append(deleted, kube.RefOf(obj))
+		}
 	}
-	return found, nil
+	return deleted, kept
 }
 
 func (i *Installed) String() string { return subject(i.last.Namespace, i.last.Name) }

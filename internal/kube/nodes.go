@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kubectl/pkg/drain"
 
-	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -47,11 +46,14 @@ func (c *Cluster) Drain(ctx context.Context, name string) error {
 	step.Status(ctx, "draining %s", name)
 	helper := &drain.Helper{Ctx: ctx, Client: client, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true,
 		GracePeriodSeconds: -1, Timeout: drainTime, Out: io.Discard, ErrOut: io.Discard}
-	if err = drain.RunCordonOrUncordon(helper, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}, true); err == nil {
-		err = drain.RunNodeDrain(helper, name)
-	}
+	err = Retry(ctx, drainTime, func() error {
+		if err := drain.RunCordonOrUncordon(helper, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}, true); err != nil {
+			return err
+		}
+		return drain.RunNodeDrain(helper, name)
+	})
 	if err != nil {
-		return fail.Hint(fmt.Errorf("draining %s: %w", name, err), "Move or delete those pods, and run this again. Until then the node stays cordoned.")
+		return ClassifyOr(fmt.Errorf("draining %s: %w", name, err), "Move or delete those pods, and run this again. Until then the node stays cordoned.")
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package helm
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -82,6 +83,40 @@ func TestCredentialsStayWithTheRepository(t *testing.T) {
 		require.NoError(t, err)
 	}
 	require.EqualValues(t, 2, elsewhere.requests.Load())
+}
+
+func TestASignedAddressOpensTheRepositorysOwnArchives(t *testing.T) {
+	elsewhere := serveCharts(t, func(_ http.ResponseWriter, request *http.Request) bool {
+		assert.Empty(t, request.URL.RawQuery)
+		return false
+	})
+	signed := serveCharts(t, func(w http.ResponseWriter, request *http.Request) bool {
+		refused := request.URL.RawQuery != "sig=s3cret"
+		if refused {
+			w.WriteHeader(http.StatusForbidden)
+		}
+		return refused
+	})
+	signed.dir = elsewhere.dir
+	for _, archivesAt := range []string{"", elsewhere.URL} {
+		signed.index(t, archivesAt)
+		r := signed.release(nil, "", "1.0.0", nil)
+		r.Chart.Repository += "?sig=s3cret"
+		_, err := r.load(t.Context())
+		require.NoError(t, err)
+	}
+}
+
+func TestPlainHTTPHoldsForARegistryThatAnIndexNames(t *testing.T) {
+	plain := httptest.NewServer(http.NotFoundHandler())
+	defer plain.Close()
+	charts := serveCharts(t, nil)
+	index := "entries: {web: [{version: 1.0.0, urls: ['oci://" + plain.Listener.Addr().String() + "/charts/web:1.0.0']}]}"
+	require.NoError(t, os.WriteFile(filepath.Join(charts.dir, "index.yaml"), []byte(index), 0o600))
+	r := charts.release(nil, "", "1.0.0", nil)
+	r.Chart.PlainHTTP = true
+	_, err := r.load(t.Context())
+	require.ErrorContains(t, err, "the registry has no such chart")
 }
 
 func TestRegistry(t *testing.T) {

@@ -40,13 +40,18 @@ func (c Chart) fromRepository(ctx context.Context, downloads *download.Client) (
 	if err != nil {
 		return nil, err
 	}
-	archive, err := index.Parse(entry.URLs[0])
+	given, err := url.Parse(entry.URLs[0])
 	if err != nil {
 		return nil, fmt.Errorf("the index gives an invalid address: %w", err)
 	}
+	archive := index.ResolveReference(given)
+	if given.Host == "" {
+		// As in Helm, a signature in the repository's address also opens its archives.
+		archive.RawQuery = cmp.Or(given.RawQuery, index.RawQuery)
+	}
 	if archive.Scheme == "oci" {
 		name, _, _ := strings.Cut(path.Base(archive.Path), ":")
-		moved := Chart{Name: name, Repository: "oci://" + archive.Host + path.Dir(archive.Path), Version: entry.Version}
+		moved := Chart{Name: name, Repository: "oci://" + archive.Host + path.Dir(archive.Path), Version: entry.Version, PlainHTTP: c.PlainHTTP}
 		if archive.Host == index.Host {
 			moved.Username, moved.Password = c.Username, c.Password
 		}

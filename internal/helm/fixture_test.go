@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/releaseutil"
 	"helm.sh/helm/v3/pkg/repo"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/download"
@@ -148,8 +149,11 @@ func (s suite) release(namespace, version string, values map[string]any) *Releas
 // revisions returns the statuses of a release's revisions, oldest first.
 func (s suite) revisions(t *testing.T, namespace string) string {
 	t.Helper()
-	past, err := readHistory(t.Context(), kube.New(s.Source), namespace, "web")
+	store, err := openStore(t.Context(), kube.New(s.Source), namespace)
 	require.NoError(t, err)
+	past, err := store.ListReleases()
+	require.NoError(t, err)
+	releaseutil.Reverse(past, releaseutil.SortByRevision)
 	statuses := ""
 	for _, revision := range past {
 		statuses = fmt.Sprint(revision.Info.Status, " ", statuses)

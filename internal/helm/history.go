@@ -11,7 +11,9 @@ import (
 	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/storage"
 	"helm.sh/helm/v3/pkg/storage/driver"
-	"k8s.io/client-go/kubernetes"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 )
@@ -30,30 +32,63 @@ const (
 	abandonedAfter = 10 * time.Minute
 )
 
-// openStore returns Helm's usual storage, in Secrets. Its requests end with ctx.
-func openStore(ctx context.Context, cluster *kube.Cluster, namespace string) (*storage.Storage, error) {
+// secretsIn returns a client whose requests end with ctx, since Helm passes none.
+func secretsIn(ctx context.Context, cluster *kube.Cluster, namespace string) (typedcorev1.SecretInterface, error) {
 	config, err := cluster.BoundConfig(ctx)
 	if err != nil {
 		return nil, err
 	}
-	client, err := kubernetes.NewForConfig(config)
+	client, err := typedcorev1.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
-	store := storage.Init(driver.NewSecrets(client.CoreV1().Secrets(namespace)))
+	return client.Secrets(namespace), nil
+}
+
+// openStore returns Helm's usual storage, in Secrets. Its requests end with ctx.
+func openStore(ctx context.Context, cluster *kube.Cluster, namespace string) (*storage.Storage, error) {
+	secrets, err := secretsIn(ctx, cluster, namespace)
+	if err != nil {
+		return nil, err
+	}
+	store := storage.Init(driver.NewSecrets(secrets))
 	store.MaxHistory = keptRevisions
 	return store, nil
 }
 
-// A history is the revisions of a release, newest first.
+// A history is the revisions of a release, newest first, back to the newest that is settled.
 type history []*release.Release
 
-func readHistory(ctx context.Context, cluster *kube.Cluster, namespace, name string) (history, error) {
-	store, err := openStore(ctx, cluster, namespace)
+// isSettled reports whether a revision makes those before it irrelevant.
+func isSettled(status release.Status) bool {
+	return slices.Contains([]release.Status{release.StatusDeployed, release.StatusSuperseded, release.StatusUninstalling, release.StatusUninstalled}, status)
+}
+
+// recentSecrets lists only the revisions of a history. Helm unpacks all that it is given, each with a whole chart.
+type recentSecrets struct{ typedcorev1.SecretInterface }
+
+func (s recentSecrets) List(ctx context.Context, options metav1.ListOptions) (*corev1.SecretList, error) {
+	list, err := s.SecretInterface.List(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	revisions, err := store.History(name)
+	number := func(secret corev1.Secret) int {
+		n, _ := strconv.Atoi(secret.Labels["version"])
+		return n
+	}
+	slices.SortFunc(list.Items, func(a, b corev1.Secret) int { return number(b) - number(a) })
+	if i := slices.IndexFunc(list.Items, func(secret corev1.Secret) bool { return isSettled(release.Status(secret.Labels["status"])) }); i >= 0 {
+		list.Items = list.Items[:i+1]
+	}
+	return list, nil
+}
+
+func readHistory(ctx context.Context, cluster *kube.Cluster, namespace, name string) (history, error) {
+	secrets, err := secretsIn(ctx, cluster, namespace)
+	if err != nil {
+		return nil, err
+	}
+	revisions, err := storage.Init(driver.NewSecrets(recentSecrets{secrets})).History(name)
 	if err != nil && !errors.Is(err, driver.ErrReleaseNotFound) {
 		return nil, kube.Classify(fmt.Errorf("reading %s: %w", subject(namespace, name), err))
 	}
@@ -74,11 +109,11 @@ func (h history) last() *release.Release {
 // split returns the newest revision that was ever deployed, if any, and the attempts made since.
 func (h history) split() (base *release.Release, attempts history) {
 	for i, revision := range h {
-		switch revision.Info.Status {
-		case release.StatusDeployed, release.StatusSuperseded, release.StatusUninstalling:
-			return revision, h[:i]
-		case release.StatusUninstalled:
+		switch status := revision.Info.Status; {
+		case status == release.StatusUninstalled:
 			return nil, h[:i]
+		case isSettled(status):
+			return revision, h[:i]
 		}
 	}
 	return nil, h

@@ -134,6 +134,10 @@ func (s suite) upgrades(t *testing.T) {
 	mustApply(t, second)
 	require.Equal(t, "superseded deployed", s.revisions(t, "upgrade"))
 	s.Kubectl(t, "-n", "upgrade", "get", "pvc", "data")
+
+	past, err := readHistory(t.Context(), second.Cluster, "upgrade", "web")
+	require.NoError(t, err)
+	require.Len(t, past, 1, "a superseded revision is not unpacked")
 }
 
 func (s suite) valuesByHand(t *testing.T) {

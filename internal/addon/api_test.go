@@ -26,6 +26,7 @@ func TestAgainstAPI(t *testing.T) {
 	t.Run("prune conforms", s.pruneConforms)
 	t.Run("a patch and its target's owner agree", s.patchAndOwner)
 	t.Run("a patch's target", s.patchTarget)
+	t.Run("a narrower item is not the added one", s.patchAdds)
 	t.Run("wait", s.wait)
 	t.Run("url", s.url)
 	t.Run("expand", s.expand)
@@ -129,6 +130,19 @@ func (s suite) patchTarget(t *testing.T) {
 	secret := "- {id: p, use: patch, with: {target: {kind: Secret, namespace: target, name: s}, patch: {%s: {a: hunter-2}}}}"
 	require.NotContains(t, fmt.Sprint(steptest.Plan(t, c.tasks(fmt.Sprintf(secret, "stringData"))[0].Step)), "hunter")
 	require.NotContains(t, c.refusal(fmt.Sprintf(secret, "data")).Error(), "hunter")
+}
+
+func (s suite) patchAdds(t *testing.T) {
+	c := s.cluster(t, "adds")
+	narrow := strings.Replace(deployment, "spec: {containers", "spec: {tolerations: [{key: a, operator: Exists}], containers", 1)
+	c.kubectl("create", "--validate=false", "-f", string(path(t, "---"+narrow)))
+	entry := `- {id: p, use: patch, with: {target: {kind: Deployment, namespace: adds, name: web}, patch: [
+    {op: add, path: /spec/template/spec/tolerations/-, value: {operator: Exists}},
+    {op: add, path: /spec/template/spec/containers/0/ports/-, value: {containerPort: 80}}]}}`
+	c.up(entry)
+	require.Empty(t, c.plan(entry))
+	require.Equal(t, `[{"key":"a","operator":"Exists"},{"operator":"Exists"}] [{"containerPort":80,"protocol":"TCP"}]`,
+		c.kubectl("get", "deployment", "web", "-o", "jsonpath={..tolerations} {..ports}"))
 }
 
 // A wait has nothing to apply, so the conformance suite's other promises do not concern it.

@@ -153,7 +153,7 @@ func TestAJSONPatchChangesNothingTheSecondTime(t *testing.T) {
 		run := func(document []byte) []byte {
 			live := &unstructured.Unstructured{}
 			require.NoError(t, json.Unmarshal(document, &live.Object))
-			patch, err := all.patch(nil, live)
+			patch, err := all.patch(live, nil)
 			if require.NoError(t, err); patch.Data != nil {
 				document, err = jsonpatch.MergePatch(document, patch.Data)
 				require.NoError(t, err)

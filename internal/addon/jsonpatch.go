@@ -68,7 +68,7 @@ func splitPointer(pointer string) (parent, last string) {
 
 // patch applies the operations to a copy of live, and returns the difference as a merge patch that
 // holds only for this version of the object. A failed test means that there is nothing to do.
-func (all operations) patch(_, live *unstructured.Unstructured) (kube.Patch, error) {
+func (all operations) patch(live *unstructured.Unstructured, try dryRun) (kube.Patch, error) {
 	before, err := json.Marshal(live)
 	if err != nil {
 		return kube.Patch{}, err
@@ -82,7 +82,17 @@ func (all operations) patch(_, live *unstructured.Unstructured) (kube.Patch, err
 		if o.Op == "test" && !reflect.DeepEqual(at(document, o.Path), o.Value) {
 			return kube.Patch{}, nil
 		}
-		if after, err = apply(after, o.remaining(document)); err != nil {
+		left := o.remaining(document)
+		if len(left) > 0 && left[0].Op == "add" {
+			listed, err := left[0].isListed(document, storedAfter(before, after, try))
+			if err != nil {
+				return kube.Patch{}, err
+			}
+			if listed {
+				continue
+			}
+		}
+		if after, err = apply(after, left); err != nil {
 			return kube.Patch{}, fail.Hint(fmt.Errorf("operation %d: %w", i+1, err), "Compare the path with `kubectl get -o json`.")
 		}
 	}
@@ -109,10 +119,59 @@ func apply(document []byte, all operations) ([]byte, error) {
 	return patch.Apply(document)
 }
 
-// remaining returns what is left of an operation to do on document.
+// A preview returns the object as the server would store it after an operation.
+type preview func(operation) (any, error)
+
+// storedAfter previews operations on edited, which is live with the operations so far.
+func storedAfter(live, edited []byte, try dryRun) preview {
+	return func(o operation) (stored any, err error) {
+		data, err := apply(edited, operations{o})
+		if err != nil {
+			return nil, err
+		}
+		if data, err = jsonpatch.CreateMergePatch(live, data); err != nil {
+			return nil, err
+		}
+		result, err := try(kube.Patch{Type: types.MergePatchType, Data: data})
+		if err != nil {
+			return nil, err
+		}
+		// The round trip gives numbers the type that they have in the document.
+		if data, err = json.Marshal(result); err == nil {
+			err = json.Unmarshal(data, &stored)
+		}
+		return stored, err
+	}
+}
+
+// isListed reports whether an add goes to a list that has its value already. An item with further fields
+// counts if it has the value's name, or if they are defaults, which only the server knows.
+func (o operation) isListed(document any, stored preview) (bool, error) {
+	parent, _ := splitPointer(o.Path)
+	list, _ := at(document, parent).([]any)
+	for i, item := range list {
+		if !kube.Includes(item, o.Value) {
+			continue
+		}
+		if _, isMap := item.(map[string]any); !isMap || at(o.Value, "/name") != nil || reflect.DeepEqual(item, o.Value) {
+			return true, nil
+		}
+		place := parent + "/" + strconv.Itoa(i)
+		replaced, err := stored(operation{Op: "replace", Path: place, Value: o.Value})
+		// A refusal means another item, since the same one would have changed nothing.
+		if fail.IsTransient(err) {
+			return false, err
+		}
+		if err == nil && kube.Includes(at(replaced, place), item) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// remaining returns what is left of an operation to do on document: one operation or none.
 func (o operation) remaining(document any) operations {
 	parent, last := splitPointer(o.Path)
-	list, intoList := at(document, parent).([]any)
 	switch {
 	case o.Op == "test", o.Op == "remove" && at(document, o.Path) == nil, o.Op == "move" && at(document, o.From) == nil:
 		return nil
@@ -120,8 +179,6 @@ func (o operation) remaining(document any) operations {
 		return operation{Op: "add", Path: o.Path, Value: at(document, o.From)}.remaining(document)
 	case o.Op != "add":
 		return operations{o}
-	case intoList && slices.ContainsFunc(list, func(item any) bool { return kube.Includes(item, o.Value) }):
-		return nil
 	case at(document, parent) == nil && (last == "-" || last == "0"):
 		// The API leaves out an empty list or map, so the first item has to bring it along.
 		return operation{Op: "add", Path: parent, Value: []any{o.Value}}.remaining(document)

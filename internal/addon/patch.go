@@ -54,7 +54,13 @@ func (s *PatchSpec) body() (any, error) {
 	return body, nil
 }
 
-func (s *PatchSpec) patcher() (kube.Patcher, error) {
+// A patcher returns the patch for live, or one without data if none is needed.
+type patcher func(live *unstructured.Unstructured, try dryRun) (kube.Patch, error)
+
+// A dryRun returns what the server would make of a patch.
+type dryRun func(kube.Patch) (*unstructured.Unstructured, error)
+
+func (s *PatchSpec) patcher() (patcher, error) {
 	body, err := s.body()
 	if err != nil {
 		return nil, err
@@ -73,7 +79,7 @@ func (s *PatchSpec) patcher() (kube.Patcher, error) {
 		operations, err := parseOperations(data)
 		return operations.patch, err
 	case len(fields) > 0 && known:
-		return func(_, _ *unstructured.Unstructured) (kube.Patch, error) {
+		return func(*unstructured.Unstructured, dryRun) (kube.Patch, error) {
 			return kube.Patch{Type: format, Data: data}, nil
 		}, nil
 	}
@@ -83,7 +89,7 @@ func (s *PatchSpec) patcher() (kube.Patcher, error) {
 type patch struct {
 	*PatchSpec
 	env     Env
-	patcher kube.Patcher
+	patcher patcher
 }
 
 // claim names the target as the cluster does, and nothing while there is no target.
@@ -109,7 +115,13 @@ func (p patch) Observe(ctx context.Context) (kube.Comparisons, error) {
 		return nil, fail.Hint(fmt.Errorf("%s does not exist", p.Target),
 			"Check target, name the add-on that creates it under needs, or set optional: true.")
 	}
-	found, err := p.env.Cluster.Compare(ctx, []*unstructured.Unstructured{live}, p.patcher, p.options(), kube.NewMask(live))
+	try := func(trial kube.Patch) (*unstructured.Unstructured, error) {
+		options := p.options()
+		options.DryRun = []string{metav1.DryRunAll}
+		return p.env.Cluster.Patch(ctx, kube.RefOf(live), trial, options)
+	}
+	patchFor := func(_, latest *unstructured.Unstructured) (kube.Patch, error) { return p.patcher(latest, try) }
+	found, err := p.env.Cluster.Compare(ctx, []*unstructured.Unstructured{live}, patchFor, p.options(), kube.NewMask(live))
 	if err = cmp.Or(err, found.Err()); err != nil {
 		return nil, p.explainRefusal(live, err)
 	}

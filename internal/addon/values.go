@@ -1,6 +1,7 @@
 package addon
 
 import (
+	"github.com/bootstrap-k8s/bootstrap/internal/helm"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 )
 
@@ -14,10 +15,10 @@ func (s *HelmSpec) values() (map[string]any, error) {
 		if err != nil {
 			return nil, err
 		}
-		mergeValues(merged, values)
+		helm.MergeValues(merged, values)
 	}
 	inline, err := s.Values.Values()
-	mergeValues(merged, inline)
+	helm.MergeValues(merged, inline)
 	return merged, err
 }
 
@@ -36,19 +37,7 @@ func readValues(file string) (map[string]any, error) {
 		if !ok && data != nil {
 			return nil, document.Errorf("Write `key: value` lines.", "a values file must hold a map")
 		}
-		mergeValues(merged, values)
+		helm.MergeValues(merged, values)
 	}
 	return merged, nil
-}
-
-// mergeValues merges as `helm -f a -f b` does: maps key by key, and anything else replaces.
-func mergeValues(into, over map[string]any) {
-	for key, value := range over {
-		inner, isMap := value.(map[string]any)
-		if base, ok := into[key].(map[string]any); ok && isMap {
-			mergeValues(base, inner)
-		} else {
-			into[key] = value
-		}
-	}
 }

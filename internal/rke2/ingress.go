@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/helm"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 )
 
@@ -44,10 +45,10 @@ func (s *settings) ingressManifest() string {
 	values := map[string]any{}
 	if r := s.cluster.Rancher; r != nil && r.TLSTermination == config.TLSAtBalancer {
 		// Without this the controller tells Rancher that the request came over HTTP, and Rancher redirects for ever.
-		merge(values, parseDocument([]byte(s.ingress().forwarded)))
+		helm.MergeValues(values, parseDocument([]byte(s.ingress().forwarded)))
 	}
-	merge(values, s.ingressValues)
-	merge(values, parseDocument([]byte(s.ingress().certificate)))
+	helm.MergeValues(values, s.ingressValues)
+	helm.MergeValues(values, parseDocument([]byte(s.ingress().certificate)))
 
 	type spec struct {
 		ValuesContent string `json:"valuesContent"`
@@ -61,23 +62,6 @@ func (s *settings) ingressManifest() string {
 		map[string]string{"namespace": metav1.NamespaceSystem, "name": s.ingress().chart},
 		spec{yamlText(values)},
 	})
-}
-
-// merge lays over on base, and shares no map with it.
-func merge(base, over map[string]any) {
-	for key, value := range over {
-		inner, isMap := value.(map[string]any)
-		if !isMap {
-			base[key] = value
-			continue
-		}
-		below, _ := base[key].(map[string]any)
-		if below == nil {
-			below = map[string]any{}
-		}
-		merge(below, inner)
-		base[key] = below
-	}
 }
 
 // unready names what keeps the controller from serving on every worker, or "".

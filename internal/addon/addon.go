@@ -41,7 +41,7 @@ func Specs() map[string]Spec {
 
 // Env is what an add-on needs beside its Spec.
 type Env struct {
-	Cluster   *kube.Cluster
+	API       *kube.Cluster
 	Downloads *download.Client
 	// ClusterName is the name in the configuration. It keeps apart two configurations that share a cluster.
 	ClusterName string
@@ -87,7 +87,7 @@ type explaining[S any] interface {
 type conditional[S any] struct {
 	explaining[S]
 	Common
-	cluster *kube.Cluster
+	api *kube.Cluster
 	// owns tells the add-on's own objects, which must not switch it off. It may be nil.
 	owns ownTest
 }
@@ -95,7 +95,7 @@ type conditional[S any] struct {
 type ownTest func(ctx context.Context, live *unstructured.Unstructured) (bool, error)
 
 func newStep[S any](kind explaining[S], common Common, env Env, owns ownTest) step.Step {
-	return step.New(conditional[S]{kind, common, env.Cluster, owns})
+	return step.New(conditional[S]{kind, common, env.API, owns})
 }
 
 func (c conditional[S]) Observe(ctx context.Context) (*S, error) {
@@ -113,14 +113,14 @@ func (c conditional[S]) Observe(ctx context.Context) (*S, error) {
 
 func (c conditional[S]) reasonToSkip(ctx context.Context) (string, error) {
 	if c.OnlyIf != nil {
-		if live, err := c.cluster.GetAnyName(ctx, *c.OnlyIf); live == nil {
+		if live, err := c.api.GetAnyName(ctx, *c.OnlyIf); live == nil {
 			return c.OnlyIf.String() + " does not exist", err
 		}
 	}
 	if c.Unless == nil {
 		return "", nil
 	}
-	live, err := c.cluster.GetAnyName(ctx, *c.Unless)
+	live, err := c.api.GetAnyName(ctx, *c.Unless)
 	if live == nil {
 		return "", err
 	}

@@ -72,7 +72,7 @@ func (c cluster) env(id string, claims *addon.Claims) addon.Env {
 		value, found := map[string]any{"name": c.name, "tricky": config.NewSecret("a\"\nkind: ${name}")}[name]
 		return value, found, nil
 	}
-	return addon.Env{Cluster: kube.New(c.Source), Downloads: c.downloads, ClusterName: c.name, ID: id, Lookup: lookup, Claims: claims}
+	return addon.Env{API: kube.New(c.Source), Downloads: c.downloads, ClusterName: c.name, ID: id, Lookup: lookup, Claims: claims}
 }
 
 // tasks builds a list of add-ons as a new run does, with Prune after them.
@@ -80,7 +80,7 @@ func (c cluster) tasks(entries string) []step.Task {
 	c.t.Helper()
 	parsed, err := config.ParseEntries("addons", []byte(entries))
 	require.NoError(c.t, err)
-	prune := addon.Prune{Cluster: kube.New(c.Source), ClusterName: c.name, Claims: &addon.Claims{}}
+	prune := addon.Prune{API: kube.New(c.Source), ClusterName: c.name, Claims: &addon.Claims{}}
 	var tasks []step.Task
 	var keys []step.Key
 	for _, entry := range parsed {

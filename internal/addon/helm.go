@@ -60,7 +60,7 @@ func (s *HelmSpec) Step(env Env) (step.Step, error) {
 		return step.Step{}, err
 	}
 	// The configuration owns the release, not the add-on, so that a new id keeps it.
-	release.Cluster, release.Downloads, release.Owner = env.Cluster, env.Downloads, env.ClusterName
+	release.API, release.Downloads, release.Owner = env.API, env.Downloads, env.ClusterName
 	kind := ownedRelease{release, s.Prune}
 	if err := env.Claims.reserve(env.ID, kind.ref()); err != nil {
 		return step.Step{}, err
@@ -70,7 +70,7 @@ func (s *HelmSpec) Step(env Env) (step.Step, error) {
 			return named, nil
 		}
 		// Someone else's release of a well-known chart usually has the same name as ours.
-		ours, err := helm.Find(ctx, env.Cluster, release.Namespace, release.Name, release.Owner)
+		ours, err := helm.Find(ctx, env.API, release.Namespace, release.Name, release.Owner)
 		return ours != nil, err
 	}
 	return newStep(withRecord[helm.State](kind, env), s.Common, env, owns), nil

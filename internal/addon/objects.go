@@ -41,7 +41,7 @@ type source = func(context.Context) ([]*unstructured.Unstructured, error)
 
 func (a Applying) step(env Env, read source) step.Step {
 	kind := ownedObjects{
-		Objects:   kube.Objects{Cluster: env.Cluster, Owner: env.owner(), Source: once(read), Namespace: a.Namespace, Wait: a.Wait},
+		Objects:   kube.Objects{API: env.API, Owner: env.owner(), Source: once(read), Namespace: a.Namespace, Wait: a.Wait},
 		Ownership: a.Ownership, env: env,
 	}
 	owns := func(_ context.Context, live *unstructured.Unstructured) (bool, error) {
@@ -159,10 +159,10 @@ func describeOwner(live *unstructured.Unstructured) string {
 // Apply first clears the former owner's marks, so that it neither deletes the object nor pins its fields.
 func (o ownedObjects) Apply(ctx context.Context, s objectsState) error {
 	for _, found := range s.others {
-		if err := o.Cluster.DropAnnotations(ctx, found.live, helm.NameAnnotation, helm.NamespaceAnnotation); err != nil {
+		if err := o.API.DropAnnotations(ctx, found.live, helm.NameAnnotation, helm.NamespaceAnnotation); err != nil {
 			return err
 		}
-		if err := o.Cluster.HandOver(ctx, kube.RefOf(found.live), kube.ApplyManager(ownerOn(found.live)), kube.ApplyManager(o.Owner)); err != nil {
+		if err := o.API.HandOver(ctx, kube.RefOf(found.live), kube.ApplyManager(ownerOn(found.live)), kube.ApplyManager(o.Owner)); err != nil {
 			return err
 		}
 	}

@@ -94,7 +94,7 @@ type patch struct {
 
 // claim names the target as the cluster does, and nothing while there is no target.
 func (p patch) claim(ctx context.Context) (claim, error) {
-	live, err := p.env.Cluster.GetAnyName(ctx, p.Target)
+	live, err := p.env.API.GetAnyName(ctx, p.Target)
 	if live == nil {
 		return claim{}, err
 	}
@@ -107,7 +107,7 @@ func (p patch) options() metav1.PatchOptions {
 
 // Observe returns no comparison for an optional target that is absent.
 func (p patch) Observe(ctx context.Context) (kube.Comparisons, error) {
-	live, err := p.env.Cluster.GetAnyName(ctx, p.Target)
+	live, err := p.env.API.GetAnyName(ctx, p.Target)
 	if err != nil || live == nil && p.Optional {
 		return nil, err
 	}
@@ -118,10 +118,10 @@ func (p patch) Observe(ctx context.Context) (kube.Comparisons, error) {
 	try := func(trial kube.Patch) (*unstructured.Unstructured, error) {
 		options := p.options()
 		options.DryRun = []string{metav1.DryRunAll}
-		return p.env.Cluster.Patch(ctx, kube.RefOf(live), trial, options)
+		return p.env.API.Patch(ctx, kube.RefOf(live), trial, options)
 	}
 	patchFor := func(_, latest *unstructured.Unstructured) (kube.Patch, error) { return p.patcher(latest, try) }
-	found, err := p.env.Cluster.Compare(ctx, []*unstructured.Unstructured{live}, patchFor, p.options(), kube.NewMask(live))
+	found, err := p.env.API.Compare(ctx, []*unstructured.Unstructured{live}, patchFor, p.options(), kube.NewMask(live))
 	if err = cmp.Or(err, found.Err()); err != nil {
 		return nil, p.explainRefusal(live, err)
 	}
@@ -148,7 +148,7 @@ func (p patch) Diff(found kube.Comparisons) (step.Diff, error) {
 }
 
 func (p patch) Apply(ctx context.Context, found kube.Comparisons) error {
-	_, err := p.env.Cluster.Patch(ctx, kube.RefOf(found[0].Live), found[0].Patch, p.options())
+	_, err := p.env.API.Patch(ctx, kube.RefOf(found[0].Live), found[0].Patch, p.options())
 	return p.explainRefusal(found[0].Live, err)
 }
 

@@ -16,7 +16,7 @@ import (
 // Prune is the step kind that removes what has left the configuration: objects dropped from an
 // add-on, and whole add-ons. It runs after all add-ons, so that whatever moves has its new owner first.
 type Prune struct {
-	Cluster     *kube.Cluster
+	API         *kube.Cluster
 	ClusterName string
 	// Wanted holds the id of every add-on in the configuration. One whose step was not built is left alone.
 	Wanted []string
@@ -38,7 +38,7 @@ type Removal struct {
 
 // Observe compares each record with what its add-on wants now.
 func (p Prune) Observe(ctx context.Context) ([]Removal, error) {
-	records, err := readRecords(ctx, p.Cluster, p.ClusterName, "")
+	records, err := readRecords(ctx, p.API, p.ClusterName, "")
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +87,7 @@ func (p Prune) findOwned(ctx context.Context, removals []Removal) error {
 
 func (p Prune) findObjects(ctx context.Context, r *Removal, wanted map[string]bool) error {
 	for _, ref := range r.dropped.Objects {
-		live, err := p.Cluster.GetAnyVersion(ctx, ref)
+		live, err := p.API.GetAnyVersion(ctx, ref)
 		switch {
 		case err != nil:
 			return err
@@ -103,7 +103,7 @@ func (p Prune) findObjects(ctx context.Context, r *Removal, wanted map[string]bo
 
 func (p Prune) findReleases(ctx context.Context, r *Removal, wanted []kube.Ref) error {
 	for _, ref := range without(r.dropped.Releases, wanted) {
-		installed, err := helm.Find(ctx, p.Cluster, ref.Namespace, ref.Name, p.ClusterName)
+		installed, err := helm.Find(ctx, p.API, ref.Namespace, ref.Name, p.ClusterName)
 		switch {
 		case err != nil:
 			return err
@@ -214,7 +214,7 @@ func (p Prune) Apply(ctx context.Context, removals []Removal) error {
 
 func (p Prune) delete(ctx context.Context, objects []*unstructured.Unstructured, await bool) error {
 	for _, live := range objects {
-		if err := p.Cluster.Delete(ctx, live); err != nil {
+		if err := p.API.Delete(ctx, live); err != nil {
 			return err
 		}
 	}
@@ -222,7 +222,7 @@ func (p Prune) delete(ctx context.Context, objects []*unstructured.Unstructured,
 		return nil
 	}
 	for _, live := range objects {
-		if err := p.Cluster.AwaitGone(ctx, step.DefaultPatience, kube.RefOf(live)); err != nil {
+		if err := p.API.AwaitGone(ctx, step.DefaultPatience, kube.RefOf(live)); err != nil {
 			return err
 		}
 	}
@@ -232,13 +232,13 @@ func (p Prune) delete(ctx context.Context, objects []*unstructured.Unstructured,
 func (p Prune) forget(ctx context.Context, r Removal) error {
 	for _, ref := range r.dropped.Patched {
 		// From now on the object's owner may set these fields back.
-		if err := p.Cluster.HandOver(ctx, ref, kube.PatchManager(ownerOf(p.ClusterName, r.record.ID)), ""); err != nil {
+		if err := p.API.HandOver(ctx, ref, kube.PatchManager(ownerOf(p.ClusterName, r.record.ID)), ""); err != nil {
 			return err
 		}
 	}
 	if r.whole {
-		return r.record.delete(ctx, p.Cluster)
+		return r.record.delete(ctx, p.API)
 	}
 	r.record.claim = r.record.minus(r.dropped)
-	return r.record.write(ctx, p.Cluster)
+	return r.record.write(ctx, p.API)
 }

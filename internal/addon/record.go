@@ -41,8 +41,8 @@ func (r record) name() string { return "bootstrap-addon-" + kube.Digest(ownerOf(
 
 func (r record) subject() string { return "record of add-on " + r.ID }
 
-func recordsIn(ctx context.Context, cluster *kube.Cluster) (typedcorev1.ConfigMapInterface, error) {
-	client, err := cluster.Clientset(ctx)
+func recordsIn(ctx context.Context, api *kube.Cluster) (typedcorev1.ConfigMapInterface, error) {
+	client, err := api.Clientset(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -50,8 +50,8 @@ func recordsIn(ctx context.Context, cluster *kube.Cluster) (typedcorev1.ConfigMa
 }
 
 // readRecords returns the records of one configuration's cluster: all, or that of one id.
-func readRecords(ctx context.Context, cluster *kube.Cluster, clusterName, id string) ([]record, error) {
-	store, err := recordsIn(ctx, cluster)
+func readRecords(ctx context.Context, api *kube.Cluster, clusterName, id string) ([]record, error) {
+	store, err := recordsIn(ctx, api)
 	if err != nil {
 		return nil, err
 	}
@@ -86,8 +86,8 @@ func decodeRecord(stored corev1.ConfigMap) (record, error) {
 	return r, nil
 }
 
-func (r record) write(ctx context.Context, cluster *kube.Cluster) error {
-	store, err := recordsIn(ctx, cluster)
+func (r record) write(ctx context.Context, api *kube.Cluster) error {
+	store, err := recordsIn(ctx, api)
 	if err != nil {
 		return err
 	}
@@ -110,8 +110,8 @@ func (r record) write(ctx context.Context, cluster *kube.Cluster) error {
 	return recordError(err)
 }
 
-func (r record) delete(ctx context.Context, cluster *kube.Cluster) error {
-	store, err := recordsIn(ctx, cluster)
+func (r record) delete(ctx context.Context, api *kube.Cluster) error {
+	store, err := recordsIn(ctx, api)
 	if err != nil {
 		return err
 	}
@@ -165,7 +165,7 @@ func withRecord[S any](kind claimant[S], env Env) recorded[S] {
 }
 
 func (r recorded[S]) Observe(ctx context.Context) (s recordedState[S], err error) {
-	found, err := readRecords(ctx, r.env.Cluster, r.env.ClusterName, r.env.ID)
+	found, err := readRecords(ctx, r.env.API, r.env.ClusterName, r.env.ID)
 	if err != nil {
 		return s, err
 	}
@@ -201,7 +201,7 @@ func (r recorded[S]) Diff(s recordedState[S]) (step.Diff, error) {
 
 func (r recorded[S]) Apply(ctx context.Context, s recordedState[S]) error {
 	if s.stale {
-		if err := s.record.write(ctx, r.env.Cluster); err != nil {
+		if err := s.record.write(ctx, r.env.API); err != nil {
 			return err
 		}
 	}

@@ -35,16 +35,16 @@ func (s *WaitSpec) Validate() error {
 
 // Step returns a step that changes nothing.
 func (s *WaitSpec) Step(env Env) (step.Step, error) {
-	return newStep[*unstructured.Unstructured](wait{s, env.Cluster}, s.Common, env, nil), s.Validate()
+	return newStep[*unstructured.Unstructured](wait{s, env.API}, s.Common, env, nil), s.Validate()
 }
 
 type wait struct {
 	*WaitSpec
-	cluster *kube.Cluster
+	api *kube.Cluster
 }
 
 func (w wait) Observe(ctx context.Context) (*unstructured.Unstructured, error) {
-	return w.cluster.GetAnyName(ctx, w.Target)
+	return w.api.GetAnyName(ctx, w.Target)
 }
 
 func (w wait) Diff(live *unstructured.Unstructured) (diff step.Diff, err error) {
@@ -66,9 +66,9 @@ func (w wait) Diff(live *unstructured.Unstructured) (diff step.Diff, err error) 
 func (wait) Apply(context.Context, *unstructured.Unstructured) error { return nil }
 
 func (w wait) Explain(ctx context.Context) string {
-	live, _ := w.cluster.GetAnyName(ctx, w.Target)
+	live, _ := w.api.GetAnyName(ctx, w.Target)
 	if live == nil {
 		return ""
 	}
-	return w.cluster.ExplainObjects(ctx, []*unstructured.Unstructured{live})
+	return w.api.ExplainObjects(ctx, []*unstructured.Unstructured{live})
 }

@@ -39,19 +39,19 @@ func (r *Release) prepare(ctx context.Context, s State) error {
 		return err
 	}
 	for _, obj := range slices.Concat(missing, s.absentCRDs) {
-		if err := r.Cluster.Create(ctx, obj, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+		if err := r.API.Create(ctx, obj, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
 			return err
 		}
 	}
 	for _, live := range s.objects.Live() {
 		// An object has one owner, and the add-on that it comes from must not prune it.
 		if !BelongsTo(live, r.Namespace, r.Name) {
-			if err := r.Cluster.DropAnnotations(ctx, live, kube.OwnerAnnotation); err != nil {
+			if err := r.API.DropAnnotations(ctx, live, kube.OwnerAnnotation); err != nil {
 				return err
 			}
 		}
 	}
-	if err := r.Cluster.AwaitKinds(ctx, s.absentCRDs); err != nil || r.Before == nil {
+	if err := r.API.AwaitKinds(ctx, s.absentCRDs); err != nil || r.Before == nil {
 		return err
 	}
 	return r.Before(ctx)
@@ -73,7 +73,7 @@ func (r *Release) repair(ctx context.Context, s State) error {
 	for _, c := range s.objects {
 		err := r.write(ctx, c, nil)
 		if err == nil && c.Live == nil {
-			err = r.Cluster.AwaitKinds(ctx, []*unstructured.Unstructured{c.Wanted})
+			err = r.API.AwaitKinds(ctx, []*unstructured.Unstructured{c.Wanted})
 		}
 		if kube.IsWebhookDown(err) {
 			held = err
@@ -84,7 +84,7 @@ func (r *Release) repair(ctx context.Context, s State) error {
 	if held != nil || !r.isForeign(s.past) {
 		return held
 	}
-	store, err := openStore(ctx, r.Cluster, r.Namespace)
+	store, err := openStore(ctx, r.API, r.Namespace)
 	if err != nil {
 		return err
 	}
@@ -95,9 +95,9 @@ func (r *Release) repair(ctx context.Context, s State) error {
 
 func (r *Release) write(ctx context.Context, c kube.Comparison, dryRun []string) (err error) {
 	if c.Live == nil {
-		err = r.Cluster.Create(ctx, c.Wanted, metav1.CreateOptions{DryRun: dryRun})
+		err = r.API.Create(ctx, c.Wanted, metav1.CreateOptions{DryRun: dryRun})
 	} else if c.Differs() {
-		_, err = r.Cluster.Patch(ctx, kube.RefOf(c.Live), c.Patch, metav1.PatchOptions{DryRun: dryRun})
+		_, err = r.API.Patch(ctx, kube.RefOf(c.Live), c.Patch, metav1.PatchOptions{DryRun: dryRun})
 	}
 	if apierrors.IsAlreadyExists(err) {
 		return nil
@@ -138,7 +138,7 @@ func webhookNames(objects []*unstructured.Unstructured) []string {
 }
 
 func (r *Release) deploy(ctx context.Context, s State) error {
-	c := &client{cluster: r.Cluster, namespace: r.Namespace, name: r.Name, patience: r.timeout(), deleteData: r.DeleteData}
+	c := &client{api: r.API, namespace: r.Namespace, name: r.Name, patience: r.timeout(), deleteData: r.DeleteData}
 	helm, closeSession, err := openSession(ctx, c)
 	if err != nil {
 		return err

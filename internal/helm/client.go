@@ -24,7 +24,7 @@ type client struct {
 	*helmkube.Client
 	// ctx is a field because the SDK's interface has no contexts.
 	ctx             context.Context
-	cluster         *kube.Cluster
+	api             *kube.Cluster
 	namespace, name string
 	patience        time.Duration
 	deleteData      bool
@@ -84,7 +84,7 @@ func copies(resources helmkube.ResourceList) helmkube.ResourceList {
 func (c *client) deletable(resources helmkube.ResourceList) (helmkube.ResourceList, error) {
 	var deletable helmkube.ResourceList
 	for _, info := range resources {
-		live, err := c.cluster.Get(c.ctx, refOf(info))
+		live, err := c.api.Get(c.ctx, refOf(info))
 		if err != nil {
 			return nil, err
 		}
@@ -114,7 +114,7 @@ func (c *client) Wait(resources helmkube.ResourceList, timeout time.Duration) er
 	deadline := time.Now().Add(timeout)
 	for _, info := range resources {
 		if ref := refOf(info); ref.Kind != "Job" {
-			if err := c.cluster.AwaitReady(c.ctx, max(time.Until(deadline).Round(time.Second), time.Second), ref); err != nil {
+			if err := c.api.AwaitReady(c.ctx, max(time.Until(deadline).Round(time.Second), time.Second), ref); err != nil {
 				return err
 			}
 		}
@@ -137,7 +137,7 @@ func (c *client) WatchUntilReady(resources helmkube.ResourceList, timeout time.D
 }
 
 func (c *client) requireEnded(hook kube.Ref) error {
-	live, err := c.cluster.Get(c.ctx, hook)
+	live, err := c.api.Get(c.ctx, hook)
 	if live == nil {
 		return err
 	}
@@ -154,7 +154,7 @@ func (c *client) requireEnded(hook kube.Ref) error {
 // WaitForDelete waits for deleted hooks to go.
 func (c *client) WaitForDelete(resources helmkube.ResourceList, timeout time.Duration) error {
 	for _, info := range resources {
-		if err := c.cluster.AwaitGone(c.ctx, timeout, refOf(info)); err != nil {
+		if err := c.api.AwaitGone(c.ctx, timeout, refOf(info)); err != nil {
 			return err
 		}
 	}

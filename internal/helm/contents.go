@@ -21,7 +21,7 @@ const (
 type contents struct{ objects, hooks, crds []*unstructured.Unstructured }
 
 // contentsOf parses a revision, which may be nil.
-func contentsOf(ctx context.Context, cluster *kube.Cluster, revision *release.Release) (found contents, err error) {
+func contentsOf(ctx context.Context, api *kube.Cluster, revision *release.Release) (found contents, err error) {
 	if revision == nil {
 		return found, nil
 	}
@@ -40,7 +40,7 @@ func contentsOf(ctx context.Context, cluster *kube.Cluster, revision *release.Re
 		kube.Mark(obj, "annotations", NameAnnotation, revision.Name)
 		kube.Mark(obj, "annotations", NamespaceAnnotation, revision.Namespace)
 	}
-	return found, cluster.Place(ctx, found.all(), revision.Namespace)
+	return found, api.Place(ctx, found.all(), revision.Namespace)
 }
 
 // parseTemplated reads the objects and hooks of a revision, without its tests.

@@ -130,9 +130,9 @@ func (r *repository) index(t *testing.T, archivesAt string) {
 	require.NoError(t, index.WriteFile(filepath.Join(r.dir, "index.yaml"), 0o600))
 }
 
-func (r *repository) release(cluster *kube.Cluster, namespace, version string, values map[string]any) *Release {
+func (r *repository) release(api *kube.Cluster, namespace, version string, values map[string]any) *Release {
 	return &Release{
-		Cluster: cluster, Name: "web", Namespace: namespace, Values: values,
+		API: api, Name: "web", Namespace: namespace, Values: values,
 		Chart: Chart{Name: "web", Repository: r.URL, Version: version}, Downloads: &download.Client{HTTP: r.Client()},
 	}
 }

@@ -33,8 +33,8 @@ const (
 )
 
 // secretsIn returns a client whose requests end with ctx, since Helm passes none.
-func secretsIn(ctx context.Context, cluster *kube.Cluster, namespace string) (typedcorev1.SecretInterface, error) {
-	config, err := cluster.BoundConfig(ctx)
+func secretsIn(ctx context.Context, api *kube.Cluster, namespace string) (typedcorev1.SecretInterface, error) {
+	config, err := api.BoundConfig(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -46,8 +46,8 @@ func secretsIn(ctx context.Context, cluster *kube.Cluster, namespace string) (ty
 }
 
 // openStore returns Helm's usual storage, in Secrets. Its requests end with ctx.
-func openStore(ctx context.Context, cluster *kube.Cluster, namespace string) (*storage.Storage, error) {
-	secrets, err := secretsIn(ctx, cluster, namespace)
+func openStore(ctx context.Context, api *kube.Cluster, namespace string) (*storage.Storage, error) {
+	secrets, err := secretsIn(ctx, api, namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -83,8 +83,8 @@ func (s recentSecrets) List(ctx context.Context, options metav1.ListOptions) (*c
 	return list, nil
 }
 
-func readHistory(ctx context.Context, cluster *kube.Cluster, namespace, name string) (history, error) {
-	secrets, err := secretsIn(ctx, cluster, namespace)
+func readHistory(ctx context.Context, api *kube.Cluster, namespace, name string) (history, error) {
+	secrets, err := secretsIn(ctx, api, namespace)
 	if err != nil {
 		return nil, err
 	}

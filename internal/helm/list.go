@@ -29,8 +29,8 @@ func summaryOf(r *release.Release) Summary {
 }
 
 // Deployed returns the revision of a release that was last deployed, or the zero Summary.
-func Deployed(ctx context.Context, cluster *kube.Cluster, namespace, name string) (Summary, error) {
-	past, err := readHistory(ctx, cluster, namespace, name)
+func Deployed(ctx context.Context, api *kube.Cluster, namespace, name string) (Summary, error) {
+	past, err := readHistory(ctx, api, namespace, name)
 	if base, _ := past.split(); base != nil {
 		return summaryOf(base), nil
 	}
@@ -38,8 +38,8 @@ func Deployed(ctx context.Context, cluster *kube.Cluster, namespace, name string
 }
 
 // List returns every release in the cluster, whoever installed it, by namespace and name.
-func List(ctx context.Context, cluster *kube.Cluster) ([]Summary, error) {
-	store, err := openStore(ctx, cluster, metav1.NamespaceAll)
+func List(ctx context.Context, api *kube.Cluster) ([]Summary, error) {
+	store, err := openStore(ctx, api, metav1.NamespaceAll)
 	if err != nil {
 		return nil, err
 	}

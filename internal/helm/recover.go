@@ -38,15 +38,15 @@ func (c *client) deleteLeftHooks(attempt release.Release) error {
 	attempt.Hooks = slices.DeleteFunc(slices.Clone(attempt.Hooks), func(hook *release.Hook) bool {
 		return hook.LastRun.StartedAt.IsZero() || len(hook.DeletePolicies) == 0 || slices.Contains(hook.DeletePolicies, release.HookBeforeHookCreation)
 	})
-	left, err := contentsOf(c.ctx, c.cluster, &attempt)
+	left, err := contentsOf(c.ctx, c.api, &attempt)
 	if err != nil {
 		return err
 	}
 	for _, hook := range left.hooks {
-		live, err := c.cluster.Get(c.ctx, kube.RefOf(hook))
+		live, err := c.api.Get(c.ctx, kube.RefOf(hook))
 		if live != nil && !kube.RefOf(live).HoldsData() {
-			if err = c.cluster.Delete(c.ctx, live); err == nil {
-				err = c.cluster.AwaitGone(c.ctx, c.patience, kube.RefOf(live))
+			if err = c.api.Delete(c.ctx, live); err == nil {
+				err = c.api.AwaitGone(c.ctx, c.patience, kube.RefOf(live))
 			}
 		}
 		if err != nil {

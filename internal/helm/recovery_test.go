@@ -33,8 +33,8 @@ func TestMain(m *testing.M) {
 
 func hooked(kubeconfig, chart string) *Release {
 	return &Release{
-		Cluster: kube.New(kube.Existing(config.KubeConfig{Path: config.Path(kubeconfig)}, nil)),
-		Name:    "web", Namespace: "killed", Chart: Chart{Path: chart}, Values: map[string]any{"hook": "post-install,pre-upgrade"},
+		API:  kube.New(kube.Existing(config.KubeConfig{Path: config.Path(kubeconfig)}, nil)),
+		Name: "web", Namespace: "killed", Chart: Chart{Path: chart}, Values: map[string]any{"hook": "post-install,pre-upgrade"},
 	}
 }
 
@@ -80,7 +80,7 @@ func (s suite) othersPending(t *testing.T) {
 	require.Empty(t, planned.Changes)
 	require.Contains(t, planned.Waiting, "another helm to finish: revision 2")
 
-	store, err := openStore(t.Context(), r.Cluster, "busy")
+	store, err := openStore(t.Context(), r.API, "busy")
 	require.NoError(t, err)
 	pending, err := store.Last("web")
 	require.NoError(t, err)

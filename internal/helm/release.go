@@ -31,7 +31,7 @@ func init() { log.SetOutput(io.Discard) }
 
 // Release is the step kind for one Helm release. It never uninstalls and never rolls back.
 type Release struct {
-	Cluster         *kube.Cluster
+	API             *kube.Cluster
 	Name, Namespace string
 	Chart           Chart
 	Downloads       *download.Client
@@ -88,13 +88,13 @@ type proposal struct {
 
 // Observe reads the release and its objects. With a pinned version it fetches the chart only for a new revision.
 func (r *Release) Observe(ctx context.Context) (State, error) {
-	past, err := readHistory(ctx, r.Cluster, r.Namespace, r.Name)
+	past, err := readHistory(ctx, r.API, r.Namespace, r.Name)
 	s := State{past: past, busy: past.busy(time.Now()), mask: kube.NewMask()}
 	if err != nil || s.busy != "" || r.isForeign(past) && !r.TakeOver {
 		return s, err
 	}
 	base, _ := past.split()
-	if s.stored, err = contentsOf(ctx, r.Cluster, base); err != nil {
+	if s.stored, err = contentsOf(ctx, r.API, base); err != nil {
 		return s, err
 	}
 	values, err := r.values()
@@ -164,7 +164,7 @@ func (r *Release) propose(ctx context.Context, past history, values map[string]a
 	if next.Release, err = r.render(ctx, loaded, values, past); err != nil {
 		return nil, mask.Err(err)
 	}
-	next.contents, err = contentsOf(ctx, r.Cluster, next.Release)
+	next.contents, err = contentsOf(ctx, r.API, next.Release)
 	return next, mask.Err(err)
 }
 
@@ -189,7 +189,7 @@ func (r *Release) compare(ctx context.Context, s *State) (err error) {
 	if s.absentCRDs, err = r.absent(ctx, wanted.crds); err != nil {
 		return err
 	}
-	if s.objects, err = r.Cluster.Compare(ctx, wanted.objects, kube.RestorePatch, metav1.PatchOptions{}, s.mask); err != nil || s.next != nil {
+	if s.objects, err = r.API.Compare(ctx, wanted.objects, kube.RestorePatch, metav1.PatchOptions{}, s.mask); err != nil || s.next != nil {
 		return err
 	}
 	s.objects = slices.DeleteFunc(s.objects, func(c kube.Comparison) bool { return c.Live == nil && expires(c.Wanted) })
@@ -198,7 +198,7 @@ func (r *Release) compare(ctx context.Context, s *State) (err error) {
 
 func (r *Release) absent(ctx context.Context, objects []*unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
 	noPatch := func(_, _ *unstructured.Unstructured) (kube.Patch, error) { return kube.Patch{}, nil }
-	found, err := r.Cluster.Compare(ctx, objects, noPatch, metav1.PatchOptions{}, kube.NewMask())
+	found, err := r.API.Compare(ctx, objects, noPatch, metav1.PatchOptions{}, kube.NewMask())
 	return slices.DeleteFunc(found, func(c kube.Comparison) bool { return c.Live != nil }).Wanted(), err
 }
 
@@ -212,15 +212,15 @@ func (r *Release) timeout() time.Duration { return cmp.Or(r.Timeout, step.Defaul
 
 // Explain describes the hooks and workloads of the newest revision that are not ready.
 func (r *Release) Explain(ctx context.Context) string {
-	past, err := readHistory(ctx, r.Cluster, r.Namespace, r.Name)
+	past, err := readHistory(ctx, r.API, r.Namespace, r.Name)
 	if err != nil || past.last() == nil {
 		return ""
 	}
-	last, err := contentsOf(ctx, r.Cluster, past.last())
+	last, err := contentsOf(ctx, r.API, past.last())
 	if err != nil {
 		return ""
 	}
 	mask := kube.NewMask()
 	mask.AddValues(past.last().Config)
-	return mask.Text(r.Cluster.ExplainObjects(ctx, slices.Concat(last.hooks, last.objects)))
+	return mask.Text(r.API.ExplainObjects(ctx, slices.Concat(last.hooks, last.objects)))
 }

@@ -135,7 +135,7 @@ func (s suite) upgrades(t *testing.T) {
 	require.Equal(t, "superseded deployed", s.revisions(t, "upgrade"))
 	s.Kubectl(t, "-n", "upgrade", "get", "pvc", "data")
 
-	past, err := readHistory(t.Context(), second.Cluster, "upgrade", "web")
+	past, err := readHistory(t.Context(), second.API, "upgrade", "web")
 	require.NoError(t, err)
 	require.Len(t, past, 1, "a superseded revision is not unpacked")
 }
@@ -172,7 +172,7 @@ func (s suite) takesOver(t *testing.T) {
 }
 
 func (s suite) local(namespace, path string) *Release {
-	return &Release{Cluster: kube.New(s.Source), Name: "web", Namespace: namespace, Chart: Chart{Path: path}}
+	return &Release{API: kube.New(s.Source), Name: "web", Namespace: namespace, Chart: Chart{Path: path}}
 }
 
 func (s suite) localChart(t *testing.T) {

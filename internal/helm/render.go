@@ -22,7 +22,7 @@ import (
 // render returns the revision that Helm would make. Helm's own dry run refuses a pending release
 // and kinds that do not exist yet, both of which a plan has to get past.
 func (r *Release) render(ctx context.Context, loaded *chart.Chart, values map[string]any, past history) (*release.Release, error) {
-	config, err := r.Cluster.BoundConfig(ctx)
+	config, err := r.API.BoundConfig(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ const lastWords = 3 * time.Second
 // openSession sets up the SDK for one operation through c. The operation ends when ctx does, and
 // leaves no goroutine behind that still writes.
 func openSession(ctx context.Context, c *client) (_ *action.Configuration, closeSession func(), _ error) {
-	config, err := c.cluster.BoundConfig(ctx)
+	config, err := c.api.BoundConfig(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -38,7 +38,7 @@ func openSession(ctx context.Context, c *client) (_ *action.Configuration, close
 	storeCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(lastWords, cancel) })
 	closeSession = func() { stop(); cancel() }
-	store, err := openStore(storeCtx, c.cluster, c.namespace)
+	store, err := openStore(storeCtx, c.api, c.namespace)
 	if err != nil {
 		closeSession()
 		return nil, nil, err

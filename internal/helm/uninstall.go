@@ -17,22 +17,22 @@ import (
 
 // Installed is a release that is in the cluster.
 type Installed struct {
-	cluster *kube.Cluster
+	api     *kube.Cluster
 	last    *release.Release
 	objects []*unstructured.Unstructured
 }
 
 // Find returns a release that a Release with this Owner has installed or taken over, or nil.
-func Find(ctx context.Context, cluster *kube.Cluster, namespace, name, owner string) (*Installed, error) {
-	past, err := readHistory(ctx, cluster, namespace, name)
+func Find(ctx context.Context, api *kube.Cluster, namespace, name, owner string) (*Installed, error) {
+	past, err := readHistory(ctx, api, namespace, name)
 	if err != nil || past.last() == nil || past.last().Labels[ownerLabel] != kube.Digest(owner) {
 		return nil, err
 	}
-	last, err := contentsOf(ctx, cluster, past.last())
+	last, err := contentsOf(ctx, api, past.last())
 	if err != nil {
 		return nil, err
 	}
-	return &Installed{cluster, past.last(), last.objects}, nil
+	return &Installed{api, past.last(), last.objects}, nil
 }
 
 // Split sorts the objects of the newest revision by what Uninstall would do with them.
@@ -52,7 +52,7 @@ func (i *Installed) String() string { return subject(i.last.Namespace, i.last.Na
 // Uninstall runs the delete hooks and deletes the objects that still belong to the release. CRDs,
 // volumes, claims and namespaces go only with deleteData. An interrupted uninstall can be repeated.
 func (i *Installed) Uninstall(ctx context.Context, deleteData bool) error {
-	c := &client{cluster: i.cluster, namespace: i.last.Namespace, name: i.last.Name, patience: step.DefaultPatience, deleteData: deleteData}
+	c := &client{api: i.api, namespace: i.last.Namespace, name: i.last.Name, patience: step.DefaultPatience, deleteData: deleteData}
 	helm, closeSession, err := openSession(ctx, c)
 	if err != nil {
 		return err

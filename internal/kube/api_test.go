@@ -40,7 +40,7 @@ func (s suite) objects(t *testing.T, namespace, manifest string) kube.Objects {
 	objects, err := kube.Parse("test", manifest+"\n---\n{apiVersion: v1, kind: Namespace, metadata: {name: "+namespace+"}}")
 	require.NoError(t, err)
 	source := func(context.Context) ([]*unstructured.Unstructured, error) { return objects, nil }
-	return kube.Objects{Cluster: kube.New(s.Source), Owner: namespace, Namespace: namespace, Source: source}
+	return kube.Objects{API: kube.New(s.Source), Owner: namespace, Namespace: namespace, Source: source}
 }
 
 func crd(group, properties string) string {
@@ -149,7 +149,7 @@ func (s suite) readiness(t *testing.T) {
 	s.Apply(t, fmt.Sprintf("apiVersion: v1\nkind: Event\nmetadata: {name: e, namespace: ready}\nreason: Failed\nmessage: no such image\n"+
 		"involvedObject: {namespace: ready, uid: %q}", s.Kubectl(t, "-n", "ready", "get", "pod", "web-1", "-o", "jsonpath={.metadata.uid}")))
 	require.Equal(t, "pod ready/web-1 is Pending on no node\n  event Failed: no such image\n  container web-1: ImagePullBackOff, 0 restarts",
-		objects.Cluster.Explain(t.Context(), "ready", "app=web"))
+		objects.API.Explain(t.Context(), "ready", "app=web"))
 
 	s.RollOut(t, "ready", "web")
 	require.Equal(t, step.Unchanged, steptest.Plan(t, step.New(objects)).Outcome)

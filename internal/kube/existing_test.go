@@ -103,7 +103,7 @@ func (s suite) expiredToken(t *testing.T) {
 	}
 	first := s.WriteKubeconfig(t, &clientcmdapi.AuthInfo{Token: issue("first")})
 	objects := s.objects(t, "renewed", "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}")
-	objects.Cluster = kube.New(kube.Existing(config.KubeConfig{Path: config.Path(s.WriteKubeconfig(t, plugin("cat", credential)))}, nil))
+	objects.API = kube.New(kube.Existing(config.KubeConfig{Path: config.Path(s.WriteKubeconfig(t, plugin("cat", credential)))}, nil))
 	observed, err := objects.Observe(t.Context())
 	require.NoError(t, err)
 

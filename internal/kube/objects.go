@@ -20,7 +20,7 @@ const definitionAnnotation = Domain + "definition"
 // Objects is the step kind that keeps a set of objects in place by server-side apply. It takes the
 // fields that it sets from whoever holds them, and deletes nothing.
 type Objects struct {
-	Cluster *Cluster
+	API *Cluster
 	// Owner names the set, in its field manager and in OwnerAnnotation. It must stay the same between runs.
 	Owner string
 	// Source is asked at every observation. What it returns is not changed.
@@ -48,7 +48,7 @@ func (o Objects) Wanted(ctx context.Context) ([]*unstructured.Unstructured, erro
 			return nil, NewMask(obj).Err(fmt.Errorf("%s: %w", RefOf(obj), err))
 		}
 	}
-	if err := o.Cluster.Place(ctx, wanted, o.Namespace); err != nil {
+	if err := o.API.Place(ctx, wanted, o.Namespace); err != nil {
 		return nil, err
 	}
 	slices.SortStableFunc(wanted, func(a, b *unstructured.Unstructured) int { return rank(RefOf(a)) - rank(RefOf(b)) })
@@ -87,7 +87,7 @@ func (o Objects) Observe(ctx context.Context) (Comparisons, error) {
 	if err != nil {
 		return nil, err
 	}
-	comparisons, err := o.Cluster.Compare(ctx, wanted, o.patchUnlessIntact, o.options(), NewMask(wanted...))
+	comparisons, err := o.API.Compare(ctx, wanted, o.patchUnlessIntact, o.options(), NewMask(wanted...))
 	if err != nil {
 		return nil, err
 	}
@@ -174,7 +174,7 @@ func (o Objects) Apply(ctx context.Context, observed Comparisons) error {
 	}
 	err := o.applyEach(ctx, changing[:first])
 	if err == nil {
-		err = o.Cluster.AwaitKinds(ctx, all)
+		err = o.API.AwaitKinds(ctx, all)
 	}
 	if err == nil {
 		err = o.applyEach(ctx, changing[first:])
@@ -187,7 +187,7 @@ func (o Objects) requireKinds(ctx context.Context, changing, all []*unstructured
 	crds := definitions(all)
 	for _, obj := range changing {
 		if ref := RefOf(obj); crds[ref.groupKind()] == nil {
-			if err := o.Cluster.awaitKind(ctx, ref); err != nil {
+			if err := o.API.awaitKind(ctx, ref); err != nil {
 				return err
 			}
 		}
@@ -201,7 +201,7 @@ func (o Objects) applyEach(ctx context.Context, changing Comparisons) error {
 	for _, c := range changing {
 		patch, err := o.patch(c.Wanted, c.Live)
 		if err == nil {
-			_, err = o.Cluster.Patch(ctx, RefOf(c.Wanted), patch, o.options())
+			_, err = o.API.Patch(ctx, RefOf(c.Wanted), patch, o.options())
 		}
 		if IsWebhookDown(err) {
 			held = err
@@ -218,5 +218,5 @@ func (o Objects) Explain(ctx context.Context) string {
 	if err != nil {
 		return ""
 	}
-	return o.Cluster.ExplainObjects(ctx, wanted)
+	return o.API.ExplainObjects(ctx, wanted)
 }

@@ -66,7 +66,7 @@ func (b *builder) inCluster(_ context.Context, e entry) ([]step.Task, error) {
 	}
 	id := ownerID(e.name)
 	b.owners = append(b.owners, id)
-	env := addon.Env{Cluster: b.API, Downloads: b.Downloads, ClusterName: b.Name, ID: id, Lookup: b.lookup, Claims: b.claims}
+	env := addon.Env{API: b.API, Downloads: b.Downloads, ClusterName: b.Name, ID: id, Lookup: b.lookup, Claims: b.claims}
 	b.addonMakes(e.name.Step, spec, env)
 	made, err := spec.Step(env)
 	return []step.Task{{Key: e.name, Step: made, Patience: spec.Patience()}}, e.placed(err)
@@ -105,5 +105,5 @@ func (e entry) placed(err error) error {
 }
 
 func (b *builder) prune(_ context.Context, e entry) ([]step.Task, error) {
-	return e.one(step.New(addon.Prune{Cluster: b.API, ClusterName: b.Name, Wanted: b.owners, Claims: b.claims})), nil
+	return e.one(step.New(addon.Prune{API: b.API, ClusterName: b.Name, Wanted: b.owners, Claims: b.claims})), nil
 }

@@ -74,13 +74,13 @@ func (b *builder) docker(_ context.Context, e entry) ([]step.Task, error) {
 }
 
 func (b *builder) dockerStep(node host.Node) docker.Step {
-	return docker.Step{Node: node, Spec: b.dockerSpec(b.facts), Proxy: b.nodeProxy(b.facts), Download: b.Downloads, Bundle: b.Bundle}
+	return docker.Step{Node: node, Spec: b.dockerSpec(b.facts), Proxy: b.nodeProxy(b.facts), Downloads: b.Downloads, Bundle: b.Bundle}
 }
 
 func (b *builder) tools(_ context.Context, e entry) ([]step.Task, error) {
 	proxy := b.nodeProxy(b.facts)
 	return b.independent(e.onNodes(func(node host.Node) step.Step {
-		return step.New(tools.Step{Node: node, Tools: b.Tools, Proxy: proxy, Download: b.Downloads})
+		return step.New(tools.Step{Node: node, Tools: b.Tools, Proxy: proxy, Downloads: b.Downloads})
 	})), nil
 }
 
@@ -159,7 +159,7 @@ func (b *builder) release(namespace, name string, chart config.Chart, ours any) 
 	}
 	plain, err := chart.Values.Over(base)
 	source := helm.Chart{Name: name, Repository: chart.Repository, Version: chart.Version}
-	release := &helm.Release{Cluster: b.API, Downloads: b.Downloads, Namespace: namespace, Name: name, Chart: source, Values: plain, Wait: true}
+	release := &helm.Release{API: b.API, Downloads: b.Downloads, Namespace: namespace, Name: name, Chart: source, Values: plain, Wait: true}
 	b.makes(name, source.String(), bundle.KindChart, func(ctx context.Context, kubernetesVersion string) (addon.Contents, error) {
 		archive, objects, err := release.Contents(ctx, kubernetesVersion)
 		return addon.Contents{Name: source.String(), Download: archive, Objects: objects}, err

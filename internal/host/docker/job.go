@@ -130,7 +130,7 @@ func (p packagePlan) arguments(found Installation, version string) string {
 
 func (s Step) addRepository(ctx context.Context, j *job, system host.System) error {
 	url, release := s.Spec.repository(system)
-	key, _, err := host.Fetcher{Node: s.Node, Proxy: s.Proxy, Laptop: s.Download}.Small(ctx, url+"/gpg")
+	key, _, err := host.Fetcher{Node: s.Node, Proxy: s.Proxy, Laptop: s.Downloads}.Small(ctx, url+"/gpg")
 	if err != nil {
 		return fmt.Errorf("fetching the key of Docker's repository: %w", err)
 	}

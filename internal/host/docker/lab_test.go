@@ -78,7 +78,7 @@ func TestOnMachines(t *testing.T) {
 	}{{"apt", withApt}, {"dnf", withDnf}, {"distro and existing", withOtherSources}, {"busy package manager", withBusyApt}} {
 		t.Run(scenario.name, func(t *testing.T) {
 			t.Parallel()
-			scenario.run(t, &rig{machines[i], Step{Node: machines[i].Node, Spec: testSpec(), Download: &download.Client{HTTP: l.HTTPClient()}}})
+			scenario.run(t, &rig{machines[i], Step{Node: machines[i].Node, Spec: testSpec(), Downloads: &download.Client{HTTP: l.HTTPClient()}}})
 		})
 	}
 }

@@ -27,8 +27,8 @@ type Step struct {
 	Spec Spec
 	// Proxy is the node's, with NoProxy from host.NoProxy.
 	Proxy config.Proxy
-	// Download fetches the repository's key for a node that cannot.
-	Download *download.Client
+	// Downloads fetches the repository's key for a node that cannot.
+	Downloads *download.Client
 	// Bundle, if set, has the packages, and the node asks no repository.
 	Bundle *bundle.Bundle
 }

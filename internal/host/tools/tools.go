@@ -39,8 +39,8 @@ type Step struct {
 	Tools config.Tools
 	// Proxy is the node's.
 	Proxy config.Proxy
-	// Download fetches on the laptop what the node cannot. All nodes share its cache.
-	Download *download.Client
+	// Downloads fetches on the laptop what the node cannot. All nodes share its cache.
+	Downloads *download.Client
 }
 
 // State is what Step sees.
@@ -71,7 +71,7 @@ func (s Step) Apply(ctx context.Context, state State) error {
 		return err
 	}
 	return parallel.EachDo(ctx, outdated, func(ctx context.Context, t tool) error {
-		if err := install(ctx, host.Fetcher{Node: s.Node, Proxy: s.Proxy, Laptop: s.Download}, t); err != nil {
+		if err := install(ctx, host.Fetcher{Node: s.Node, Proxy: s.Proxy, Laptop: s.Downloads}, t); err != nil {
 			return fmt.Errorf("installing %s %s: %w", t.name, t.version, err)
 		}
 		return nil

@@ -46,7 +46,7 @@ func fetches(t *testing.T, l *lab.Lab, from, suffix string) (count int) {
 func TestOnMachines(t *testing.T) {
 	l, machines := hosttest.Start(t, 3)
 	laptop := &download.Client{HTTP: l.HTTPClient(), CacheDir: t.TempDir()}
-	stepOn := func(m hosttest.Machine) Step { return Step{Node: m.Node, Tools: published(), Download: laptop} }
+	stepOn := func(m hosttest.Machine) Step { return Step{Node: m.Node, Tools: published(), Downloads: laptop} }
 	m := machines[0]
 	snapshot := m.Snapshot(t, directory)
 
@@ -81,7 +81,7 @@ func TestOnMachines(t *testing.T) {
 	t.Run("damage is seen without the internet", func(t *testing.T) {
 		m.CutInternet(t)
 		offline := stepOn(m)
-		offline.Download = nil
+		offline.Downloads = nil
 		require.Equal(t, step.Unchanged, steptest.Plan(t, step.New(offline)).Outcome)
 		m.MustRun(t, "cd "+directory+"; touch -r kubectl /tmp/then; printf x | dd of=kubectl conv=notrunc; touch -r /tmp/then kubectl; chown admin helm")
 		offline.Tools.RKE.Version = "v1.8.7"

@@ -13,6 +13,7 @@ import (
 )
 
 // cordonMark tells a node that an upgrade has cordoned from one that its owner has.
+// It is not under kube.Domain, and must stay so: nodes in the middle of an upgrade carry it.
 const cordonMark = "bootstrap-k8s.io/cordoned"
 
 // DrainsForUpgrade is false with one worker, whose pods would have nowhere to go.

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
@@ -42,10 +43,10 @@ func (n Nodes) Diff(roll Roll) (step.Diff, error) {
 	expected := 0
 	for _, want := range n.Hosted.wantedPools(roll.seen) {
 		expected += want.MinNodes
-		if have, exists := roll.seen.cluster.pool(want.Name); exists && have.Labels[PoolLabel] != want.Name {
+		if have, exists := roll.seen.cluster.pool(want.Name); exists && have.Labels[config.PoolLabel] != want.Name {
 			continue // someone else's pool has no label to count its nodes by
 		}
-		own := slices.DeleteFunc(slices.Clone(ready), func(node corev1.Node) bool { return node.Labels[PoolLabel] != want.Name })
+		own := slices.DeleteFunc(slices.Clone(ready), func(node corev1.Node) bool { return node.Labels[config.PoolLabel] != want.Name })
 		if len(own) < want.MinNodes {
 			return step.Diff{Waiting: fmt.Sprintf("the nodes of pool %s: %d of %d are Ready", want.Name, len(own), want.MinNodes)}, nil
 		}

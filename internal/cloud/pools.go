@@ -61,11 +61,11 @@ func (c Cluster) pool(name string) (Pool, bool) {
 	return c.Pools[i], true
 }
 
-func (s Sighting) ownsPool(pool Pool) bool { return s.record.owns(pool.Labels[OwnerTag]) }
+func (s Sighting) ownsPool(pool Pool) bool { return s.record.owns(pool.Labels[config.OwnerTag]) }
 
 // marked is a pool with the labels that say whose it is, and by which its nodes are counted.
 func marked(pool config.Pool, owner string) config.Pool {
-	labels := map[string]string{OwnerTag: owner, PoolLabel: pool.Name}
+	labels := map[string]string{config.OwnerTag: owner, config.PoolLabel: pool.Name}
 	maps.Copy(labels, pool.Labels)
 	pool.Labels = labels
 	return pool

@@ -51,7 +51,7 @@ type API interface {
 	// Find returns the clusters at the Spec's location that have exactly its name, from every page of the answer.
 	// A partial answer is an error.
 	Find(ctx context.Context) ([]Cluster, error)
-	// Create orders the cluster, with OwnerTag set to owner in the same request, and the pools if the cloud takes them there.
+	// Create orders the cluster, with config.OwnerTag set to owner in the same request, and the pools if the cloud takes them there.
 	Create(ctx context.Context, owner string, pools []config.Pool) error
 	// Update sets the tags, leaving the owner's alone, and removes the Drift that is not Fixed.
 	Update(ctx context.Context, cluster Cluster, tags []string) error
@@ -94,7 +94,7 @@ type Cluster struct {
 	Status Status
 	// Version starts like 1.32, without a v.
 	Version string
-	// Owner is the value of OwnerTag, or "". Tags are the others, spelled as CloudRules.Resolve spells them.
+	// Owner is the value of config.OwnerTag, or "". Tags are the others, spelled as CloudRules.Resolve spells them.
 	Owner string
 	Tags  []string
 	Pools []Pool

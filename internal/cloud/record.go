@@ -19,7 +19,7 @@ type Record struct {
 	Version int `json:"version"`
 	Place
 	Account string `json:"account"`
-	// Owner is the value of OwnerTag on what this directory has created.
+	// Owner is the value of config.OwnerTag on what this directory has created.
 	Owner string `json:"owner"`
 	// Adopted is the ID of a cluster that something else created, and that the user has agreed to take on.
 	Adopted string `json:"adopted,omitempty"`

@@ -8,15 +8,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 )
 
-const (
-	// OwnerTag is the tag of a cluster, and the node label of a pool, that bootstrap created.
-	// Its value, 16 hexadecimal digits, names the state directory that did.
-	OwnerTag = "bootstrap-owner"
-	// PoolLabel is on the nodes of each pool that bootstrap created, with the pool's name.
-	PoolLabel = "bootstrap-pool"
-)
-
-// TagMap is for a cloud whose tags are keys and values. It adds OwnerTag unless owner is "".
+// TagMap is for a cloud whose tags are keys and values. It adds config.OwnerTag unless owner is "".
 func TagMap(tags []string, owner string) map[string]string {
 	all := map[string]string{}
 	for _, tag := range tags {
@@ -24,7 +16,7 @@ func TagMap(tags []string, owner string) map[string]string {
 		all[key] = value
 	}
 	if owner != "" {
-		all[OwnerTag] = owner
+		all[config.OwnerTag] = owner
 	}
 	return all
 }
@@ -33,7 +25,7 @@ func TagMap(tags []string, owner string) map[string]string {
 func FromTagMap(all map[string]string) (tags []string, owner string) {
 	for _, key := range slices.Sorted(maps.Keys(all)) {
 		switch value := all[key]; {
-		case key == OwnerTag:
+		case key == config.OwnerTag:
 			owner = value
 		case value == "":
 			tags = append(tags, key)
@@ -48,7 +40,7 @@ func FromTagMap(all map[string]string) (tags []string, owner string) {
 type TagLimits struct {
 	// Cloud is its name in messages.
 	Cloud string
-	// Max leaves room for OwnerTag.
+	// Max leaves room for config.OwnerTag.
 	Max int
 	// IgnoresCase is for keys that keep their case, but must differ in more.
 	IgnoresCase bool
@@ -76,11 +68,11 @@ func (limits TagLimits) Resolve(c *config.Cluster, report config.Objections) {
 	}
 }
 
-// TagList is for a cloud whose tags are plain strings. It adds OwnerTag:owner unless owner is "".
+// TagList is for a cloud whose tags are plain strings. It adds config.OwnerTag:owner unless owner is "".
 func TagList(tags []string, owner string) []string {
 	all := append([]string{}, tags...)
 	if owner != "" {
-		all = append(all, OwnerTag+":"+owner)
+		all = append(all, config.OwnerTag+":"+owner)
 	}
 	return all
 }
@@ -88,7 +80,7 @@ func TagList(tags []string, owner string) []string {
 // FromTagList undoes TagList.
 func FromTagList(all []string) (tags []string, owner string) {
 	for _, tag := range all {
-		if value, ok := strings.CutPrefix(tag, OwnerTag+":"); ok {
+		if value, ok := strings.CutPrefix(tag, config.OwnerTag+":"); ok {
 			owner = value
 		} else {
 			tags = append(tags, tag)

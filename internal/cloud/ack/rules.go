@@ -61,7 +61,7 @@ func resolveTags(cluster *config.Cluster, report config.Objections) {
 }
 
 func checkPool(pool *config.Pool, report config.Objections) {
-	if !resourceName.MatchString(pool.Name) || !validPair(cloud.PoolLabel, pool.Name) {
+	if !resourceName.MatchString(pool.Name) || !validPair(config.PoolLabel, pool.Name) {
 		report.Reject(&pool.Name, nameHint+" It must not start with aliyun.", "ACK refuses the pool name %q", pool.Name)
 	}
 	switch {

@@ -51,7 +51,7 @@ func (a *api) isHere(live *aks.ManagedCluster) bool {
 // mayBeMeant passes over a namesake in another group than the given one. One that bootstrap created still counts,
 // so that an edit of resource_group is refused rather than answered with a second cluster.
 func (a *api) mayBeMeant(live *aks.ManagedCluster) bool {
-	return a.options.ResourceGroup == "" || strings.EqualFold(groupOf(value(live.ID)), a.options.ResourceGroup) || value(live.Tags[cloud.OwnerTag]) != ""
+	return a.options.ResourceGroup == "" || strings.EqualFold(groupOf(value(live.ID)), a.options.ResourceGroup) || value(live.Tags[config.OwnerTag]) != ""
 }
 
 func groupOf(id string) string {

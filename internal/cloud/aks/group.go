@@ -10,6 +10,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/resources/armresources/v3"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/cloud"
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
 )
 
 // shortName stands for the cluster where Azure leaves too little room for its name and location.
@@ -52,7 +53,7 @@ func (a *api) Leftovers(ctx context.Context, owner string) ([]cloud.Leftover, er
 	name := a.ownGroup()
 	group, err := a.groups.Get(ctx, name, nil)
 	// Credentials for one given group may not read any other, and so have made none.
-	if hasStatus(err, http.StatusNotFound) || hasStatus(err, http.StatusForbidden) || err == nil && value(group.Tags[cloud.OwnerTag]) != owner {
+	if hasStatus(err, http.StatusNotFound) || hasStatus(err, http.StatusForbidden) || err == nil && value(group.Tags[config.OwnerTag]) != owner {
 		return nil, nil
 	} else if err != nil {
 		return nil, failure("reading resource group "+name, err)
@@ -79,7 +80,7 @@ func (a *api) isShared(ctx context.Context, group, owner string) (bool, error) {
 		}
 		for _, held := range page.Value {
 			if !strings.EqualFold(value(held.Type), "Microsoft.ContainerService/managedClusters") ||
-				!strings.EqualFold(value(held.Name), a.spec.Name) || value(held.Tags[cloud.OwnerTag]) != owner {
+				!strings.EqualFold(value(held.Name), a.spec.Name) || value(held.Tags[config.OwnerTag]) != owner {
 				return true, nil
 			}
 		}

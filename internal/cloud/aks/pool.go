@@ -62,7 +62,7 @@ func (a *api) systemPoolName() string {
 
 func (a *api) CreatePool(ctx context.Context, cluster cloud.Cluster, pool config.Pool) error {
 	// An adopted cluster's system pods stay where they are.
-	system := pool.Name == a.systemPoolName() && pool.Labels[cloud.OwnerTag] == cluster.Owner
+	system := pool.Name == a.systemPoolName() && pool.Labels[config.OwnerTag] == cluster.Owner
 	// The SDK has two types for the same JSON.
 	order := aks.AgentPool{Properties: &poolProperties{}}
 	profile, err := json.Marshal(profileOf(pool, cluster.Version, system))

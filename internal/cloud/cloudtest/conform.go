@@ -44,7 +44,7 @@ const (
 )
 
 func named(name string) func(*cloudsim.Pool) bool {
-	return func(p *cloudsim.Pool) bool { return p.Name == name || p.Labels[cloud.PoolLabel] == name }
+	return func(p *cloudsim.Pool) bool { return p.Name == name || p.Labels[config.PoolLabel] == name }
 }
 
 func (b *Bench) requireEmpty() {

@@ -18,6 +18,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/cloud"
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
@@ -97,7 +98,7 @@ func (a *api) createRole(ctx context.Context, r role, name, owner string) (*iamt
 		RoleName:                 &name,
 		AssumeRolePolicyDocument: &trust,
 		Description:              aws.String(fmt.Sprintf("For EKS cluster %s in %s", a.spec.Name, a.spec.Location)),
-		Tags:                     []iamtypes.Tag{{Key: aws.String(cloud.OwnerTag), Value: &owner}},
+		Tags:                     []iamtypes.Tag{{Key: aws.String(config.OwnerTag), Value: &owner}},
 	})
 	if err != nil {
 		return nil, fail.Hint(failure("creating role "+name, err), "Allow the IAM actions in docs/clouds/eks.md, or name a role of your own in eks.%s_role.", r.purpose)
@@ -114,7 +115,7 @@ func (a *api) ownRole(ctx context.Context, name, owner string) (*iamtypes.Role, 
 		return nil, failure("reading role "+name, err)
 	}
 	if !slices.ContainsFunc(answer.Role.Tags, func(t iamtypes.Tag) bool {
-		return aws.ToString(t.Key) == cloud.OwnerTag && aws.ToString(t.Value) == owner
+		return aws.ToString(t.Key) == config.OwnerTag && aws.ToString(t.Value) == owner
 	}) {
 		return nil, nil
 	}

@@ -76,7 +76,7 @@ func checkPool(pool *config.Pool, report config.Objections) {
 	if pool.Type != "" && !machineType.MatchString(pool.Type) {
 		report.Reject(&pool.Type, "Use S, M, L or a type such as e2-standard-4.", "%q is not a machine type of GKE", pool.Type)
 	}
-	text := len(cloud.OwnerTag+"=0123456789abcdef,"+cloud.PoolLabel+"=") + len(pool.Name)
+	text := len(config.OwnerTag+"=0123456789abcdef,"+config.PoolLabel+"=") + len(pool.Name)
 	for _, key := range slices.Sorted(maps.Keys(pool.Labels)) {
 		text += len(",=") + len(key) + len(pool.Labels[key])
 		domain, _, prefixed := strings.Cut(key, "/")

@@ -86,7 +86,7 @@ func lacksMachine(node linodego.LKENodePoolLinode) bool { return node.InstanceID
 func describePool(p linodego.LKENodePool) cloud.Pool {
 	id := strconv.Itoa(p.ID)
 	// The node label comes first, so that a pool of ours stays the same when someone renames it in the console.
-	name := cmp.Or(p.Labels[cloud.PoolLabel], ptr.Deref(p.Label, ""), id)
+	name := cmp.Or(p.Labels[config.PoolLabel], ptr.Deref(p.Label, ""), id)
 	pool := cloud.Pool{ID: id, Nodes: p.Count, Version: oldVersion(p), Status: cloud.Status{Phase: cloud.AtRest, Detail: "ready"},
 		Pool: config.Pool{Name: name, Type: p.Type, MinNodes: p.Count, MaxNodes: p.Count, Labels: p.Labels}}
 	if p.Autoscaler.Enabled {

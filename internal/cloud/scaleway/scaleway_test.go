@@ -13,6 +13,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/cloud"
 	"github.com/bootstrap-k8s/bootstrap/internal/cloud/cloudtest"
 	"github.com/bootstrap-k8s/bootstrap/internal/cloud/scaleway"
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 	"github.com/bootstrap-k8s/bootstrap/lab/cloudsim"
@@ -68,7 +69,7 @@ func addNetwork(t *testing.T, b *cloudtest.Bench, tag string) (id string) {
 }
 
 func ownNetwork(t *testing.T, b *cloudtest.Bench) {
-	theirs := addNetwork(t, b, cloud.OwnerTag+":0123456789abcdef")
+	theirs := addNetwork(t, b, config.OwnerTag+":0123456789abcdef")
 	require.Contains(t, b.Plan().Changes[0].Detail, "Private Network")
 	require.ErrorContains(t, b.Apply("node_size: NONE-XS").Err, "node_type")
 	b.Up()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -103,6 +104,9 @@ func (h *Hosted) look(ctx context.Context) (Sighting, error) {
 	if err != nil {
 		return Sighting{}, h.Provider.explain(err)
 	}
+	// A cluster that is created meanwhile can push another onto the next page as well.
+	slices.SortStableFunc(found, func(a, b Cluster) int { return strings.Compare(a.ID, b.ID) })
+	found = slices.CompactFunc(found, func(a, b Cluster) bool { return a.ID == b.ID })
 	known := slices.DeleteFunc(slices.Clone(found), func(c Cluster) bool { return !record.owns(c.Owner) && (record == nil || record.Adopted != c.ID) })
 	if len(known) > 0 {
 		found = known

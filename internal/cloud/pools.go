@@ -71,8 +71,11 @@ func marked(pool config.Pool, owner string) config.Pool {
 	return pool
 }
 
+// poolSubject starts the subject of a change to a pool, and of its stored Order.
+const poolSubject = "pool "
+
 func poolCreation(pool config.Pool) step.Change {
-	return step.Change{Action: step.Create, Subject: "pool " + pool.Name, Detail: SizeOf(pool), Confirm: billable}
+	return step.Change{Action: step.Create, Subject: poolSubject + pool.Name, Detail: SizeOf(pool), Confirm: billable}
 }
 
 // SizeOf says what a pool is billed for, as "2 to 4 × e2-medium".
@@ -89,7 +92,7 @@ func boundsOf(pool config.Pool) string {
 }
 
 func poolDeletion(pool Pool) step.Change {
-	return step.Change{Action: step.Delete, Subject: "pool " + pool.Name, Detail: SizeOf(pool.Pool), Confirm: "its nodes go, with their pods and local disks"}
+	return step.Change{Action: step.Delete, Subject: poolSubject + pool.Name, Detail: SizeOf(pool.Pool), Confirm: "its nodes go, with their pods and local disks"}
 }
 
 func (p Provision) updatePool(todo *agenda, seen Sighting, have Pool, want config.Pool) error {
@@ -104,7 +107,7 @@ func (p Provision) updatePool(todo *agenda, seen Sighting, have Pool, want confi
 	default:
 		want = over(have.Pool, want)
 	}
-	change := step.Change{Action: step.Update, Subject: "pool " + have.Name, Detail: have.Type}
+	change := step.Change{Action: step.Update, Subject: poolSubject + have.Name, Detail: have.Type}
 	differs := func(path, from, to, why string) {
 		if from != to {
 			change.Fields, change.Confirm = append(change.Fields, step.Field{Path: path, From: from, To: to}), why

@@ -49,7 +49,7 @@ type API interface {
 	// Account names who pays, such as "project acme". It stays the same when credentials are rotated.
 	Account(ctx context.Context) (string, error)
 	// Find returns the clusters at the Spec's location that have exactly its name, from every page of the answer.
-	// A partial answer is an error.
+	// One may be there twice. A partial answer is an error.
 	Find(ctx context.Context) ([]Cluster, error)
 	// Create orders the cluster, with config.OwnerTag set to owner in the same request, and the pools if the cloud takes them there.
 	Create(ctx context.Context, owner string, pools []config.Pool) error

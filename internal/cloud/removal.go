@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
@@ -64,11 +65,18 @@ func (r *Removal) agenda(seen Remains) (todo agenda, err error) {
 		return agenda{waiting: unrest(*cluster)}, nil
 	case seen.ours():
 		r.deleteCluster(&todo, seen.Sighting)
+	case r.awaitsPool(seen.Sighting): // it would appear, and be billed, when the record that owns it is gone
+		return agenda{waiting: seen.record.Order.Subject + ", which was ordered, to be listed"}, nil
 	default:
 		todo.warnings = append(todo.warnings, r.subject()+" was adopted. It stays, with its add-ons, and is still billed")
 		for _, pool := range cluster.Pools {
 			if seen.ownsPool(pool) {
-				todo.add(poolDeletion(pool), func(ctx context.Context) error { return r.api.DeletePool(ctx, *cluster, pool) })
+				todo.add(poolDeletion(pool), func(ctx context.Context) error {
+					if err := r.closeOrder(seen.Sighting); err != nil {
+						return err
+					}
+					return r.api.DeletePool(ctx, *cluster, pool)
+				})
 			}
 		}
 	}
@@ -100,15 +108,28 @@ func (r *Removal) deleteCluster(todo *agenda, seen Sighting) {
 		if running := unrest(cluster); running != "" && seen.at.Sub(r.since) < restTime {
 			return fail.Transient(fmt.Errorf("waiting for %s", running))
 		}
-		record := *seen.record
-		record.Order = Order{} // it has been seen, so its absence will mean that it is gone
-		if err := record.write(r.State); err != nil {
+		if err := r.closeOrder(seen); err != nil {
 			return err
 		}
 		err := r.api.Delete(ctx, cluster)
 		r.sent = err == nil
 		return err
 	})
+}
+
+// awaitsPool reports whether a pool was ordered a moment ago, and is not listed yet.
+func (r *Removal) awaitsPool(seen Sighting) bool {
+	subject := seen.record.Order.Subject
+	name, isPool := strings.CutPrefix(subject, poolSubject)
+	_, listed := seen.cluster.pool(name)
+	return isPool && !listed && r.awaited(seen, subject)
+}
+
+// closeOrder comes before a deletion. What was ordered has been seen, so its absence will mean that it is gone.
+func (r *Removal) closeOrder(seen Sighting) error {
+	record := *seen.record
+	record.Order = Order{}
+	return record.write(r.State)
 }
 
 func isGoing(cluster Cluster) bool {

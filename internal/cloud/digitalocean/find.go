@@ -34,9 +34,7 @@ func (a *api) Find(ctx context.Context) ([]cloud.Cluster, error) {
 			return nil, err
 		}
 		for _, c := range page.Clusters {
-			// A cluster that is created meanwhile can push another onto the next page as well.
-			seen := slices.ContainsFunc(found, func(other cloud.Cluster) bool { return other.ID == c.ID })
-			if c.Name == a.spec.Name && c.RegionSlug == a.spec.Location && c.Status.State != "deleted" && !seen {
+			if c.Name == a.spec.Name && c.RegionSlug == a.spec.Location && c.Status.State != "deleted" {
 				found = append(found, a.describe(c))
 			}
 		}

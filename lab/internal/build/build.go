@@ -20,6 +20,8 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/lab/internal/cache"
 )
 
+const useOwnCache = "set BOOTSTRAP_LAB to a directory of your own"
+
 // Builder builds parts from the recipes under Source, the project's lab directory.
 type Builder struct {
 	Cache    cache.Dir
@@ -37,7 +39,7 @@ func (b Builder) Build(ctx context.Context, names ...string) error {
 		return err
 	}
 	if err := os.MkdirAll(b.Cache.Path("parts"), 0o755); err != nil {
-		return fmt.Errorf("%w: set BOOTSTRAP_LAB to a directory of your own", err)
+		return fmt.Errorf("%w: %s", err, useOwnCache)
 	}
 	if os.Geteuid() != 0 && len(names) == 0 {
 		b.buildWithoutRoot(ctx)
@@ -106,7 +108,9 @@ func (b Builder) ensure(ctx context.Context, p part, needs []string) (string, er
 		return "", err
 	}
 	lock := flock.New(b.Cache.Path("parts", p.name+".lock"))
-	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
+	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); errors.Is(err, os.ErrPermission) {
+		return "", fmt.Errorf("%s: %w: %s", p.name, err, useOwnCache)
+	} else if err != nil {
 		return "", fmt.Errorf("%s: %w", p.name, err)
 	}
 	defer func() { _ = lock.Close() }()

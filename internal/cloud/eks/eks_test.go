@@ -207,3 +207,9 @@ func TestNoAuthorizedNetworksIsWarnedOf(t *testing.T) {
 		require.Equal(t, open, strings.Contains(strings.Join(loaded.Warnings, "\n"), "open to every address"), keys)
 	}
 }
+
+func TestAMinorVersionMayBeWrittenWithAV(t *testing.T) {
+	loaded, err := cloudtest.Load(t, eks.Provider(), "web", settings("")+"\nkubernetes_version: v1.33")
+	require.NoError(t, err)
+	require.Equal(t, "1.33", loaded.Clusters[0].KubernetesVersion)
+}

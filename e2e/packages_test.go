@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -43,6 +44,8 @@ func TestInstalledProgramsRunTheMainJob(t *testing.T) {
 }
 
 func unpackDeb(t *testing.T, clone, prefix string) string {
+	// A release is static, and the race detector needs cgo.
+	t.Setenv("GOFLAGS", strings.ReplaceAll(os.Getenv("GOFLAGS"), "-race", ""))
 	// Without -trimpath, the build reuses what the other tests have compiled.
 	runIn(t, clone, "make", "dist", "TARGETS=linux_"+runtime.GOARCH, "DIST_GOFLAGS=")
 	dist, deb := filepath.Join(clone, "dist"), "bootstrap_0.99.0_linux_"+runtime.GOARCH+".deb"

@@ -71,12 +71,7 @@ func (r *Removal) agenda(seen Remains) (todo agenda, err error) {
 		todo.warnings = append(todo.warnings, r.subject()+" was adopted. It stays, with its add-ons, and is still billed")
 		for _, pool := range cluster.Pools {
 			if seen.ownsPool(pool) {
-				todo.add(poolDeletion(pool), func(ctx context.Context) error {
-					if err := r.closeOrder(seen.Sighting); err != nil {
-						return err
-					}
-					return r.api.DeletePool(ctx, *cluster, pool)
-				})
+				r.deletePool(&todo, seen.Sighting, pool)
 			}
 		}
 	}
@@ -114,6 +109,15 @@ func (r *Removal) deleteCluster(todo *agenda, seen Sighting) {
 		err := r.api.Delete(ctx, cluster)
 		r.sent = err == nil
 		return err
+	})
+}
+
+func (r *Removal) deletePool(todo *agenda, seen Sighting, pool Pool) {
+	todo.add(poolDeletion(pool), func(ctx context.Context) error {
+		if err := r.closeOrder(seen); err != nil {
+			return err
+		}
+		return r.api.DeletePool(ctx, *seen.cluster, pool)
 	})
 }
 

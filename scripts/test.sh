@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs every test, passing its arguments to `go test`, and ends with what was skipped and why.
+# Runs every test, passing its arguments to `go test`, and ends with what was skipped, what failed, and why.
 set -eu
 cd "$(dirname "$0")/.."
 log=$(mktemp)
@@ -22,5 +22,14 @@ if [ "$(count SKIP)" != 0 ]; then
 		$1 == "---" && $2 == "SKIP:" { print "  " logged[$3] }
 		sub(/^ +[^ ]+\.go:[0-9]+: /, "") { logged[test] = $0 }' "$log" | sort | uniq -c
 fi
+# What passing tests log would drown a failure, so the last lines of each failed test are said again.
+awk -v most=40 '$1 == "===" { test = $3; next }
+	$1 == "---" && $2 == "FAIL:" {
+		print
+		for (i = (lines[$3] > most ? lines[$3] - most : 0); i < lines[$3]; i++) print logged[$3, i]
+	}
+	/^(panic: |FAIL\t)/ && !/go test$/
+	/^(ok  |FAIL)\t/ { split("", lines) }
+	/^    / && $1 != "---" { logged[test, lines[test]++] = $0 }' "$log"
 echo "$(count PASS) passed, $(count FAIL) failed, $(count SKIP) skipped"
 ! grep -q '^FAIL' "$log"

@@ -18,7 +18,7 @@ import (
 
 // Each way of installing starts from a clone of the last commit, which is gone before the program runs.
 func TestInstalledProgramsRunTheMainJob(t *testing.T) {
-	for name, install := range map[string]func(t *testing.T, clone, prefix string) string{"deb": unpackDeb, "go install": goInstall} {
+	for name, install := range map[string]func(t *testing.T, clone, prefix string) string{"deb": installDeb, "go install": goInstall} {
 		t.Run(name, func(t *testing.T) {
 			const tag = "v0.99.0"
 			checkout, err := filepath.Abs("..")
@@ -43,15 +43,16 @@ func TestInstalledProgramsRunTheMainJob(t *testing.T) {
 	}
 }
 
-func unpackDeb(t *testing.T, clone, prefix string) string {
+func installDeb(t *testing.T, clone, prefix string) string {
 	// A release is static, and the race detector needs cgo.
 	t.Setenv("GOFLAGS", strings.ReplaceAll(os.Getenv("GOFLAGS"), "-race", ""))
 	// Without -trimpath, the build reuses what the other tests have compiled.
 	runIn(t, clone, "make", "dist", "TARGETS=linux_"+runtime.GOARCH, "DIST_GOFLAGS=")
 	dist, deb := filepath.Join(clone, "dist"), "bootstrap_0.99.0_linux_"+runtime.GOARCH+".deb"
 	require.Contains(t, runIn(t, dist, "sha256sum", "--check", "checksums.txt"), deb+": OK")
-	require.Equal(t, "0.99.0\n", runIn(t, dist, "dpkg-deb", "--field", deb, "Version"))
-	runIn(t, dist, "dpkg-deb", "--extract", deb, prefix)
+	// The prefix is an empty system with a package database of its own.
+	runIn(t, dist, "dpkg", "--root", prefix, "--log", os.DevNull, "--force-not-root", "--force-bad-path", "--install", deb)
+	require.Equal(t, "installed 0.99.0", runIn(t, dist, "dpkg-query", "--root", prefix, "--show", "--showformat", "${db:Status-Status} ${Version}", "bootstrap"))
 	for _, file := range []string{"man/man1/bootstrap.1.gz", "bash-completion/completions/bootstrap", "doc/bootstrap/copyright"} {
 		require.FileExists(t, filepath.Join(prefix, "usr/share", file))
 	}

@@ -24,7 +24,7 @@ import (
 const rancherImages = "rancher/mirrored-bci-micro:15.6.24.2\nrancher/rancher-agent:v2.11.3\nrancher/rancher:v2.11.3\nrancher/mirrored-grafana-grafana:11.1.0\n"
 
 // serveOnLaptop returns the URL of a handler on the laptop's loopback.
-func serveOnLaptop(t *testing.T, l *lab.Lab, handler http.HandlerFunc) string {
+func serveOnLaptop(t testing.TB, l *lab.Lab, handler http.HandlerFunc) string {
 	listener, err := l.Listen()
 	require.NoError(t, err)
 	server := &http.Server{Handler: handler}
@@ -33,7 +33,7 @@ func serveOnLaptop(t *testing.T, l *lab.Lab, handler http.HandlerFunc) string {
 	return "http://" + listener.Addr().String()
 }
 
-func publish(t *testing.T, l *lab.Lab, files map[string]string) string {
+func publish(t testing.TB, l *lab.Lab, files map[string]string) string {
 	return serveOnLaptop(t, l, func(w http.ResponseWriter, r *http.Request) {
 		if text, found := files[r.URL.Path]; found {
 			_, _ = io.WriteString(w, text)
@@ -44,7 +44,7 @@ func publish(t *testing.T, l *lab.Lab, files map[string]string) string {
 }
 
 // behindAnAirGap has one node, and a configuration with further keys.
-func behindAnAirGap(t *testing.T) (u user, node *lab.Machine, configure func(keys ...string)) {
+func behindAnAirGap(t testing.TB) (u user, node *lab.Machine, configure func(keys ...string)) {
 	u = newUser(t, lab.Start(t, lab.Options{Nodes: 1}))
 	l := u.lab
 	return u, l.Nodes[0], func(keys ...string) {
@@ -53,19 +53,19 @@ func behindAnAirGap(t *testing.T) (u user, node *lab.Machine, configure func(key
 	}
 }
 
-func withRancher(t *testing.T, l *lab.Lab) string {
+func withRancher(t testing.TB, l *lab.Lab) string {
 	list := publish(t, l, map[string]string{"/v2.11.3/rancher-images.txt": rancherImages}) + "/v{version}/rancher-images.txt"
 	return fmt.Sprintf("certificate: {dns_names: [rancher.example.test]}, rancher: {images_url: %q}", list)
 }
 
 // crossTheGap makes the bundle, and leaves the user with nothing else: no cache and no internet.
-func (u user) crossTheGap(t *testing.T, flags ...string) (attempts func() int) {
+func (u user) crossTheGap(t testing.TB, flags ...string) (attempts func() int) {
 	u.run(t, 0, append([]string{"bundle", "create", "site.tar", "--arch", runtime.GOARCH}, flags...)...)
 	require.NoError(t, os.RemoveAll(filepath.Join(u.home, ".cache")))
 	return u.lab.SwitchOffInternet(t)
 }
 
-func (u user) offline(t *testing.T, code int, args ...string) outcome {
+func (u user) offline(t testing.TB, code int, args ...string) outcome {
 	t.Helper()
 	return u.run(t, code, append(args, "--bundle", "site.tar")...)
 }

@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"os"
-	"path/filepath"
 	"syscall"
 	"testing"
 	"time"
@@ -12,18 +10,25 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/lab/kubetest"
 )
 
+// peakMB runs a command that has to succeed, and returns the most memory that it held.
+func (u user) peakMB(b *testing.B, args ...string) float64 {
+	cmd := u.command(b.Context(), args...)
+	out, err := cmd.CombinedOutput()
+	require.NoError(b, err, "%s", out)
+	return float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) * 1024 / 1e6
+}
+
 // BenchmarkFleet brings up one cluster and then a hundred, each with an add-on, at a cloud that needs ten seconds for one.
 func BenchmarkFleet(b *testing.B) {
 	up := func(count int) (took time.Duration, megabytes float64) {
 		u, account := atDigitalOcean(b, kubetest.Start(b))
 		account.Do(func() { account.CreateTime, account.Latency = 10*time.Second, 100*time.Millisecond })
-		require.NoError(b, os.WriteFile(filepath.Join(u.dir, "bootstrap.yaml"), []byte(trainingFleet(count, "")), 0o600))
-		cmd, start := u.command(b.Context(), "up", "--yes", "--parallel", "0"), time.Now()
-		out, err := cmd.CombinedOutput()
+		u.write(b, "bootstrap.yaml", trainingFleet(count, ""))
+		start := time.Now()
+		megabytes = u.peakMB(b, "up", "--yes", "--parallel", "0")
 		took = time.Since(start)
-		require.NoError(b, err, "%s", out)
 		require.Equal(b, count, account.Tally().Creates)
-		return took, float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) * 1024 / 1e6
+		return took, megabytes
 	}
 	for b.Loop() {
 		one, _ := up(1)

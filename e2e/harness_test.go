@@ -66,7 +66,7 @@ func (t *transcript) String() string {
 	return t.text.String()
 }
 
-func newUser(t *testing.T, l *lab.Lab, input ...string) user {
+func newUser(t testing.TB, l *lab.Lab, input ...string) user {
 	return user{lab: l, dir: t.TempDir(), home: t.TempDir(), input: input, said: &transcript{}}
 }
 
@@ -123,12 +123,12 @@ type outcome struct {
 }
 
 // run runs a command without a terminal, and requires its exit code.
-func (u user) run(t *testing.T, code int, args ...string) outcome {
+func (u user) run(t testing.TB, code int, args ...string) outcome {
 	t.Helper()
 	return u.feed(t, "", code, args...)
 }
 
-func (u user) feed(t *testing.T, stdin string, code int, args ...string) outcome {
+func (u user) feed(t testing.TB, stdin string, code int, args ...string) outcome {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
 	cmd := u.command(t.Context(), args...)
@@ -180,7 +180,7 @@ func (u user) killAt(t *testing.T, matches func(event) bool, meanwhile func(), a
 	t.Fatalf("%v ended before the moment to kill it:\n%s", args, &seen)
 }
 
-func (u user) write(t *testing.T, name, content string) {
+func (u user) write(t testing.TB, name, content string) {
 	t.Helper()
 	path := filepath.Join(u.dir, name)
 	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))

@@ -9,8 +9,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/opencontainers/go-digest"
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"github.com/stretchr/testify/require"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/bundle"
@@ -19,13 +17,6 @@ import (
 )
 
 var bundleMB = flag.Int64("bundle-mb", 500, "the size of BenchmarkLargeBundle's bundle")
-
-type zeros struct{}
-
-func (zeros) Read(p []byte) (int, error) {
-	clear(p)
-	return len(p), nil
-}
 
 // sink is a registry that takes everything and keeps nothing.
 func sink(w http.ResponseWriter, r *http.Request) {
@@ -38,15 +29,7 @@ func sink(w http.ResponseWriter, r *http.Request) {
 func BenchmarkLargeBundle(b *testing.B) {
 	p, receiver := bundletest.NewPublisher(b), httptest.NewServer(http.HandlerFunc(sink))
 	defer receiver.Close()
-	var layers []ocispec.Descriptor
-	for i := range int64(5) {
-		layer := ocispec.Descriptor{MediaType: ocispec.MediaTypeImageLayer, Size: *bundleMB*1e6/5 + i}
-		open := func() io.Reader { return io.LimitReader(zeros{}, layer.Size) }
-		layer.Digest, _ = digest.FromReader(open())
-		p.Serve(layer.Digest.String(), layer, open)
-		layers = append(layers, layer)
-	}
-	item, path := bundletest.Image(p.Tag("acme/large:1", p.Manifest("amd64", layers...)), "amd64"), filepath.Join(b.TempDir(), "large.tar")
+	item, path := bundletest.Image(p.Tag("acme/large:1", p.LargeManifest(b, "amd64", *bundleMB)), "amd64"), filepath.Join(b.TempDir(), "large.tar")
 	to, err := bundle.NewRegistries(receiver.Client(), config.Registry{Mirror: receiver.URL}, nil)
 	require.NoError(b, err)
 	for b.Loop() {

@@ -7,9 +7,9 @@ import (
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io/fs"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,12 +19,8 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
-var (
-	//go:embed scripts/file-observe.sh
-	fileObserveScript string
-	//go:embed scripts/file-handover.sh
-	fileHandoverScript string
-)
+//go:embed scripts/file-observe.sh
+var fileObserveScript string
 
 const (
 	homePrefix = "~/"
@@ -110,18 +106,14 @@ func (f File) attributeChanges(found Lines) []step.Field {
 func (f File) Apply(ctx context.Context, seen FileState) error {
 	target, root := f.target()
 	upload := ssh.Upload{Path: target, Mode: f.Mode, Content: bytes.NewReader(seen.wanted), Root: root}
-	if !root || f.Owner == "" {
-		return f.Node.SSH.Upload(ctx, upload)
+	if root {
+		upload.Owner = f.Owner
 	}
-	upload.Path = path.Join(path.Dir(target), "."+path.Base(target)+".bootstrap")
-	if err := f.Node.SSH.Upload(ctx, upload); err != nil {
-		return err
+	err := f.Node.SSH.Upload(ctx, upload)
+	if errors.Is(err, ssh.ErrOwner) {
+		return fail.Hint(err, "Create %s first, in a script that this entry needs.", f.Owner)
 	}
-	env := map[string]string{"path": target, "staged": upload.Path, "owner": f.Owner}
-	if _, err := f.Node.SSH.Run(ctx, ssh.Command{Script: fileHandoverScript, Env: env, Root: true}); err != nil {
-		return fail.Hint(fmt.Errorf("giving %s to %s: %w", f.Path, f.Owner, err), "Create that user and group first, in a script that this entry needs.")
-	}
-	return nil
+	return err
 }
 
 // target relies on scripts and uploads both starting in the login directory.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/download"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/host/hosttest"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
@@ -103,7 +105,10 @@ func testFile(t *testing.T, m hosttest.Machine) {
 	assert.Equal(t, []step.Field{{Path: "content", From: "top secret\n", To: "public\n"}}, steptest.Plan(t, file()).Changes[0].Fields)
 
 	spec.Owner = "nobody-here"
-	require.ErrorContains(t, steptest.Apply(t, file()).Err, "invalid user")
+	err := steptest.Apply(t, file()).Err
+	require.ErrorContains(t, err, "invalid user")
+	assert.Contains(t, fail.HintOf(err), "Create nobody-here first")
+	assert.Equal(t, "a b\n", m.MustRun(t, "ls -A "+ssh.Quote(filepath.Dir(spec.Path))))
 	assert.Equal(t, "top secret\n", m.MustRun(t, "cat "+path))
 
 	spec.Path = "/etc"

@@ -29,6 +29,10 @@ const (
 	releaseTime     = 5 * time.Second
 )
 
+// EngineTurn is the ssh.Command.Turn of the scripts that wipe, restore, back up or reconfigure Kubernetes on a node.
+// Taking the lock waits for it too, so that no run looks at a node that a killed one is still changing.
+const EngineTurn = "engine"
+
 // A Holder is who takes the lock.
 type Holder struct {
 	// ID is the same for runs that exclude each other already by a local lock, and differs for all others.
@@ -127,7 +131,11 @@ func (l *Lease) renew(interval time.Duration) {
 }
 
 func (l *Lease) send(ctx context.Context, nodes []Node, verb string) (*HeldError, error) {
-	return onEach(ctx, nodes, ssh.Command{Script: leaseScript + verb, Env: l.env, Root: true})
+	command := ssh.Command{Script: leaseScript + verb, Env: l.env, Root: true}
+	if verb == "take" {
+		command.Turn = EngineTurn
+	}
+	return onEach(ctx, nodes, command)
 }
 
 // onEach runs a lease command on the nodes at once, and returns the first lease that one of them describes.

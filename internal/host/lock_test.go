@@ -12,6 +12,8 @@ import (
 
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/host/hosttest"
+	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
 func testLock(t *testing.T, machines []hosttest.Machine) {
@@ -30,7 +32,7 @@ func testLock(t *testing.T, machines []hosttest.Machine) {
 		require.NoError(t, err)
 	}
 	require.Nil(t, holder(nodes...))
-	assert.Equal(t, "absent\n", machines[0].MustRun(t, "[ -e /run/bootstrap ] || echo absent"), "looking writes nothing")
+	assert.Equal(t, "absent\n", machines[1].MustRun(t, "[ -e /run/bootstrap ] || echo absent"), "looking writes nothing")
 
 	t.Run("a second holder is refused and keeps no part", func(t *testing.T) {
 		lease, err := host.Lock(t.Context(), nodes[1:], first)
@@ -61,6 +63,16 @@ func testLock(t *testing.T, machines []hosttest.Machine) {
 		lease, err := host.Lock(t.Context(), nodes, first)
 		require.NoError(t, err)
 		lease.Release()
+	})
+	t.Run("but it waits for a script that is still changing Kubernetes", func(t *testing.T) {
+		ctx, kill := context.WithCancel(t.Context())
+		_, err := nodes[1].SSH.Run(ctx, ssh.Command{Root: true, Turn: host.EngineTurn, OnLine: func(string) { kill() },
+			Script: "echo started; until [ -e /run/released ]; do sleep 0.02; done; touch /run/wiped"})
+		require.ErrorIs(t, err, context.Canceled)
+		lease, err := host.Lock(step.WithSink(t.Context(), func(step.Event) { _, _ = machines[1].Run("touch /run/released") }), nodes, first)
+		require.NoError(t, err)
+		defer lease.Release()
+		assert.Equal(t, "/run/wiped\n", machines[1].MustRun(t, "ls /run/wiped"))
 	})
 	t.Run("an abandoned lease expires", func(t *testing.T) {
 		abandon(t, time.Second)

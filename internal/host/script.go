@@ -3,6 +3,7 @@ package host
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -64,7 +65,7 @@ type Script struct {
 
 // Observe implements step.Kind. It returns the check's exit status.
 func (s Script) Observe(ctx context.Context) (int, error) {
-	err := s.run(ctx, s.Spec.Check)
+	err := s.run(ctx, s.Spec.Check, "")
 	if exit, ran := errors.AsType[*ssh.ExitError](err); ran {
 		return exit.Code, nil
 	}
@@ -82,7 +83,8 @@ func (Script) Diff(status int) (step.Diff, error) {
 
 // Apply implements step.Kind.
 func (s Script) Apply(ctx context.Context, _ int) error {
-	err := s.run(ctx, s.Spec.Run)
+	// The text names the turn, so that a corrected script does not wait for one that hangs.
+	err := s.run(ctx, s.Spec.Run, fmt.Sprintf("script-%.8x", sha256.Sum256([]byte(s.Spec.Run))))
 	if _, ran := errors.AsType[*ssh.ExitError](err); ran {
 		return fail.Hint(fmt.Errorf("the script failed: %w", err), "Fix the script and run `bootstrap up` again. The log has all of its output.")
 	}
@@ -90,14 +92,14 @@ func (s Script) Apply(ctx context.Context, _ int) error {
 }
 
 // run masks the output before anything shortens it, since half a secret would no longer be recognised.
-func (s Script) run(ctx context.Context, commands string) error {
+func (s Script) run(ctx context.Context, commands, turn string) error {
 	env := map[string]string{}
 	for name, value := range s.Spec.Env {
 		env[name] = value.Reveal()
 	}
 	mask := masker(env)
 	result, err := s.Node.SSH.Run(ctx, ssh.Command{
-		Script: "set -e; " + strings.ReplaceAll(commands, "\r\n", "\n"), Env: env, Root: s.Spec.Root,
+		Script: "set -e; " + strings.ReplaceAll(commands, "\r\n", "\n"), Env: env, Root: s.Spec.Root, Turn: turn,
 		OnLine: func(line string) { step.Logf(ctx, "%s", mask.Replace(line)) },
 	})
 	if exit, ran := errors.AsType[*ssh.ExitError](err); ran {

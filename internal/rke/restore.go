@@ -16,6 +16,7 @@ import (
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
@@ -99,7 +100,7 @@ func (r Restoration) Run(ctx context.Context) error {
 		return err
 	}
 	step.Status(ctx, "restoring etcd's data")
-	place := ssh.Command{Script: placeScript, Root: true,
+	place := ssh.Command{Script: placeScript, Root: true, Turn: host.EngineTurn,
 		Env: map[string]string{"file": snapshotFile, "ca": string(caOf(o.stored))}}
 	if _, err := parallel.Each(ctx, etcd, func(ctx context.Context, m machine) (ssh.Result, error) { return m.SSH.Run(ctx, place) }); err != nil {
 		return err
@@ -138,7 +139,7 @@ func (r Restoration) unpack(ctx context.Context, m machine, all []machine, image
 	for _, other := range all {
 		members = append(members, other.etcdName()+"="+peerURL(other.spec.InternalAddress))
 	}
-	_, err := m.SSH.Run(ctx, ssh.Command{Script: restoreScript, Root: true, Env: map[string]string{
+	_, err := m.SSH.Run(ctx, ssh.Command{Script: restoreScript, Root: true, Turn: host.EngineTurn, Env: map[string]string{
 		"file": snapshotFile, "image": image, "raw": strconv.FormatBool(r.from.Raw),
 		"name": m.etcdName(), "peer": peerURL(m.spec.InternalAddress), "members": strings.Join(members, ","),
 	}})

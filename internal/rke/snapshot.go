@@ -36,6 +36,6 @@ func (e *Engine) Snapshot(ctx context.Context) (*engine.Snapshot, error) {
 		if !ours {
 			return nil, engine.ErrForeignNode
 		}
-		return node.Query(ctx, ssh.Command{Script: snapshotScript, Env: env, Root: true})
+		return node.Query(ctx, ssh.Command{Script: snapshotScript, Env: env, Root: true, Turn: host.EngineTurn})
 	})
 }

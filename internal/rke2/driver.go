@@ -8,6 +8,7 @@ package rke2
 import (
 	"context"
 	"embed"
+	"maps"
 	"strings"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
@@ -57,19 +58,27 @@ func script(name string, calls ...string) string {
 	return scriptText("common") + scriptText(name) + strings.Join(calls, "\n")
 }
 
-// run runs a script as root, with $unit set to the node's unit.
+// rootCommand is a script for root, with $unit set to the node's unit.
+func rootCommand(node host.Node, text string, env map[string]string) ssh.Command {
+	all := map[string]string{"unit": unitOf(node)}
+	maps.Copy(all, env)
+	return ssh.Command{Script: text, Env: all, Root: true}
+}
+
 func run(ctx context.Context, node host.Node, text string, env map[string]string) (host.Lines, error) {
-	if env == nil {
-		env = map[string]string{}
-	}
-	env["unit"] = unitOf(node)
-	return node.Query(ctx, ssh.Command{Script: text, Env: env, Root: true})
+	return node.Query(ctx, rootCommand(node, text, env))
+}
+
+// runInTurn is run for a script that must not overlap one that a killed run has left running.
+func runInTurn(ctx context.Context, node host.Node, text string, env map[string]string) (host.Lines, error) {
+	command := rootCommand(node, text, env)
+	command.Turn = host.EngineTurn
+	return node.Query(ctx, command)
 }
 
 // look is run for a script that changes nothing, and so can share a session with those of other steps.
 func look(ctx context.Context, node host.Node, text string, env map[string]string) (host.Lines, error) {
-	env["unit"] = unitOf(node)
-	return node.Look(ctx, ssh.Command{Script: text, Env: env})
+	return node.Look(ctx, rootCommand(node, text, env))
 }
 
 func isServer(node host.Node) bool { return node.Has(config.RoleEtcd) }

@@ -20,7 +20,7 @@ func (d driver) Wipe(ctx context.Context, node host.Node) error {
 	if err != nil {
 		return err
 	}
-	if _, err := run(ctx, node, script("wipe", "stop_everything", "remove_everything"), map[string]string{"pods": s.value(keyPods)}); err != nil {
+	if _, err := runInTurn(ctx, node, script("wipe", "stop_everything", "remove_everything"), map[string]string{"pods": s.value(keyPods)}); err != nil {
 		return fmt.Errorf("taking Kubernetes off %s: %w", node.Name, err)
 	}
 	return nil

@@ -96,7 +96,7 @@ func (r restoration) Run(ctx context.Context) error {
 }
 
 func clearOut(ctx context.Context, m *machine) error {
-	if _, err := run(ctx, m.Node, script("wipe", "stop_everything", "forget_cluster"), nil); err != nil {
+	if _, err := runInTurn(ctx, m.Node, script("wipe", "stop_everything", "forget_cluster"), nil); err != nil {
 		return fmt.Errorf("taking Kubernetes off %s: %w", m.Name, err)
 	}
 	return m.refresh(ctx)
@@ -107,6 +107,7 @@ func (r rollout) reset(ctx context.Context, m *machine) error {
 	if _, err := r.workOn(m).do(ctx, m); err != nil {
 		return err
 	}
+	// It takes no turn: the next attempt stops a reset instead of waiting for it.
 	_, err := run(ctx, m.Node, script("restore"), map[string]string{"file": snapshotFile})
 	if _, ran := errors.AsType[*ssh.ExitError](err); ran {
 		return r.token.unitError(ctx, m, "rke2-restore", "failed", "restore")

@@ -34,5 +34,5 @@ func snapshotOn(ctx context.Context, node host.Node, t token) (host.Lines, error
 	case m.etcdFault != nil: // a member that has lost its peers still gives a snapshot, of stale data
 		return nil, m.etcdFault
 	}
-	return run(ctx, node, script("snapshot", method, "describe"), map[string]string{"file": snapshotFile})
+	return runInTurn(ctx, node, script("snapshot", method, "describe"), map[string]string{"file": snapshotFile})
 }

@@ -178,6 +178,11 @@ func (x *execution) finish(ctx context.Context, s *session) (Result, error) {
 		} else if err != nil {
 			return Result{stdout.text, stderr.text}, err
 		}
+		if deadline != nil {
+			if deadline, err = x.hearOfTurn(ctx, l, deadline); err != nil {
+				return Result{}, err
+			}
+		}
 		f := stdout
 		if l.stderr {
 			f = stderr
@@ -200,7 +205,7 @@ func (x *execution) finish(ctx context.Context, s *session) (Result, error) {
 // feed holds the input back until the script runs, so that a try that fails
 // earlier has not used it up.
 func (x *execution) feed(s *session) {
-	framed := assign("marker", x.marker, "script", x.script) + frameScript
+	framed := assign("marker", x.marker, "script", x.script) + x.turnSource() + frameScript
 	if x.command.Stdin == nil && len(framed) > longScript {
 		send(s, bulkLoader)
 		_, _ = io.WriteString(s, "{\n"+framed+"}\n")

@@ -60,6 +60,7 @@ func TestAccounts(t *testing.T) {
 			host := f.host(f.sshd(account.sshd...).as(user))
 			f.checkExact(host, false, user)
 			f.checkExact(host, true, "root")
+			f.checkTurns(host, user)
 			f.checkUpload(host, "/opt/"+user+"/new dir/it's small", 100)
 			f.checkUpload(host, "/opt/"+user+"/large", 1<<20)
 			f.checkInteract(host)

@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"strconv"
 	"time"
 
 	"github.com/pkg/sftp"
@@ -25,6 +26,12 @@ import (
 // installs it. SFTP would cost it six more round trips.
 const smallUpload = 256 << 10
 
+// exitNoSuchOwner is an exit status of upload.sh.
+const exitNoSuchOwner = 67
+
+// ErrOwner means that the node could not give an Upload to its Owner.
+var ErrOwner = errors.New("cannot give it to its owner")
+
 var errNoSFTP = errors.New("SFTP is not usable")
 
 // Upload is a file to put on a node.
@@ -34,6 +41,8 @@ type Upload struct {
 	Content io.Reader
 	Size    int64 // if not zero, content of another length is an error
 	Root    bool
+	// Owner is "user" or "user:group", and needs Root. Empty means whoever writes the file.
+	Owner string
 	// Progress gets the number of bytes sent so far.
 	Progress func(sent int64)
 }
@@ -99,12 +108,16 @@ func (t *transfer) stages(ctx context.Context, stages string, stdin io.Reader) e
 	c := t.command(stages, fmt.Sprintf("%x", t.sum.Sum(nil)))
 	c.Stdin = stdin
 	_, err := t.host.Run(ctx, c)
+	if exit, ran := errors.AsType[*ExitError](err); ran && exit.Code == exitNoSuchOwner {
+		return fmt.Errorf("%w: %s", ErrOwner, lastLines(exit.Stderr))
+	}
 	return err
 }
 
 func (t *transfer) command(stages, sum string) Command {
 	mode := fmt.Sprintf("%o", cmp.Or(t.Mode.Perm(), 0o600))
-	return Command{Script: assign("path", t.Path, "id", t.id, "mode", mode, "sha256", sum) + uploadScript + stages, Root: t.Root}
+	variables := assign("path", t.Path, "id", t.id, "mode", mode, "sha256", sum, "owner", t.Owner, "no_such_owner", strconv.Itoa(exitNoSuchOwner))
+	return Command{Script: variables + uploadScript + stages, Root: t.Root}
 }
 
 // sendBySFTP returns errNoSFTP, having read nothing, when the subsystem is

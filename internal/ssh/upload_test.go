@@ -76,3 +76,29 @@ func TestUploadDestinations(t *testing.T) {
 	f.refused(upload(s.dir+"/full/file", 1<<20, true), "free space")
 	require.Empty(t, f.onNode("ls -A %s/full", s.dir))
 }
+
+func TestAnUploadThatOutlivedItsRunLeavesALaterOneAlone(t *testing.T) {
+	f := setup(t)
+	s := f.sshd(withSFTP)
+	host, dir := f.host(s.as(lab.User)), s.dir+"/late"
+	// The script's first act stalls, once, for this path alone.
+	f.onNode(`cat >/usr/local/sbin/.dirname <<'END'
+#!/bin/sh
+if [ "$2" = %[1]s/file ] && mkdir %[2]s/stalled 2>/dev/null; then
+	cut -d ' ' -f 5 /proc/$$/stat >%[2]s/group; until [ -e %[2]s/go ]; do sleep 0.02; done
+fi
+exec /usr/bin/dirname "$@"
+END
+		chmod 755 /usr/local/sbin/.dirname; mv /usr/local/sbin/.dirname /usr/local/sbin/dirname`, dir, s.dir)
+	ctx, kill := context.WithCancel(t.Context())
+	var killed sync.WaitGroup
+	killed.Go(func() { _ = host.Upload(ctx, midway(dir+"/file", func() {})) })
+	f.eventually(func() bool { _, err := f.node.Run("test -s " + s.dir + "/group"); return err == nil })
+	kill()
+	killed.Wait()
+
+	require.NoError(t, host.Upload(t.Context(), midway(dir+"/file", func() {
+		_, _ = f.node.Run("cd " + s.dir + "; touch go; timeout 30 pidwait -g $(cat group)")
+	})))
+	require.Equal(t, "file", f.onNode("ls -A %s", dir))
+}

@@ -43,10 +43,11 @@ commit() {
 	# shellcheck disable=SC2086 # the trial is several words
 	timeout 60 "$staging/$tool" $trial >/dev/null || exit "$does_not_run"
 	hash=${verified:-$(sum "$staging/$tool")}
-	printf '%s\nsha256 %s\n' "$record" "$hash" >"$staging/record"
-	sync "$staging/$tool" "$staging/record"
-	mv -fT "$staging/record" "$directory/.$tool.bootstrap"
+	sync "$staging/$tool"
 	mv -fT "$staging/$tool" "$directory/$tool"
-	echo "hashed $(stat -c "$identity_format" "$directory/$tool") $hash" >>"$directory/.$tool.bootstrap"
+	# The record goes last, so that whoever sees it sees the finished work.
+	printf '%s\nsha256 %s\nhashed %s %s\n' "$record" "$hash" "$(stat -c "$identity_format" "$directory/$tool")" "$hash" >"$staging/record"
+	sync "$staging/record"
+	mv -fT "$staging/record" "$directory/.$tool.bootstrap"
 	rm -rf -- "$staging"
 }

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"context"
 	"runtime"
 	"strings"
 	"sync"
@@ -49,6 +50,7 @@ func TestOnMachines(t *testing.T) {
 	stepOn := func(m hosttest.Machine) Step { return Step{Node: m.Node, Tools: published(), Downloads: laptop} }
 	m := machines[0]
 	snapshot := m.Snapshot(t, directory)
+	const installed = ".helm.bootstrap\n.kubectl.bootstrap\n.rke.bootstrap\nhelm\nkubectl\nrke\n"
 
 	t.Run("a node fetches for itself, with noexec temporary directories", func(t *testing.T) {
 		m.MustRun(t, "set -e; for d in /tmp /var/tmp; do mount -t tmpfs -o noexec tmpfs $d; done")
@@ -57,8 +59,29 @@ func TestOnMachines(t *testing.T) {
 			Damage: func() { m.MustRun(t, "rm /usr/local/bin/rke") },
 		})
 		assert.Contains(t, m.MustRun(t, "runuser -u admin -- /usr/local/bin/helm version"), "v3.19.0")
-		assert.Equal(t, ".helm.bootstrap\n.kubectl.bootstrap\n.rke.bootstrap\nhelm\nkubectl\nrke\n", m.MustRun(t, "LC_ALL=C ls -A "+directory))
+		assert.Equal(t, installed, m.MustRun(t, "LC_ALL=C ls -A "+directory))
 		assert.Zero(t, fetches(t, l, "laptop", ""))
+	})
+
+	t.Run("an installation that has outlived its run does not get in the way of the next", func(t *testing.T) {
+		// The first chown, which comes just before a program takes its place, stalls until it is released.
+		m.Fake(t, "chown", `if mkdir /run/stalled 2>/dev/null; then until [ -e /run/released ]; do sleep 0.02; done; fi; exec /bin/chown "$@"`)
+		m.MustRun(t, "rm "+directory+"/rke")
+		ctx, kill := context.WithCancel(t.Context())
+		var killed sync.WaitGroup
+		killed.Go(func() { new(hosttest.Transcript).Apply(ctx, t, step.New(stepOn(m))) })
+		m.MustRun(t, "timeout 60 sh -c 'until [ -e /run/stalled ]; do sleep 0.02; done'")
+		kill()
+		killed.Wait()
+
+		next := hosttest.Transcript{On: func(message string) {
+			if strings.HasPrefix(message, "waiting for a script") {
+				_, _ = m.Run("touch /run/released")
+			}
+		}}
+		require.NoError(t, next.Apply(t.Context(), t, step.New(stepOn(m))).Err)
+		assert.Contains(t, next.String(), "waiting for a script of an earlier run")
+		assert.Equal(t, installed, m.MustRun(t, "LC_ALL=C ls -A "+directory))
 	})
 
 	t.Run("a bad source leaves the node as it was", func(t *testing.T) {

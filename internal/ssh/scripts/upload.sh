@@ -13,7 +13,11 @@ prepare() {
 		exit 1
 	fi
 	mkdir -p -- "$directory"
-	rm -f -- "$prefix"* # left by a run that was killed
+	# These were left by runs that were killed. Writing fails if this script's own run is one of
+	# those, and then the list could hold the file of a later upload.
+	set -- "$prefix"*
+	echo
+	rm -f -- "$@"
 	(umask 077 && set -C && : >"$partial")
 }
 
@@ -36,6 +40,7 @@ commit() {
 		echo "the data was damaged on the way: its SHA-256 is ${actual%% *}, not $sha256" >&2
 		exit 1
 	fi
+	[ -z "$owner" ] || chown -- "$owner" "$partial" || exit "$no_such_owner"
 	chmod "$mode" -- "$partial"
 	sync -- "$partial"
 	mv -f -- "$partial" "$path"

@@ -1,0 +1,18 @@
+# shellcheck shell=sh disable=SC2154
+# Waits, for at most $patience seconds, until no other script has the turn named $turn. The file
+# holds the process group of the script that has it.
+PATH=${PATH:+$PATH:}/usr/bin:/bin
+if [ "$(id -u)" = 0 ]; then turns=/run; else turns=${XDG_RUNTIME_DIR:-}; fi
+if [ -d "$turns" ]; then
+	file=$turns/bootstrap/$turn.turn
+	# Only its owner may open the file, or any user could hold it.
+	(umask 022 && mkdir -p "$turns/bootstrap" && umask 077 && : >>"$file") || exit
+	exec 9>>"$file"
+	if ! flock --nonblock 9; then
+		echo "$marker:waiting $(cat "$file")"
+		flock --wait "$patience" 9 || { echo "$marker:busy $(cat "$file")" && exit 1; }
+	fi
+	read -r _ _ _ _ group _ </proc/$$/stat
+	echo "$group" >"$file"
+fi
+unset turn turns patience file group

@@ -98,6 +98,9 @@ func TestTheWaitForATurnEndsWithACommandThatFreesIt(t *testing.T) {
 	f.refused(err, "a script of an earlier run has not ended", "after 1s")
 
 	*ssh.TurnPatience = usual
-	f.onNode("%s", regexp.MustCompile("`(.*)`").FindStringSubmatch(fail.HintOf(err))[1])
+	// Groups 0 and 1 would mean the caller's own and every process.
+	advice := regexp.MustCompile(`sudo kill -- -([2-9]|[1-9]\d+)\b`).FindString(fail.HintOf(err))
+	require.NotEmpty(t, advice, fail.HintOf(err))
+	f.onNode("%s", advice)
 	require.Equal(t, "free\n", f.output(host, c))
 }

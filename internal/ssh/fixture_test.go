@@ -155,7 +155,7 @@ type server struct {
 	dir  string
 }
 
-// sshd starts a server. In its settings, DIR is the server's directory.
+// sshd starts a server. In its settings, DIR/ is the server's directory.
 func (f *fixture) sshd(settings ...string) *server {
 	s := f.stoppedSSHD(settings...)
 	s.start()
@@ -168,7 +168,7 @@ func (f *fixture) stoppedSSHD(settings ...string) *server {
 	settings = append(settings, "HostKey DIR/ed25519", "HostKey DIR/ecdsa", "PidFile DIR/pid", "AuthorizedKeysFile DIR/keys",
 		"UsePAM yes", "PasswordAuthentication no", "KbdInteractiveAuthentication no", "LogLevel VERBOSE")
 	f.onNode("mkdir -p %s; cd %[1]s; echo %s >config; echo %s >keys", s.dir,
-		ssh.Quote(strings.ReplaceAll(strings.Join(settings, "\n"), "DIR", s.dir)), ssh.Quote(f.read(f.lab.KeyPath+".pub")))
+		ssh.Quote(strings.ReplaceAll(strings.Join(settings, "\n"), "DIR/", s.dir+"/")), ssh.Quote(f.read(f.lab.KeyPath+".pub")))
 	s.newHostKeys()
 	return s
 }

@@ -14,5 +14,7 @@ if [ -d "$turns" ]; then
 	fi
 	read -r _ _ _ _ group _ </proc/$$/stat
 	echo "$group" >"$file"
+	# sudo passes a signal to this shell alone. A trap runs only when the script has ended, so the turn lasts until then.
+	trap 'exit 1' HUP INT TERM
 fi
 unset turn turns patience file group

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -66,6 +67,19 @@ func TestAccounts(t *testing.T) {
 			f.checkInteract(host)
 		})
 	}
+}
+
+func TestASudoThatLogsOutputLosesNoneToASlowReader(t *testing.T) {
+	f := setup(t)
+	const lines, width = 400, 10_000 // more than SSH's window and all pipes hold
+	host := f.host(f.sshd().as(f.user("sh", "NOPASSWD: ALL", "log_output")))
+	result, err := host.Run(t.Context(), ssh.Command{
+		Script: fmt.Sprintf("echo $PPID >&2; base64 -w %d /dev/zero | head -n %d", width-1, lines), Root: true, Turn: "logged",
+		OnLine: func(string) { time.Sleep(time.Millisecond) },
+	})
+	require.NoError(t, err)
+	require.Equal(t, lines*width, len(result.Stdout))
+	f.onNode("timeout 30 sh -c 'while [ -d /proc/%s ]; do sleep 0.02; done'", bytes.TrimSpace(result.Stderr)) // sudo ends too
 }
 
 func (f *fixture) checkExact(host *ssh.Host, root bool, user string) {

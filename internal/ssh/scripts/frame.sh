@@ -10,3 +10,10 @@ echo "$marker:begin" >&2
 status=$?
 echo "$marker:end $status"
 echo "$marker:end $status" >&2
+# A sudo that logs output stands between this shell and sshd, and drops what it has not passed on
+# when the shell ends. So the shell stays until the client has all of it and hangs up.
+# shellcheck disable=SC3013 # dash and BusyBox have -ef
+if [ -p "/proc/$PPID/fd/1" ] && ! [ "/proc/$PPID/fd/1" -ef "/proc/$$/fd/1" ]; then
+	exec 9>&-
+	while sleep 0.05 && echo; do :; done
+fi

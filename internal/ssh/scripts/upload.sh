@@ -23,11 +23,11 @@ prepare() {
 
 # SFTP runs as the login user.
 share() {
-	chown -- "${SUDO_UID:-$(id -u)}" "$partial"
+	chown -h -- "${SUDO_UID:-$(id -u)}" "$partial"
 }
 
 reclaim() {
-	chown -- "$(id -u)" "$partial"
+	chown -h -- "$(id -u)" "$partial"
 }
 
 receive() {
@@ -40,9 +40,10 @@ commit() {
 		echo "the data was damaged on the way: its SHA-256 is ${actual%% *}, not $sha256" >&2
 		exit 1
 	fi
-	[ -z "$owner" ] || chown -- "$owner" "$partial" || exit "$no_such_owner"
 	chmod "$mode" -- "$partial"
 	sync -- "$partial"
+	# Last, and not through a link, because the new owner may be able to swap the file.
+	[ -z "$owner" ] || chown -h -- "$owner" "$partial" || exit "$no_such_owner"
 	mv -f -- "$partial" "$path"
 }
 

@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"encoding/pem"
 	"flag"
-	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -48,9 +47,7 @@ func (u user) withLargeImage(b *testing.B) (trusting user, image string) {
 	p := bundletest.NewPublisher(b)
 	listener, err := u.lab.Listen()
 	require.NoError(b, err)
-	server := &http.Server{Handler: p.Config.Handler}
-	go func() { _ = server.Serve(tls.NewListener(listener, p.TLS)) }()
-	b.Cleanup(func() { _ = server.Close() })
+	serve(b, tls.NewListener(listener, p.TLS), p.Config.Handler)
 	u.write(b, "roots/registry.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: p.Certificate().Raw})))
 	image = p.Tag("acme/large:1", p.LargeManifest(b, runtime.GOARCH, *imageMB))
 	return u.with("SSL_CERT_DIR=" + filepath.Join(u.dir, "roots")), strings.Replace(image, p.Host, listener.Addr().String(), 1)

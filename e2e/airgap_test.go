@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -27,10 +28,15 @@ const rancherImages = "rancher/mirrored-bci-micro:15.6.24.2\nrancher/rancher-age
 func serveOnLaptop(t testing.TB, l *lab.Lab, handler http.HandlerFunc) string {
 	listener, err := l.Listen()
 	require.NoError(t, err)
+	serve(t, listener, handler)
+	return "http://" + listener.Addr().String()
+}
+
+// serve answers on listener until the test ends.
+func serve(t testing.TB, listener net.Listener, handler http.Handler) {
 	server := &http.Server{Handler: handler}
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { _ = server.Close() })
-	return "http://" + listener.Addr().String()
 }
 
 func publish(t testing.TB, l *lab.Lab, files map[string]string) string {

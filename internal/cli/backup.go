@@ -10,6 +10,7 @@ import (
 
 	"github.com/bootstrap-k8s/bootstrap/internal/backup"
 	"github.com/bootstrap-k8s/bootstrap/internal/operate"
+	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -73,37 +74,7 @@ func (a *app) verifyCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) restoreCommand() *cobra.Command {
-	var identity string
-	command := &cobra.Command{
-		Use:     "restore FILE",
-		Short:   "Rebuild the cluster from a backup, on the same machines or on new ones",
-		Long:    "Verify the backup and the listed nodes, then rebuild the cluster on them. The state directory may be missing.",
-		Example: "  bootstrap restore mgmt-2026-01-31T020000.tar.gz.age --identity key.txt",
-		Args:    cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			return a.operating(command.Context(), "restore", func(ctx context.Context, r *run) error { return r.restore(ctx, args[0], identity) })
-		},
-	}
-	command.Flags().StringVar(&identity, "identity", "", identityUsage)
-	return command
-}
-
-func (r *run) restore(ctx context.Context, path, identity string) error {
-	restore, done, err := operate.PlanRestore(ctx, r.target, path, identity)
-	defer done()
-	if err != nil {
-		return err
-	}
-	if err := r.perform(ctx, restore.State); err != nil {
-		return err
-	}
-	nodes, err := r.on(ctx, r.target, "tools")
-	if err != nil {
-		return err
-	}
-	if _, err := nodes.converge(ctx); err != nil {
-		return err
-	}
-	return r.thenUp(ctx, restore.Cluster, r.target)
+// readBackup verifies a backup for a cluster, and unpacks its snapshot.
+func (a *app) readBackup(ctx context.Context, _ *playbook.Target, path, identity, snapshotPath string) (operate.Verified, error) {
+	return operate.Verify(ctx, path, identity, snapshotPath)
 }

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
 	"github.com/bootstrap-k8s/bootstrap/internal/report"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
 func (a *app) outputCommand() *cobra.Command {
@@ -115,4 +117,8 @@ func throughTunnel(address string, port int) string {
 		}
 	}
 	return fmt.Sprintf("open https://127.0.0.1:%d (the browser warns, since the certificate is for another address)", port)
+}
+
+func (r *run) done(results step.Results) {
+	r.out.Done(r.target.Name, results, time.Since(r.start), r.access(r.target))
 }

@@ -71,10 +71,6 @@ func (r *run) finish(ctx context.Context) error {
 	return err
 }
 
-func (r *run) done(results step.Results) {
-	r.out.Done(r.target.Name, results, time.Since(r.start), r.access(r.target))
-}
-
 // converge plans first, so that every refusal and every question that can be foreseen comes before the first change.
 func (r *run) converge(ctx context.Context) (step.Results, error) {
 	planned, err := r.plan(ctx)

@@ -159,6 +159,11 @@ func show[T interface{ text() string }](ctx context.Context, a *app, read func(c
 	return err
 }
 
+// showLive is show for what is read from the clusters themselves.
+func showLive[T interface{ text() string }](ctx context.Context, a *app, read func(context.Context, *playbook.Target) (T, error)) error {
+	return show(ctx, a, read)
+}
+
 func (a *app) withSelection(work func(*selection) error) error {
 	s, err := a.open(answerNow)
 	if err != nil {

@@ -48,7 +48,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Example: "  bootstrap status --json",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return show(command.Context(), a, readStatus)
+			return showLive(command.Context(), a, readStatus)
 		},
 	}
 }

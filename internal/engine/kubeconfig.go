@@ -137,8 +137,8 @@ func (k *Kubeconfig) Apply(ctx context.Context, file KubeconfigFile) error {
 	return k.write(ctx, text)
 }
 
-// forget takes the administrator's key out of the file, if it is there.
-func (k *Kubeconfig) forget(ctx context.Context) error {
+// Forget takes the administrator's key out of the file, if it is there.
+func (k *Kubeconfig) Forget(ctx context.Context) error {
 	file, err := k.Observe(ctx)
 	if name := k.engine.Cluster.Name; err == nil && file.found.AuthInfos[name] != nil {
 		delete(file.found.AuthInfos, name)

@@ -87,7 +87,7 @@ func (r *Removal) Run(ctx context.Context) error {
 	}
 	if err == nil && r.ours {
 		// Before the Node goes, or its kubelet would register it again.
-		err = errors.Join(r.NodeKubeconfig(r.Node).forget(ctx), r.Wipe(ctx, r.Node))
+		err = errors.Join(r.NodeKubeconfig(r.Node).Forget(ctx), r.Wipe(ctx, r.Node))
 	}
 	if err == nil && name != "" {
 		err = r.API.ForgetNode(ctx, name)

@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/backup"
@@ -21,35 +19,6 @@ import (
 // unpackedSnapshot lies in the state directory while a restore runs, since it holds the cluster's Secrets.
 const unpackedSnapshot state.File = "restore.db"
 
-// A Verified backup has been read to its end, and holds usable keys.
-type Verified struct {
-	*backup.Backup
-	provider            string
-	stateText, identity []byte
-}
-
-// Verify reads a whole backup. The snapshot goes to the file at the given path.
-func Verify(ctx context.Context, path, identity, snapshotPath string) (Verified, error) {
-	snapshot, err := os.OpenFile(snapshotPath, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return Verified{}, err
-	}
-	read, err := backup.Read(path, identity, snapshot)
-	if err := errors.Join(err, snapshot.Close()); err != nil {
-		return Verified{}, err
-	}
-	v, drivers := Verified{Backup: read, provider: config.ProviderRKE}, playbook.Drivers(engine.Site{})
-	for provider, driver := range drivers {
-		if text, held := read.Files["state/"+string(driver.StateFile())]; held {
-			v.provider, v.stateText = provider, text
-		}
-	}
-	if v.identity, err = drivers[v.provider].IdentityIn(ctx, v.stateText); err != nil {
-		return Verified{}, fail.Hint(fmt.Errorf("%s holds no usable %s state: %w", path, strings.ToUpper(v.provider), err), "Use an older backup.")
-	}
-	return v, nil
-}
-
 // A Restore has two operations, between which the caller prepares the nodes.
 type Restore struct {
 	// State puts the backup's keys in the state directory. It carries the changes of the whole restore.
@@ -57,9 +26,9 @@ type Restore struct {
 }
 
 // PlanRestore verifies the backup and the nodes before anything is stopped. The caller runs done in any case.
-func PlanRestore(ctx context.Context, t *playbook.Target, path, identity string) (restore Restore, done func(), err error) {
+func PlanRestore(ctx context.Context, t *playbook.Target, path string, open func(snapshotPath string) (Verified, error)) (restore Restore, done func(), err error) {
 	done = func() { _ = t.State.Remove(unpackedSnapshot) }
-	read, err := Verify(ctx, path, identity, t.State.Path(unpackedSnapshot))
+	read, err := open(t.State.Path(unpackedSnapshot))
 	if err != nil {
 		return restore, done, err
 	}

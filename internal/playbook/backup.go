@@ -49,7 +49,7 @@ func (t *Target) BackUp(ctx context.Context, path string, recipients []age.Recip
 }
 
 // BackUpBefore writes a backup into the state directory, ahead of something that could go wrong.
-func (t *Target) BackUpBefore(ctx context.Context, what string) error {
+func (t *Target) BackUpBefore(ctx context.Context, what string, _ ...string) error {
 	folder := t.State.Path(state.Backups)
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err

@@ -97,3 +97,5 @@ func (t *Target) bundleFindings(ctx context.Context) (findings []check.Finding) 
 
 // pullsAhead is false with a bundle: a pull could start before the image is loaded, and go to the internet.
 func (b *builder) pullsAhead() bool { return b.Bundle == nil }
+
+func (b *builder) airGapped() bool { return b.Bundle != nil }

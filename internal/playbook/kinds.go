@@ -129,7 +129,7 @@ func (b *builder) rancher(_ context.Context, e entry) ([]step.Task, error) {
 	if b.Rancher == nil {
 		return nil, nil
 	}
-	site := rancher.Site{PrivateCA: true, Registry: imagePrefix(b.Cluster), Offline: b.Bundle != nil, IngressClass: b.facts.IngressClass, NoProxy: b.nodeProxy(b.facts).NoProxy}
+	site := rancher.Site{PrivateCA: true, Registry: imagePrefix(b.Cluster), Offline: b.airGapped(), IngressClass: b.facts.IngressClass, NoProxy: b.nodeProxy(b.facts).NoProxy}
 	if b.Engine != nil {
 		site.Workers = len(b.Engine.WithRole(config.RoleWorker))
 	}

@@ -113,7 +113,7 @@ type Node struct {
 	HostKeys        []string `yaml:"host_keys" doc:"Pins the SSH host key: public key lines or SHA256 fingerprints."`
 	InternalAddress string   `yaml:"internal_address" doc:"The IPv4 address for cluster traffic. Default: address. An IPv6 node needs one."`
 	// Name is the Kubernetes node name. It resolves to the lower-case address.
-	Name  string   `yaml:"name" doc:"The Kubernetes node name. Default: the address in lower case, or for IPv6 internal_address."`
+	Name  string   `yaml:"name" doc:"The Kubernetes node name. Default: the address in lower case and with - for _, or for IPv6 internal_address."`
 	Roles []string `yaml:"roles" config:"split" doc:"Some of etcd, controlplane and worker. Default: all three. The cluster needs each at least once."`
 }
 

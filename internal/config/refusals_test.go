@@ -78,7 +78,7 @@ func TestRefusesNodes(t *testing.T) {
 		"A.test is listed twice":                 oneCluster("nodes: [a.test, 'A.test:22']"),
 		"two nodes have the cluster address":     oneCluster("nodes: [a.test:1, a.test:2]"),
 		"two nodes have the name n":              oneCluster("nodes: [{address: a.test, name: n}, {address: b.test, name: N}]"),
-		`"web_01" cannot be the name`:            oneCluster("nodes: Web_01"),
+		`"web_01" cannot be the name`:            oneCluster("nodes: [{address: web, name: Web_01}]"),
 		"RKE needs IPv4":                         oneCluster("nodes: '[::1]:2222'"),
 		`"::2" is not an IPv4 address`:           oneCluster("nodes: {address: a.test, internal_address: '::2'}"),
 		"without leading zeros":                  oneCluster("nodes: 010.0.0.1"),

@@ -125,12 +125,21 @@ func (r *resolver) resolveName(node *Node) {
 	case isIPv6(node.Address):
 		node.Name = node.InternalAddress
 	default:
-		node.Name, target = node.Address, &node.Address
+		node.Name, target = nameFor(node.Address), &node.Address
 	}
 	if node.Name = strings.ToLower(node.Name); len(node.Name) > longest || !nodeName.MatchString(node.Name) {
 		r.reject(target, "Give the node a name of letters, digits, hyphens and dots, as in {address: HOST, name: web-01}.",
 			"%q cannot be the name of a Kubernetes node", node.Name)
 	}
+}
+
+// nameFor turns an alias of ssh_config, such as web_01, into a name that Kubernetes takes. It leaves a DNS name as it is.
+func nameFor(host string) string {
+	labels := strings.Split(host, ".")
+	for i, label := range labels {
+		labels[i] = strings.Trim(strings.ReplaceAll(label, "_", "-"), "-")
+	}
+	return strings.Join(labels, ".")
 }
 
 func (r *resolver) checkUnique(node *Node, earlier []Node) {

@@ -32,8 +32,9 @@ type authentication struct {
 func (a *authentication) config(user string) ssh.ClientConfig {
 	signers := a.offers()
 	return ssh.ClientConfig{
-		User: user,
-		Auth: []ssh.AuthMethod{ssh.PublicKeys(signers...)},
+		Config: transportAlgorithms(),
+		User:   user,
+		Auth:   []ssh.AuthMethod{ssh.PublicKeys(signers...)},
 		AuthCallback: func(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
 			a.methods, a.partial = state.AllowedMethods, len(state.PartialSuccessMethods) > 0
 			if a.partial && a.offered < len(a.identities) && slices.Contains(a.methods, "publickey") {

@@ -11,6 +11,8 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 )
 
+const certificateSuffix = "-cert-v01@openssh.com"
+
 // HostKeyError reports a server whose key is not the expected one.
 type HostKeyError struct {
 	Presented string   // the fingerprint of the server's key
@@ -148,12 +150,13 @@ func (t *trust) algorithms() []string {
 		others = withoutKind(others, kind)
 	}
 	all := slices.Concat(known, others)
-	if len(t.authorities) == 0 || len(t.hop.pins) > 0 {
-		return all
-	}
 	var certificates []string
 	for _, algorithm := range all {
-		certificates = append(certificates, algorithm+"-cert-v01@openssh.com")
+		certificates = append(certificates, algorithm+certificateSuffix)
+	}
+	if len(t.authorities) == 0 || len(t.hop.pins) > 0 {
+		// A server may offer nothing else. The key inside the certificate is then judged like any other.
+		return slices.Concat(all, certificates)
 	}
 	return slices.Concat(certificates, all)
 }
@@ -170,7 +173,7 @@ func kindOf(algorithm string) string {
 	if strings.HasPrefix(algorithm, "rsa-") {
 		return ssh.KeyAlgoRSA
 	}
-	return algorithm
+	return strings.TrimSuffix(algorithm, certificateSuffix)
 }
 
 func withoutKind(algorithms []string, kind string) []string {

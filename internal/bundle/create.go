@@ -30,7 +30,8 @@ func Create(ctx context.Context, path string, items []Item, downloads *download.
 	var workers errgroup.Group
 	workers.SetLimit(together)
 	for i, same := range wanted {
-		workers.Go(func() error {
+		workers.Go(func() (err error) {
+			defer step.Recover(ctx, &err)
 			step.Status(ctx, "fetching %s", same[0].Name)
 			if parts[i] = newDraft(); same[0].Kind == KindImage {
 				errs[i] = parts[i].addImage(ctx, registries, same)

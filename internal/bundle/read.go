@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
 // A Bundle is an open archive whose layout agrees with its index. It is safe for concurrent use.
@@ -164,7 +165,8 @@ func (b *Bundle) Verify(ctx context.Context) error {
 	group, reading := errgroup.WithContext(ctx)
 	group.SetLimit(together)
 	for _, m := range b.Members {
-		group.Go(func() error {
+		group.Go(func() (err error) {
+			defer step.Recover(ctx, &err)
 			defer progress.add(m.Size)
 			if err := copyChecked(reading, io.Discard, io.NewSectionReader(b.file, b.places[m.SHA256].offset, m.Size), m); err != nil {
 				return fmt.Errorf("the member %s is altered: %w", m.SHA256, err)

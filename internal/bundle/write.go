@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
 // A source gives the content of one member.
@@ -118,7 +119,8 @@ func (o *output) writeMembers(ctx context.Context, d *draft, at int64) (end int6
 	for _, m := range d.Members {
 		start := at
 		at += footprint(m.Size)
-		group.Go(func() error {
+		group.Go(func() (err error) {
+			defer step.Recover(ctx, &err)
 			defer progress.add(m.Size)
 			if start >= o.left || copyChecked(ctx, io.Discard, io.NewSectionReader(o, start+blockSize, m.Size), m) != nil {
 				from := d.sources[m.SHA256]

@@ -97,6 +97,7 @@ func (c *Cluster) Compare(ctx context.Context, wanted []*unstructured.Unstructur
 	group.SetLimit(parallelReads)
 	for i, obj := range wanted {
 		group.Go(func() (err error) {
+			defer step.Recover(ctx, &err)
 			comparisons[i], err = c.compare(ctx, obj, patcher, options, mask)
 			return err
 		})

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 )
 
 // ErrUnknownKind says that the cluster does not serve a kind, at least not yet.
@@ -207,14 +208,14 @@ func (c *Cluster) Place(ctx context.Context, objects []*unstructured.Unstructure
 // discoverTogether asks for the objects' API groups in one round trip. What fails here is asked for again when it is needed.
 func (c *Cluster) discoverTogether(ctx context.Context, objects []*unstructured.Unstructured) {
 	asked := map[string]bool{}
-	var group sync.WaitGroup
+	var group parallel.Group
 	for _, obj := range objects {
 		if ref := RefOf(obj); !asked[ref.APIVersion] {
 			asked[ref.APIVersion] = true
 			group.Go(func() { _, _ = c.kind(ctx, ref) })
 		}
 	}
-	group.Wait()
+	group.Wait(ctx)
 }
 
 // definitions returns the CRDs among objects, by the kind that each defines.

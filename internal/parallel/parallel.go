@@ -5,14 +5,19 @@ import (
 	"context"
 	"errors"
 	"sync"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
-// Each calls f for all items at once, and returns every result and every error.
+// Each calls f for all items at once, and returns every result and every error. A panic in f is its error.
 func Each[In, Out any](ctx context.Context, items []In, f func(context.Context, In) (Out, error)) ([]Out, error) {
 	results, errs := make([]Out, len(items)), make([]error, len(items))
 	var group sync.WaitGroup
 	for i, item := range items {
-		group.Go(func() { results[i], errs[i] = f(ctx, item) })
+		group.Go(func() {
+			defer step.Recover(ctx, &errs[i])
+			results[i], errs[i] = f(ctx, item)
+		})
 	}
 	group.Wait()
 	return results, errors.Join(errs...)

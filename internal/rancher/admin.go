@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/bootstrap-k8s/bootstrap/internal/certs"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -61,15 +61,15 @@ func (a *Admin) Observe(ctx context.Context) (seen AdminState, err error) {
 		return seen, err
 	}
 	seen.serverURL, seen.firstLogin = serverURL, firstLogin != "false"
-	var checks errgroup.Group
+	var checks []func(context.Context) error
 	for _, v := range seen.visitors {
-		checks.Go(func() error { return v.checkTLS(ctx) })
+		checks = append(checks, v.checkTLS)
 		if a.Balancer != nil {
-			checks.Go(func() error { return v.checkBalanced(ctx) })
+			checks = append(checks, v.checkBalanced)
 		}
 	}
-	if err := checks.Wait(); err != nil {
-		seen.waiting = err.Error()
+	if err := parallel.Together(ctx, checks...); err != nil {
+		seen.waiting = fail.Split(err)[0].Error()
 	} else if a.Balancer != nil {
 		seen.warning = a.tryPublicURL(ctx)
 	}

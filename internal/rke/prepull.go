@@ -44,8 +44,8 @@ func (e *Engine) PullAhead(ctx context.Context, met <-chan step.Key) {
 	if settings == nil {
 		return
 	}
-	var group sync.WaitGroup
-	defer group.Wait()
+	var group parallel.Group
+	defer group.Wait(ctx)
 	for key := range met {
 		if i := slices.IndexFunc(e.Nodes, func(node host.Node) bool { return node.Name == key.Node }); i >= 0 {
 			group.Go(func() { e.pullInStages(ctx, e.Nodes[i], settings) })

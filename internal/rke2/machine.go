@@ -53,12 +53,12 @@ func (d driver) inspectAll(ctx context.Context, r *record) (machines, error) {
 
 // inspect runs one script, and asks a server's etcd at the same time.
 func inspect(ctx context.Context, node host.Node) (*machine, error) {
-	health := make(chan error, 1)
-	if isServer(node) {
-		go func() { health <- etcdHealth(ctx, node) }()
-	} else {
-		health <- nil
-	}
+	health := parallel.Start(ctx, func() error {
+		if !isServer(node) {
+			return nil
+		}
+		return etcdHealth(ctx, node)
+	})
 	seen, err := look(ctx, node, host.SystemScript+script("identity")+scriptText("unit")+scriptText("observe"), map[string]string{
 		"files": strings.Join(managedFiles(node), " "), "sysctls": strings.Join(slices.Sorted(maps.Keys(cisSysctls)), " "),
 	})

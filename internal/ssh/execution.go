@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
 // startTimeouts is the time, in Timeouts, for rc files and sudo to finish.
@@ -168,7 +169,7 @@ func (x *execution) nextMarker(ctx context.Context) (line, error) {
 
 // finish sends the script to a shell that waits for it, and collects its output.
 func (x *execution) finish(ctx context.Context, s *session) (Result, error) {
-	go x.feed(s)
+	go x.feed(ctx, s)
 	stdout, stderr := &frame{onLine: x.command.OnLine}, &frame{onLine: x.command.OnLine}
 	deadline := time.After(x.startTime())
 	for !stdout.ended || !stderr.ended {
@@ -204,7 +205,7 @@ func (x *execution) finish(ctx context.Context, s *session) (Result, error) {
 
 // feed holds the input back until the script runs, so that a try that fails
 // earlier has not used it up.
-func (x *execution) feed(s *session) {
+func (x *execution) feed(ctx context.Context, s *session) {
 	framed := assign("marker", x.marker, "script", x.script) + x.turnSource() + frameScript
 	if x.command.Stdin == nil && len(framed) > longScript {
 		send(s, bulkLoader)
@@ -218,13 +219,20 @@ func (x *execution) feed(s *session) {
 		case <-x.done:
 			return
 		}
-		input := &watchedReader{Reader: x.command.Stdin}
-		if _, _ = io.Copy(s, input); input.err != nil {
-			x.inputErr <- input.err
+		if err := x.copyInput(ctx, s); err != nil {
+			x.inputErr <- err
 			return
 		}
 	}
 	_ = s.CloseWrite()
+}
+
+// copyInput returns only the input's failure. The session's shows as its end.
+func (x *execution) copyInput(ctx context.Context, s *session) (err error) {
+	defer step.Recover(ctx, &err)
+	input := &watchedReader{Reader: x.command.Stdin}
+	_, _ = io.Copy(s, input)
+	return input.err
 }
 
 func (x *execution) close(err error) {

@@ -2,7 +2,6 @@ package step
 
 import (
 	"context"
-	"runtime/debug"
 	"sync"
 )
 
@@ -65,11 +64,4 @@ func (r *taskRun) observe(ctx context.Context, s Step) (look, error) {
 		}
 	}
 	return observe(ctx, s)
-}
-
-// logPanic is for work whose failure costs only time.
-func logPanic(ctx context.Context) {
-	if cause := recover(); cause != nil {
-		Logf(ctx, "panic: %v\n%s", cause, debug.Stack())
-	}
 }

@@ -2,6 +2,7 @@ package step
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
@@ -13,10 +14,19 @@ func Do(ctx context.Context, key Key, changes []Change, operation func(context.C
 		emit(ctx, Event{Type: EventApplying, Changes: changes})
 	}
 	result := Result{Key: key, Outcome: Changed, Changes: changes}
-	if result.Err = operation(ctx); result.Err != nil {
+	if result.Err = attempt(ctx, operation); result.Err != nil {
 		result.Outcome = Failed
 	}
 	result.Elapsed = time.Since(start)
 	emit(ctx, Event{Type: EventFinished, Result: &result})
 	return Results{result}.Err()
+}
+
+// attempt prefers the reason why the operation was cut off, such as a lost lock, to what it made of that.
+func attempt(ctx context.Context, operation func(context.Context) error) (err error) {
+	defer Recover(ctx, &err)
+	if err = operation(ctx); err != nil && ctx.Err() != nil && !errors.Is(context.Cause(ctx), context.Canceled) {
+		return context.Cause(ctx)
+	}
+	return err
 }

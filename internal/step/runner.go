@@ -3,7 +3,6 @@ package step
 import (
 	"context"
 	"fmt"
-	"runtime/debug"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 )
@@ -91,6 +90,7 @@ func (r *taskRun) run(ctx context.Context, task Task, needs []*taskRun, early he
 	if r.result.Outcome == Pending {
 		r.pending = &task.Key
 	}
+	defer logPanic(ctx)
 	emit(ctx, Event{Type: EventFinished, Result: &r.result})
 }
 
@@ -124,12 +124,13 @@ func (r *taskRun) awaitTurn(ctx context.Context) error {
 // guarded turns a panic in a step or its library into that task's failure, so that locks are released
 // and other branches finish.
 func guarded(ctx context.Context, task Task, run *taskRun, visit visit) (result Result) {
+	var panicked error
 	defer func() {
-		if cause := recover(); cause != nil {
-			Logf(ctx, "panic: %v\n%s", cause, debug.Stack())
-			result = failed(fail.Hint(fmt.Errorf("internal error: %v", cause), "This is a bug in bootstrap. Report it with the log."))
+		if panicked != nil {
+			result = failed(panicked)
 		}
 	}()
+	defer Recover(ctx, &panicked)
 	return visit(ctx, task, run)
 }
 

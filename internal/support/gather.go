@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
 const (
@@ -126,8 +128,10 @@ func bounded(ctx context.Context, read reader) ([]byte, error) {
 	}
 	done := make(chan part, 1)
 	go func() {
-		content, err := read(ctx)
-		done <- part{content: content, err: err}
+		var result part
+		defer func() { done <- result }()
+		defer step.Recover(ctx, &result.err)
+		result.content, result.err = read(ctx)
 	}()
 	select {
 	case result := <-done:

@@ -14,6 +14,7 @@ import (
 
 	"github.com/bootstrap-k8s/bootstrap/internal/cloud"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 )
 
 // emailScope lets a cluster know its caller by address, which is what role bindings name.
@@ -57,12 +58,10 @@ func (e *signInError) Unwrap() error { return e.error }
 // token returns when ctx ends, which a token source by itself does not.
 func (l *login) token(ctx context.Context) (*oauth2.Token, error) {
 	var token *oauth2.Token
-	done := make(chan error, 1)
-	go func() {
-		var err error
+	done := parallel.Start(ctx, func() (err error) {
 		token, err = l.credentials.TokenSource.Token()
-		done <- err
-	}()
+		return err
+	})
 	select {
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)

@@ -8,11 +8,11 @@ import (
 	"context"
 	"math"
 	"net/netip"
-	"sync"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/host/docker"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -37,11 +37,11 @@ func (s Step) Observe(ctx context.Context) (Report, error) {
 	if s.RKE2 != nil {
 		gather, flows = s.RKE2.gather, append(flows, flow{"", config.RoleControlPlane, "tcp", portSupervisor, "RKE2 supervisor"})
 	}
-	var group sync.WaitGroup
+	var group parallel.Group
 	for i, node := range s.Nodes {
 		group.Go(func() { nodes[i] = gather(ctx, node) })
 	}
-	group.Wait()
+	group.Wait(ctx)
 	ports := probeAll(ctx, nodes, flows)
 	if ctx.Err() != nil {
 		return Report{}, context.Cause(ctx)

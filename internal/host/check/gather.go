@@ -7,12 +7,12 @@ import (
 	"maps"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/host/docker"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 )
 
@@ -48,7 +48,7 @@ func gatherOnce(ctx context.Context, node host.Node) *facts {
 	var installation host.Lines
 	var inspectErr error
 	// The looks set out before the login, so that they share its first session with those of the other steps.
-	var group sync.WaitGroup
+	var group parallel.Group
 	group.Go(func() { installation, inspectErr = docker.Inspect(ctx, node) })
 	group.Go(func() {
 		f.seen, f.sudoErr = node.Look(ctx, ssh.Command{Script: host.KernelScript + factsScript, OnLine: f.readClock})
@@ -58,7 +58,7 @@ func gatherOnce(ctx context.Context, node host.Node) *facts {
 		group.Go(func() { f.forwardingErr = node.SSH.CheckForwarding(ctx) })
 		group.Go(func() { f.address, f.addressErr = host.ClusterAddress(ctx, node) })
 	}
-	group.Wait()
+	group.Wait(ctx)
 	maps.Copy(f.seen, installation)
 	if f.sudoErr = cmp.Or(f.sudoErr, inspectErr); f.sudoErr != nil && err == nil {
 		// Without root, one pass still shows the node's other problems.

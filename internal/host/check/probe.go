@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 )
 
@@ -107,7 +107,7 @@ func probeAll(ctx context.Context, nodes []*facts, flows []flow) []Probe {
 	for _, f := range nodes {
 		slots[f] = make(chan struct{}, 128)
 	}
-	var group sync.WaitGroup
+	var group parallel.Group
 	for i, p := range paths {
 		group.Go(func() {
 			slots[p.from] <- struct{}{}
@@ -116,7 +116,7 @@ func probeAll(ctx context.Context, nodes []*facts, flows []flow) []Probe {
 			probes[i] = Probe{p.from.node.Name, p.to.node.Name, p.protocol, p.port, p.purpose, result, detail}
 		})
 	}
-	group.Wait()
+	group.Wait(ctx)
 	return probes
 }
 

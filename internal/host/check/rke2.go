@@ -8,11 +8,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 )
 
@@ -37,11 +37,11 @@ func (r *RKE2) gather(ctx context.Context, node host.Node) *facts {
 	var identity []byte
 	var seen host.Lines
 	var identityErr, err error
-	var group sync.WaitGroup
+	var group parallel.Group
 	group.Go(func() { identity, identityErr = r.IdentityOn(ctx, node) })
 	group.Go(func() { seen, err = node.Look(ctx, ssh.Command{Script: rke2Script}) })
 	f := gather(ctx, node)
-	group.Wait()
+	group.Wait(ctx)
 	if f.seen == nil {
 		return f
 	}

@@ -99,6 +99,8 @@ func TestOneNodeWithoutAJumpHost(t *testing.T) {
 		u.tunnel(t)
 		u.browser(t, "new.example.test").requireLogin(t, "chosen by a person")
 		require.Contains(t, node.MustRun(t, "openssl s_client -connect 127.0.0.1:6443 </dev/null 2>/dev/null | openssl x509 -noout -ext subjectAltName"), "DNS:new.example.test")
+		require.Regexp(t, `(?s)Name Constraints: critical.*DNS:new.example.test.*Excluded`, onFirstNode(t, l,
+			`kubectl -n ingress-nginx get secret bootstrap-issuer -o 'jsonpath={.data.tls\.crt}' | base64 -d | openssl x509 -noout -text`))
 		statusOf := func(arguments string) string {
 			return node.MustRun(t, "curl -s -o /dev/null -w '%{http_code}' "+arguments)
 		}

@@ -19,7 +19,9 @@ type LeafState struct {
 	identity    *certs.Identity
 	secret      *corev1.Secret
 	certificate *cmapi.Certificate
-	now         time.Time
+	// live is the authority that the cluster issues from, or nil.
+	live *certs.Authority
+	now  time.Time
 }
 
 // fault says what is wrong with the Secret, or "".
@@ -31,6 +33,11 @@ func (s LeafState) fault() string {
 		return err.Error()
 	}
 	return ""
+}
+
+// abandonedIssuer reports an unconstrained intermediate that no step will replace, the certificate being the user's own.
+func (s LeafState) abandonedIssuer() bool {
+	return s.identity.Authority == nil && s.live != nil && !s.live.Constrained()
 }
 
 func pairIn(secret *corev1.Secret) certs.Pair {
@@ -61,6 +68,10 @@ func (l *Leaf) Diff(seen LeafState) (step.Diff, error) {
 		diff.Changes = append(diff.Changes, step.Change{Action: step.Delete, Subject: l.title("Certificate"),
 			Confirm: "ends automatic renewal, since the certificate is now your own"})
 	}
+	if seen.abandonedIssuer() {
+		diff.Changes = append(diff.Changes, step.Change{Action: step.Delete, Subject: "Secret " + l.Namespace + "/" + IssuerName,
+			Detail: "its intermediate CA can sign for any site", Confirm: "its Issuer stops working"})
+	}
 	if seen.secret == nil {
 		diff.Add(step.Create, l.title("Secret"), "the certificate for %s", seen.identity.Names)
 	} else if fault := seen.fault(); fault != "" {
@@ -77,6 +88,15 @@ func (l *Leaf) Apply(ctx context.Context, seen LeafState) error {
 			return err
 		}
 		if err := client.Certificates(l.Namespace).Delete(ctx, l.Name, metav1.DeleteOptions{}); err != nil {
+			return kube.Classify(err)
+		}
+	}
+	if seen.abandonedIssuer() {
+		client, err := l.API.Clientset(ctx)
+		if err != nil {
+			return err
+		}
+		if err := client.CoreV1().Secrets(l.Namespace).Delete(ctx, IssuerName, metav1.DeleteOptions{}); err != nil {
 			return kube.Classify(err)
 		}
 	}

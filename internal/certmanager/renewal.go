@@ -9,7 +9,6 @@ import (
 	cmapi "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
 	cmmeta "github.com/cert-manager/cert-manager/pkg/apis/meta/v1"
 	cmclient "github.com/cert-manager/cert-manager/pkg/client/clientset/versioned/typed/certmanager/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -29,9 +28,7 @@ type Renewal struct{ Target }
 // RenewalState adds the issuer to LeafState.
 type RenewalState struct {
 	LeafState
-	issuer       *cmapi.Issuer
-	issuerSecret *corev1.Secret
-	intermediate certs.Pair
+	issuer *cmapi.Issuer
 }
 
 // Observe fails, for now, while the webhook does not answer.
@@ -44,12 +41,6 @@ func (r *Renewal) Observe(ctx context.Context) (seen RenewalState, err error) {
 		return seen, err
 	}
 	if seen.LeafState, err = r.observe(ctx); err != nil {
-		return seen, err
-	}
-	if seen.intermediate, err = seen.identity.Authority.Issuer(); err != nil {
-		return seen, err
-	}
-	if seen.issuerSecret, err = r.API.Secret(ctx, r.Namespace, IssuerName); err != nil {
 		return seen, err
 	}
 	seen.issuer, err = kube.IfExists(client.Issuers(r.Namespace).Get(ctx, IssuerName, metav1.GetOptions{}))
@@ -90,7 +81,7 @@ func (r *Renewal) Diff(seen RenewalState) (step.Diff, error) {
 
 func (s RenewalState) issuerInPlace() bool {
 	return s.issuer != nil && reflect.DeepEqual(s.issuer.Spec, issuerSpec()) &&
-		s.issuerSecret != nil && reflect.DeepEqual(pairIn(s.issuerSecret), s.intermediate)
+		s.identity.Authority.SameIntermediate(s.live)
 }
 
 func issuing(certificate *cmapi.Certificate) bool {
@@ -142,8 +133,12 @@ func (r *Renewal) Apply(ctx context.Context, seen RenewalState) error {
 	return kube.Classify(err)
 }
 
-func (r *Renewal) putIssuer(ctx context.Context, client *cmclient.CertmanagerV1Client, seen RenewalState) (err error) {
-	if err := r.API.PutSecret(ctx, tlsSecret(r.Namespace, IssuerName, seen.intermediate)); err != nil {
+func (r *Renewal) putIssuer(ctx context.Context, client *cmclient.CertmanagerV1Client, seen RenewalState) error {
+	intermediate, err := seen.identity.Authority.Issuer()
+	if err != nil {
+		return err
+	}
+	if err := r.API.PutSecret(ctx, tlsSecret(r.Namespace, IssuerName, intermediate)); err != nil {
 		return err
 	}
 	if issuer := seen.issuer; issuer == nil {

@@ -2,6 +2,7 @@ package certmanager
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	cmclient "github.com/cert-manager/cert-manager/pkg/client/clientset/versioned/typed/certmanager/v1"
@@ -33,6 +34,12 @@ func (t Target) observe(ctx context.Context) (LeafState, error) {
 	var err error
 	if seen.identity, err = t.Source.Identity(); err != nil {
 		return seen, err
+	}
+	if seen.live, err = t.usableAuthority(ctx); err != nil {
+		return seen, err
+	}
+	if stored := seen.identity.Authority; stored != nil {
+		seen.identity.Authority = stored.Choose(seen.live, seen.identity.Names)
 	}
 	if seen.secret, err = t.API.Secret(ctx, t.Namespace, t.Name); err != nil {
 		return seen, err
@@ -67,4 +74,32 @@ func (t Target) Authority(ctx context.Context) (*certs.Authority, error) {
 		return nil, err
 	}
 	return certs.AuthorityOf(pairIn(secret))
+}
+
+// usableAuthority takes a damaged Secret for an absent one: Renewal writes either again.
+func (t Target) usableAuthority(ctx context.Context) (*certs.Authority, error) {
+	secret, err := t.API.Secret(ctx, t.Namespace, IssuerName)
+	if secret == nil {
+		return nil, err
+	}
+	live, _ := certs.AuthorityOf(pairIn(secret))
+	return live, nil
+}
+
+// Refresh stores the cluster's intermediate if it is newer than the stored one, and under the same root.
+func (t Target) Refresh(ctx context.Context) error {
+	if !t.Source.Generated() {
+		return nil
+	}
+	id, err := t.Source.Identity()
+	if errors.Is(err, certs.ErrNoAuthority) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	live, err := t.usableAuthority(ctx)
+	if err != nil || !id.Authority.SameRoot(live) {
+		return err
+	}
+	return t.Source.TakeUp(live)
 }

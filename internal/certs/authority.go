@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 )
 
@@ -26,7 +27,8 @@ const (
 	backdate = 24 * time.Hour
 )
 
-// An Authority is a root, whose key stays on the laptop, and an intermediate, whose key goes to cert-manager.
+// An Authority is a root, whose key stays on this machine, and an intermediate, whose key goes to cert-manager.
+// The root never changes. The intermediate is issued again when the cluster's names do.
 type Authority struct {
 	Root, Intermediate *x509.Certificate
 	rootKey, issuerKey crypto.Signer
@@ -37,25 +39,87 @@ type Pair struct {
 	Chain, Key []byte
 }
 
-// NewAuthority makes both certificates with the same end date.
-func NewAuthority(cluster string, now time.Time) (*Authority, error) {
-	template := func(role string) *x509.Certificate {
-		return &x509.Certificate{
-			Subject:   pkix.Name{CommonName: "bootstrap " + role + " CA", Organization: []string{cluster}},
-			NotBefore: now.Add(-backdate), NotAfter: now.Add(authorityLifetime),
-			KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
-			IsCA:     true, BasicConstraintsValid: true, MaxPathLenZero: role != "root",
-		}
-	}
-	var a Authority
-	var err error
-	if a.Root, a.rootKey, err = sign(template("root"), nil, nil); err != nil {
+// NewAuthority makes a root, and an intermediate that can sign for names alone. Both have the same end date.
+func NewAuthority(cluster string, names Names, now time.Time) (*Authority, error) {
+	root, rootKey, err := sign(&x509.Certificate{
+		Subject:   pkix.Name{CommonName: "bootstrap root CA", Organization: []string{cluster}},
+		NotBefore: now.Add(-backdate), NotAfter: now.Add(authorityLifetime),
+		KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
+		IsCA:     true, BasicConstraintsValid: true,
+	}, nil, nil)
+	if err != nil {
 		return nil, err
 	}
-	if a.Intermediate, a.issuerKey, err = sign(template("issuing"), a.Root, a.rootKey); err != nil {
-		return nil, err
+	return (&Authority{Root: root, rootKey: rootKey}).withIntermediate(names, 1, now)
+}
+
+// Reissue returns the authority with its next intermediate, which can sign for names alone.
+func (a *Authority) Reissue(names Names, now time.Time) (*Authority, error) {
+	return a.withIntermediate(names, a.generation()+1, now)
+}
+
+func (a *Authority) withIntermediate(names Names, generation int, now time.Time) (_ *Authority, err error) {
+	if !a.HasRootKey() {
+		return nil, errors.New("a new intermediate CA needs the root CA's key")
 	}
-	return &a, nil
+	template := &x509.Certificate{
+		Subject: pkix.Name{
+			CommonName: "bootstrap issuing CA", Organization: a.Root.Subject.Organization,
+			SerialNumber: strconv.Itoa(generation),
+		},
+		NotBefore: now.Add(-backdate), NotAfter: a.Root.NotAfter,
+		KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
+		IsCA:     true, BasicConstraintsValid: true, MaxPathLenZero: true,
+	}
+	constrain(template, names)
+	next := *a
+	next.Intermediate, next.issuerKey, err = sign(template, a.Root, a.rootKey)
+	return &next, err
+}
+
+// generation orders the intermediates of one root without trusting the clocks of the machines that made them.
+// An intermediate from before there were name constraints has none, and is the oldest.
+func (a *Authority) generation() int {
+	generation, _ := strconv.Atoi(a.Intermediate.Subject.SerialNumber)
+	return generation
+}
+
+// HasRootKey is false for an authority that was read from the cluster.
+func (a *Authority) HasRootKey() bool { return a.rootKey != nil }
+
+// SameRoot is false if other is nil.
+func (a *Authority) SameRoot(other *Authority) bool { return other != nil && a.Root.Equal(other.Root) }
+
+// SameIntermediate is false if other is nil.
+func (a *Authority) SameIntermediate(other *Authority) bool {
+	return other != nil && a.Intermediate.Equal(other.Intermediate)
+}
+
+// Merge returns the newer intermediate, other's in a tie, with the root's key if either has it.
+// An authority under another root, or nil, adds nothing.
+func (a *Authority) Merge(other *Authority) *Authority {
+	if !a.SameRoot(other) {
+		return a
+	}
+	merged := *other
+	if a.generation() > other.generation() {
+		merged = *a
+	}
+	if merged.rootKey = a.rootKey; !merged.HasRootKey() {
+		merged.rootKey = other.rootKey
+	}
+	return &merged
+}
+
+// Choose returns the authority to go on with, when the cluster has live, which may be nil. It is never older than live.
+// It is live in place of a newer one only where that is the one way to sign for names, as after a restore.
+func (a *Authority) Choose(live *Authority, names Names) *Authority {
+	merged := a.Merge(live)
+	stuck := !merged.HasRootKey() && len(merged.Forbidden(names)) > 0
+	if stuck && a.SameRoot(live) && len(live.Forbidden(names)) == 0 {
+		return live
+	}
+	return merged
 }
 
 // Issue makes a leaf for names. Its chain is the leaf and the intermediate.

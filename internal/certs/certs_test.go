@@ -38,7 +38,7 @@ func TestSourceConforms(t *testing.T) {
 }
 
 func TestATruncatedAuthorityIsNeverAcceptedOrReplaced(t *testing.T) {
-	text := must(must(NewAuthority("mgmt", time.Now())).Marshal())
+	text := must(must(NewAuthority("mgmt", names, time.Now())).Marshal())
 	for length := range len(text) - 1 {
 		_, err := ParseAuthority(text[:length])
 		require.Error(t, err, "cut at %d of %d", length, len(text))
@@ -50,11 +50,13 @@ func TestATruncatedAuthorityIsNeverAcceptedOrReplaced(t *testing.T) {
 }
 
 func TestAnyNamesGiveALeafThatVerifiesUnderTheSameRoot(t *testing.T) {
-	authority := must(ParseAuthority(must(must(NewAuthority("mgmt", time.Now())).Marshal())))
+	authority := must(ParseAuthority(must(must(NewAuthority("mgmt", names, time.Now())).Marshal())))
 	require.Equal(t, authority.Root.NotAfter, authority.Intermediate.NotAfter)
 	rapid.Check(t, func(t *rapid.T) {
 		dns := rapid.SliceOfN(rapid.StringMatching(`[a-z][a-z0-9]{0,60}(\.[a-z]{1,40}){0,3}`), 1, 4).Draw(t, "dns")
-		id := &Identity{Names: Names{DNS: dns, IPs: names.IPs}, Root: authority.Root, Authority: authority}
+		wanted := Names{DNS: dns, IPs: names.IPs}
+		authority := must(authority.Reissue(wanted, time.Now()))
+		id := &Identity{Names: wanted, Root: authority.Root, Authority: authority}
 		issued := must(id.Pair(time.Now()))
 		// A clock that runs an hour behind must accept it too.
 		require.NoError(t, id.CheckPair(issued, time.Now().Add(-time.Hour)))
@@ -68,7 +70,7 @@ func TestAnyNamesGiveALeafThatVerifiesUnderTheSameRoot(t *testing.T) {
 
 func TestCheckPairNamesWhatIsWrong(t *testing.T) {
 	now := time.Now()
-	authority, other := must(NewAuthority("mgmt", now)), must(NewAuthority("mgmt", now))
+	authority, other := must(NewAuthority("mgmt", names, now)), must(NewAuthority("mgmt", names, now))
 	id := &Identity{Names: names, Root: authority.Root, Authority: authority}
 	good := must(authority.Issue(names, now))
 	require.NoError(t, id.CheckPair(must(authority.Issue(Names{DNS: []string{"Rancher.example.test", "*.example.test"}, IPs: names.IPs}, now)), now))
@@ -84,7 +86,7 @@ type ownFixture struct {
 }
 
 func newOwnFixture(issued time.Time) ownFixture {
-	authority := must(NewAuthority("corp", issued))
+	authority := must(NewAuthority("corp", names, issued))
 	p := must(authority.Issue(names, issued))
 	return ownFixture{string(Encode(must(Parse(p.Chain))[0])), string(Encode(authority.Intermediate)), string(Encode(authority.Root)), string(p.Key)}
 }
@@ -150,4 +152,17 @@ func TestOwnCertificateFaultsAreNamed(t *testing.T) {
 		_, err := loadOwn(t, c.cert, c.key, c.ca, c.name)
 		require.ErrorContains(t, err, c.want)
 	}
+}
+
+func TestAStoredPairIsComparedByContent(t *testing.T) {
+	f, other := newOwnFixture(time.Now()), newOwnFixture(time.Now())
+	chain := f.leaf + f.intermediate
+	id := must(loadOwn(t, chain, f.key, f.root))
+	check := func(chain, key string) error { return id.CheckPair(Pair{[]byte(chain), []byte(key)}, time.Now()) }
+	require.NoError(t, check(strings.TrimSpace(chain), strings.TrimSpace(f.key)), "no final newline")
+	require.NoError(t, check(strings.ReplaceAll(chain, "\n", "\r\n"), f.key), "CRLF")
+	require.NoError(t, check("subject=x\n"+chain+"\n"+f.root, f.key), "with a comment and the root")
+	require.ErrorContains(t, check(other.leaf+other.intermediate, other.key), "not the configured certificate")
+	require.ErrorContains(t, check(f.leaf, f.key), "intermediate certificates")
+	require.ErrorContains(t, check(chain+other.intermediate, f.key), "intermediate certificates")
 }

@@ -1,11 +1,11 @@
 package certs
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -22,6 +22,8 @@ type Identity struct {
 
 	own  Pair
 	leaf *x509.Certificate
+	// chain is what has to be served of the user's certificates, and given is all that may be.
+	chain, given []*x509.Certificate
 }
 
 // Pair returns a chain and key to serve.
@@ -40,11 +42,8 @@ func (id *Identity) Roots() *x509.CertPool {
 	return pool(id.Root)
 }
 
-// CheckPair says why a stored pair is not this identity, or nil.
+// CheckPair says why a stored pair is not this identity, or nil. It compares what the PEM holds, not its bytes.
 func (id *Identity) CheckPair(p Pair, now time.Time) error {
-	if id.Authority == nil && !bytes.Equal(p.Chain, id.own.Chain) {
-		return errors.New("it is not the configured certificate")
-	}
 	if _, err := tls.X509KeyPair(p.Chain, p.Key); err != nil {
 		return errors.New("its certificate and key do not form a pair")
 	}
@@ -52,7 +51,25 @@ func (id *Identity) CheckPair(p Pair, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	return id.CheckChain(chain, now)
+	switch {
+	case id.Authority == nil && !chain[0].Equal(id.leaf):
+		return errNotConfigured
+	case id.Authority == nil && !(within(id.chain, chain) && within(chain, id.given)):
+		return errors.New("its intermediate certificates are not the configured ones")
+	}
+	if err := id.CheckChain(chain, now); err != nil {
+		return err
+	}
+	if id.Authority != nil && chain[0].CheckSignatureFrom(id.Authority.Intermediate) != nil {
+		return errors.New("it is from an earlier intermediate CA")
+	}
+	return nil
+}
+
+var errNotConfigured = errors.New("it is not the configured certificate")
+
+func within(some, all []*x509.Certificate) bool {
+	return !slices.ContainsFunc(some, func(cert *x509.Certificate) bool { return !slices.ContainsFunc(all, cert.Equal) })
 }
 
 // CheckChain says why a stored or served chain is not this identity, or nil. A generated leaf is judged by
@@ -64,7 +81,7 @@ func (id *Identity) CheckChain(chain []*x509.Certificate, now time.Time) error {
 	}
 	switch {
 	case id.Authority == nil && !leaf.Equal(id.leaf):
-		return errors.New("it is not the configured certificate")
+		return errNotConfigured
 	case id.Authority == nil:
 		return nil
 	case !NamesOf(leaf).Same(id.Names):

@@ -48,7 +48,11 @@ func LoadOwn(files OwnFiles, wanted Names, now time.Time) (*Identity, error) {
 	if len(wanted.All()) == 0 {
 		wanted = NamesOf(leaf)
 	}
-	return &Identity{Names: wanted, Root: root, own: own, leaf: leaf}, err
+	given = slices.Concat(given, chain)
+	if root != nil {
+		given = append(given, root)
+	}
+	return &Identity{Names: wanted, Root: root, own: own, leaf: leaf, chain: chain, given: given}, err
 }
 
 func matchKey(given []*x509.Certificate, files OwnFiles) (*x509.Certificate, any, error) {

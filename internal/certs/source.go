@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
@@ -21,6 +22,8 @@ type Source struct {
 	Names   Names
 	// Own is the zero value for a generated certificate.
 	Own OwnFiles
+	// InCluster, if set, returns the authority that the cluster issues from, or nil.
+	InCluster func(context.Context) (*Authority, error)
 }
 
 // Generated reports whether the certificate comes from our own Authority.
@@ -31,36 +34,40 @@ func (s *Source) Identity() (*Identity, error) {
 	if !s.Generated() {
 		return LoadOwn(s.Own, s.Names, time.Now())
 	}
-	text, found, err := s.State.Read(state.Authority)
+	authority, err := s.stored()
 	if err != nil {
 		return nil, err
-	}
-	if !found {
-		return nil, fail.Hint(ErrNoAuthority, "`bootstrap up` creates it. For a cluster that exists, give its --working-dir.")
-	}
-	authority, err := ParseAuthority(text)
-	if err != nil {
-		return nil, s.State.Damaged(state.Authority, err)
 	}
 	return &Identity{Names: s.Names, Root: authority.Root, Authority: authority}, nil
 }
 
-// Observe returns nil when the Authority is still to be made.
-func (s *Source) Observe(context.Context) (*Identity, error) {
+// Observe returns nil when the Authority is still to be made. It asks the cluster only as a last resort, since this
+// step comes before the one that builds or repairs it.
+func (s *Source) Observe(ctx context.Context) (*Identity, error) {
 	id, err := s.Identity()
 	if errors.Is(err, ErrNoAuthority) {
 		return nil, nil
 	}
-	return id, err
+	if err != nil || id.Authority == nil || s.CanSign(id.Authority) == nil || s.InCluster == nil {
+		return id, err
+	}
+	live, err := s.InCluster(ctx)
+	if err != nil {
+		step.Warnf(ctx, "the cluster may have a newer intermediate CA, but it cannot be read: %v", err)
+	}
+	id.Authority = id.Authority.Choose(live, s.Names)
+	return id, ctx.Err()
 }
 
-// Diff never replaces an Authority: new names only need a new leaf.
+// Diff never replaces a root. It refuses names that cannot be signed for before the API's certificate gets them.
 func (s *Source) Diff(id *Identity) (step.Diff, error) {
 	var diff step.Diff
 	switch {
 	case id == nil:
 		diff.Add(step.Create, "certificate authority", "for %s", s.Names)
-	case id.leaf != nil && time.Until(id.leaf.NotAfter) < ExpiryWarning:
+	case id.Authority != nil:
+		return diff, s.CanSign(id.Authority)
+	case time.Until(id.leaf.NotAfter) < ExpiryWarning:
 		diff.Warnings = append(diff.Warnings, fmt.Sprintf("%s expires on %s: replace it and run `bootstrap up`",
 			s.Own.Cert, id.leaf.NotAfter.Format(time.DateOnly)))
 	}
@@ -69,13 +76,21 @@ func (s *Source) Diff(id *Identity) (step.Diff, error) {
 
 // Apply saves the Authority before anything uses it.
 func (s *Source) Apply(context.Context, *Identity) error {
-	authority, err := NewAuthority(s.Cluster, time.Now())
+	authority, err := NewAuthority(s.Cluster, s.Names, time.Now())
 	if err != nil {
 		return err
 	}
-	text, err := authority.Marshal()
-	if err != nil {
-		return err
+	return s.Save(authority)
+}
+
+// CanSign refuses names that need a new intermediate, if the authority cannot make one.
+func (s *Source) CanSign(authority *Authority) error {
+	forbidden := authority.Forbidden(s.Names)
+	if authority.HasRootKey() || len(forbidden) == 0 {
+		return nil
 	}
-	return s.State.Write(state.Authority, text)
+	return fail.Hint(fmt.Errorf("the intermediate CA cannot sign for %s, and %s has no root key to issue another",
+		strings.Join(forbidden, ", "), s.State.Path(state.Authority)),
+		"Run `bootstrap up` with these names in the folder that built the cluster, or copy its %s over this one. "+
+			"Until then, leave them out of the certificate's names.", state.Authority)
 }

@@ -16,19 +16,14 @@ func pullCertificate(ctx context.Context, t *playbook.Target) error {
 		_, err := keepServedCertificate(ctx, t)
 		return err
 	}
-	pulled, err := t.IngressSecret().Authority(ctx)
-	if pulled == nil || !t.Certificate.Generated() {
-		return err
-	}
-	// The file that is here may have the root's key, which the cluster has not.
-	if ours, err := t.Certificate.Identity(); err == nil && ours.Root.Equal(pulled.Root) {
+	if !t.Certificate.Generated() {
 		return nil
 	}
-	text, err := pulled.Marshal()
-	if err != nil {
+	pulled, err := t.IngressSecret().Authority(ctx)
+	if pulled == nil {
 		return err
 	}
-	return t.State.Write(state.Authority, text)
+	return t.Certificate.TakeUp(pulled)
 }
 
 // keepServedCertificate stores what the ingress serves, with its key and the root that Rancher publishes.

@@ -60,7 +60,7 @@ func TestOnlyCertManagerGoesAheadOfTheIngressController(t *testing.T) {
 func TestAClusterGetsOnlyTheStepsItHasUseFor(t *testing.T) {
 	require.Equal(t, map[string]string{"kubernetes": "", "prune": "kubernetes"}, graphOf(t, "kube_config: {path: k}", ""))
 	withoutRancher := graphOf(t, twoNodes+", addons: [cert-manager]", "")
-	require.Equal(t, "cert-manager, ingress", withoutRancher["cert-manager (renewal)"])
+	require.Equal(t, "cert-manager, ingress (issuer), ingress", withoutRancher["cert-manager (renewal)"])
 	require.NotContains(t, withoutRancher, "rancher")
 	require.NotContains(t, withoutRancher, "cert-manager (chart)")
 	existing := graphOf(t, "kube_config: {path: k}, rancher: {hostname: r.example.test, ingress_class: nginx}", "")

@@ -91,7 +91,9 @@ func (b *builder) certificate(_ context.Context, e entry) ([]step.Task, error) {
 	if !b.servesTLS() {
 		return nil, nil
 	}
-	return e.one(step.New(b.Certificate)), nil
+	source := *b.Certificate
+	source.InCluster = b.IngressSecret().Authority
+	return e.one(step.New(&source)), nil
 }
 
 func (b *builder) existing(_ context.Context, e entry) ([]step.Task, error) {
@@ -104,6 +106,9 @@ func (b *builder) ingress(_ context.Context, e entry) ([]step.Task, error) {
 		return nil, nil
 	}
 	leaf := e.one(step.New(&certmanager.Leaf{Target: b.IngressSecret()}))
+	if b.Certificate.Generated() {
+		leaf = inOrder(e.part("issuer", step.New(&certmanager.Intermediate{Target: b.IngressSecret()})), leaf)
+	}
 	if b.Rancher == nil {
 		return b.independent(leaf), nil
 	}

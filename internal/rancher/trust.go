@@ -70,7 +70,8 @@ func (t *Trust) Diff(seen TrustState) (step.Diff, error) {
 	}
 	return diff, fail.Hint(fmt.Errorf("the agents of this Rancher trust the CA %q (%s), and the certificate would not come from it",
 		roots[0].Subject.CommonName, certs.Fingerprint(roots[0])),
-		"Restore %s from your backup, or give a certificate from that CA.", t.Source.State.Path(state.Authority))
+		"Restore %s from your backup or with `bootstrap state pull`, or give a certificate from that CA.",
+		t.Source.State.Path(state.Authority))
 }
 
 // Apply writes the root alone.

@@ -126,6 +126,8 @@ func TestTypedForms(t *testing.T) {
 		{oneNode("certificate: {ip_addresses: 10.0.0.9}"), "certificate.dns_names", "[domino.rancher]"},
 		{oneNode("certificate: {dns_names: [], ip_addresses: '2001:DB8:0::1'}", "rancher:"), "rancher.url", "https://[2001:db8::1]"},
 		{oneNode("certificate: {cert_file: c, key_file: k}", "rancher:"), "rancher.url", ""},
+		{oneNode("rancher: {url: keep}"), "rancher.url", "keep"},
+		{oneNode("rancher: {url: keep}"), "certificate.dns_names", "[domino.rancher]"},
 		{oneNode("rancher: {url: 'R.test:8443/'}"), "rancher.url", "https://r.test:8443"},
 		{oneNode("rancher: {url: 'https://r.test'}"), "certificate.dns_names", "[r.test]"},
 		{oneNode("rancher: {url: lb.test, tls_termination: balancer}", "certificate: {dns_names: a.test}"), "rancher.url", "https://lb.test"},

@@ -12,6 +12,9 @@ const (
 	maxPasswordBytes = 72
 )
 
+// KeepServerURL, as rancher.url, leaves Rancher's server URL as it is, set or not.
+const KeepServerURL = "keep"
+
 func (r *resolver) resolveRancher() {
 	rancher := r.c.Rancher
 	if rancher == nil {
@@ -37,7 +40,7 @@ func (r *resolver) resolveRancher() {
 		}
 		rancher.Hostname = san.Name
 	}
-	if rancher.URL != "" {
+	if rancher.URL != "" && rancher.URL != KeepServerURL {
 		r.resolveServerURL(&rancher.URL)
 	}
 	if rancher.ImagesURL != "" {

@@ -2,6 +2,7 @@ package operate
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"maps"
 	"path/filepath"
@@ -163,7 +164,8 @@ func describeRancher(ctx context.Context, t *playbook.Target, server helm.Summar
 		return nil, err
 	}
 	chart.Hostname = hostname
-	chart.URL, err = rancher.ServerURL(ctx, t.API)
+	url, err := rancher.ServerURL(ctx, t.API)
+	chart.URL = cmp.Or(url, config.KeepServerURL)
 	return chart, err
 }
 

@@ -34,19 +34,29 @@ func (t *Target) IngressSecret() certmanager.Target {
 
 // RancherURL is "" without Rancher. For the user's own certificate it checks the files, and that they cover Rancher's name.
 func (t *Target) RancherURL() (string, error) {
-	settings := cmp.Or(t.Rancher, &config.Rancher{})
+	names := t.Certificate.Names
+	if !t.Certificate.Generated() {
+		identity, err := t.Certificate.Identity()
+		if err != nil {
+			return "", err
+		}
+		names = identity.Names
+	}
+	settings := t.Rancher
+	if settings == nil {
+		return "", nil
+	}
+	address := settings.URL
+	if address == "" || address == config.KeepServerURL {
+		name := cmp.Or(settings.Hostname, names.Host())
+		if name == "" {
+			return "", fail.Hint(fmt.Errorf("the certificate has only wildcards (%s)", names), "Set rancher.url.")
+		}
+		address = "https://" + strings.TrimSuffix(net.JoinHostPort(name, ""), ":")
+	}
 	if t.Certificate.Generated() {
-		return settings.URL, nil
+		return address, nil
 	}
-	identity, err := t.Certificate.Identity()
-	if err != nil || t.Rancher == nil {
-		return "", err
-	}
-	name := identity.Names.Host()
-	if settings.URL == "" && name == "" {
-		return "", fail.Hint(fmt.Errorf("the certificate has only wildcards (%s)", identity.Names), "Set rancher.url.")
-	}
-	address := cmp.Or(settings.URL, "https://"+strings.TrimSuffix(net.JoinHostPort(name, ""), ":"))
 	parsed, err := url.Parse(address)
 	if err != nil {
 		return "", err

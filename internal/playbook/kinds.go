@@ -153,7 +153,9 @@ func (b *builder) rancher(_ context.Context, e entry) ([]step.Task, error) {
 		return nil, err
 	}
 	release.Before, release.KnownValues, release.IdleValues = b.Password.Ensure, rancher.UndeclaredValues(), rancher.IdleValues()
-	return inRoll(chartsRoll, b.independent(inOrder(e.part("password", step.New(b.Password)), b.installs(e, release)))), nil
+	server, installs := &rancher.Server{Release: release, Workers: site.Workers}, b.installs(e, release)
+	installs[0].Step = step.New(server)
+	return inRoll(chartsRoll, b.independent(inOrder(e.part("password", step.New(b.Password)), installs))), server.Validate()
 }
 
 // release lays the user's values over ours, for a chart that is named like its release.
@@ -187,6 +189,7 @@ func (b *builder) admin(_ context.Context, e entry) ([]step.Task, error) {
 	}
 	url, err := b.RancherURL()
 	admin := &rancher.Admin{API: b.API, Source: b.Certificate, Password: b.Password, URL: url, Version: b.Rancher.Version, Hostname: b.Rancher.Hostname, Doors: b.Doors}
+	admin.KeepURL = b.Rancher.URL == config.KeepServerURL
 	if b.Rancher.TLSTermination == config.TLSAtBalancer {
 		admin.Balancer = b.Downloads.HTTP
 	}

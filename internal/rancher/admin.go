@@ -25,6 +25,8 @@ type Admin struct {
 	Source   *certs.Source
 	Password *Password
 	URL      string
+	// KeepURL leaves the server URL as it is, set or not.
+	KeepURL bool
 	// Version is the chart's.
 	Version string
 	// Hostname is the only name that the Ingress answers to, or "" when it answers to all.
@@ -120,6 +122,7 @@ func (a *Admin) Diff(seen AdminState) (step.Diff, error) {
 		diff.Warnings = []string{seen.warning}
 	}
 	switch {
+	case a.KeepURL:
 	case seen.serverURL == "" && seen.waiting == "":
 		diff.Add(step.Create, "server URL", "%s, after a login as admin", a.URL)
 	case seen.serverURL != "" && strings.TrimSuffix(seen.serverURL, "/") != a.URL:

@@ -135,17 +135,25 @@ func (p *Password) Ensure(ctx context.Context) error {
 	return p.Apply(ctx, seen)
 }
 
-// Value returns the password that Rancher was installed with. It asks the cluster only if the laptop does not know.
+// Value returns the password that Rancher was installed with. A given one may have come later, so the cluster is asked
+// unless a generated one is stored.
 func (p *Password) Value(ctx context.Context) (string, error) {
-	stored, _, err := p.State.Read(state.AdminPassword)
-	if known := cmp.Or(string(stored), p.Given.Reveal()); known != "" || err != nil {
-		return known, err
+	stored, found, err := p.State.Read(state.AdminPassword)
+	if found || err != nil {
+		return string(stored), err
 	}
 	seen, err := p.Observe(ctx)
-	if err == nil && seen.inCluster == "" {
-		err = fail.Hint(errors.New("no admin password is stored here or in the cluster"), "`bootstrap up` makes one when it installs Rancher.")
+	switch known := p.wanted(seen); {
+	case err == nil && known == "":
+		return "", fail.Hint(errors.New("no admin password is stored here or in the cluster"),
+			"`bootstrap up` makes one when it installs Rancher.")
+	case err == nil:
+		return known, nil
+	case p.Given.IsZero():
+		return "", err
 	}
-	return seen.inCluster, err
+	step.Warnf(ctx, "this is the given password; the cluster cannot say whether Rancher was installed with it: %v", err)
+	return p.Given.Reveal(), nil
 }
 
 // generate leaves out the specials that shells and command lines trip on most, as ranchhand does.

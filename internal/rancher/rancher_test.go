@@ -79,6 +79,9 @@ func TestPrerequisites(t *testing.T) {
 		value, err := password(dir, "").Value(t.Context())
 		require.NoError(t, err)
 		require.Equal(t, "the given one", value)
+		value, err = password(dir, "a later one").Value(t.Context())
+		require.NoError(t, err)
+		require.Equal(t, "the given one", value)
 
 		server.Kubectl(t, "-n", Namespace, "delete", "secret", passwordSecret)
 		require.Equal(t, step.Unchanged, steptest.Apply(t, step.New(password(dir, ""))).Outcome, "a password made now would not be the admin's")

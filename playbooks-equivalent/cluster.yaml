@@ -26,3 +26,6 @@
 - {id: prune, use: prune, needs: [kubernetes, cert-manager]}
 - {id: outputs, use: outputs, needs: [prune]}
 - {id: import, use: import, needs: [prune]}
+
+# Last, so that an adopted cluster is known to work without what its predecessor left on the nodes.
+- {id: ranchhand-keys, use: ranchhand-keys, on: [rke], needs: [prune, admin]}

@@ -1,0 +1,19 @@
+package playbook
+
+import (
+	"context"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/ranchhand"
+	"github.com/bootstrap-k8s/bootstrap/internal/state"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+func (b *builder) ranchhandKeys(_ context.Context, e entry) ([]step.Task, error) {
+	if _, adopted, err := b.State.Read(state.AdoptedCertificate); !adopted {
+		return nil, err
+	}
+	return b.independent(e.onNodes(func(node host.Node) step.Step {
+		return step.New(ranchhand.Keys{Node: node, State: b.State, ClusterCA: b.Engine.Identity})
+	})), nil
+}

@@ -157,6 +157,7 @@ func TestTakingOverFromRanchhand(t *testing.T) {
 		terraform("yes = true")
 		require.NotContains(t, out+u.mustShell(t, "tofu apply -auto-approve"), terraformPassword)
 		require.Empty(t, asUser(t, l.Nodes[0], leftKeys))
+		require.NotContains(t, onFirstNode(t, l, "kubectl -n kube-system get configmaps -o yaml"), "tls.key")
 		require.Empty(t, onFirstNode(t, l, "kubectl get settings.management.cattle.io server-url -o jsonpath={.value}"))
 		require.Equal(t, before, running(t, l))
 		require.Equal(t, terraformPassword, u.mustShell(t, "tofu output -raw password 2>/dev/null"))

@@ -69,8 +69,10 @@ func (l *Leaf) Diff(seen LeafState) (step.Diff, error) {
 			Confirm: "ends automatic renewal, since the certificate is now your own"})
 	}
 	if seen.abandonedIssuer() {
-		diff.Changes = append(diff.Changes, step.Change{Action: step.Delete, Subject: "Secret " + l.Namespace + "/" + IssuerName,
-			Detail: "its intermediate CA can sign for any site", Confirm: "its Issuer stops working"})
+		diff.Changes = append(diff.Changes, step.Change{
+			Action: step.Delete, Subject: "Secret " + l.Namespace + "/" + IssuerName,
+			Detail: "its intermediate CA can sign for any site", Confirm: "its Issuer stops working",
+		})
 	}
 	if seen.secret == nil {
 		diff.Add(step.Create, l.title("Secret"), "the certificate for %s", seen.identity.Names)

@@ -13,7 +13,9 @@ func (b *builder) ranchhandKeys(_ context.Context, e entry) ([]step.Task, error)
 	if _, adopted, err := b.State.Read(state.AdoptedCertificate); !adopted {
 		return nil, err
 	}
-	return b.independent(e.onNodes(func(node host.Node) step.Step {
+	tasks := e.onNodes(func(node host.Node) step.Step {
 		return step.New(ranchhand.Keys{Node: node, State: b.State, ClusterCA: b.Engine.Identity})
-	})), nil
+	})
+	tasks = append(tasks, e.part("configmaps", step.New(ranchhand.ConfigMaps{API: b.API, State: b.State}))...)
+	return b.independent(tasks), nil
 }

@@ -72,8 +72,8 @@ func (s *Server) Observe(ctx context.Context) (seen ServerState, err error) {
 	affinity := live.Spec.Template.Spec.Affinity
 	seen.apart = affinity != nil && affinity.PodAntiAffinity != nil &&
 		len(affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0
-	status := live.Status
-	if *live.Spec.Replicas == 1 && status.ObservedGeneration == live.Generation && status.Replicas > status.UpdatedReplicas {
+	rolling := live.Status.ObservedGeneration == live.Generation && live.Status.Replicas > live.Status.UpdatedReplicas
+	if rolling && *live.Spec.Replicas == 1 {
 		seen.blocking, err = blocking(ctx, client, live)
 	}
 	return seen, kube.Classify(err)

@@ -1,4 +1,4 @@
-// Package ranchhand takes off the nodes of an adopted cluster the private keys that the ranchhand playbook left there.
+// Package ranchhand removes from an adopted cluster the private keys that the ranchhand playbook left lying about.
 package ranchhand
 
 import (
@@ -8,9 +8,7 @@ import (
 	_ "embed"
 	"encoding/base64"
 	"fmt"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,9 +25,6 @@ var (
 	//go:embed scripts/remove.sh
 	removeScript string
 )
-
-// copies is the folder of the state directory that gets each file before a node loses it.
-const copies state.File = "ranchhand"
 
 // Keys is the step for one node. It goes by what a file holds, never by its name alone.
 type Keys struct {
@@ -111,7 +106,8 @@ func (k Keys) judgeSSHKey(ctx context.Context, found *Found, files map[string][]
 
 func (k Keys) read(ctx context.Context) (files map[string][]byte, hasTools bool, err error) {
 	paths := []string{clusterFile, stateFile, kubeconfigFile, registryLogin, privateKey, publicKey, authorizedKeys}
-	lines, err := k.Node.Query(ctx, ssh.Command{Script: readScript, Env: map[string]string{"paths": strings.Join(paths, " ")}})
+	env := map[string]string{"paths": strings.Join(paths, " ")}
+	lines, err := k.Node.Query(ctx, ssh.Command{Script: readScript, Env: env})
 	if err != nil {
 		return nil, false, fmt.Errorf("looking for ranchhand's files: %w", err)
 	}
@@ -128,7 +124,8 @@ func (k Keys) read(ctx context.Context) (files map[string][]byte, hasTools bool,
 func (k Keys) Diff(found Found) (step.Diff, error) {
 	diff := step.Diff{Warnings: slices.Clone(found.warnings)}
 	for _, file := range found.leftovers {
-		change := step.Change{Action: step.Delete, Subject: "~/" + file.path, Detail: "ranchhand left " + file.holds + " in it",
+		change := step.Change{Action: step.Delete, Subject: "~/" + file.path,
+			Detail:  "ranchhand left " + file.holds + " in it",
 			Confirm: "takes it off the node; a copy goes to " + k.State.Path(copies)}
 		if file.rest != nil {
 			change.Action, change.Detail = step.Update, "remove "+keyComment
@@ -141,19 +138,11 @@ func (k Keys) Diff(found Found) (step.Diff, error) {
 
 // Apply saves each file before it changes it, since the node may have the only copy.
 func (k Keys) Apply(ctx context.Context, found Found) error {
-	if err := k.State.Create(); err != nil {
-		return err
-	}
-	if err := os.MkdirAll(k.State.Path(copies), 0o700); err != nil {
-		return err
-	}
 	for _, file := range found.leftovers {
-		// Named by content: the nodes share most files, and no copy may replace a different one.
-		sum := fmt.Sprintf("%x", sha256.Sum256(file.content))
-		name := filepath.Join(k.State.Path(copies), sum[:12]+"-"+path.Base(file.path))
-		if err := state.WriteFile(name, file.content); err != nil {
+		if err := keepCopy(k.State, path.Base(file.path), file.content); err != nil {
 			return err
 		}
+		sum := fmt.Sprintf("%x", sha256.Sum256(file.content))
 		env := map[string]string{"path": file.path, "sum": sum, "size": strconv.Itoa(len(file.rest))}
 		command := ssh.Command{Script: removeScript, Env: env, Stdin: bytes.NewReader(file.rest)}
 		if _, err := k.Node.SSH.Run(ctx, command); err != nil {

@@ -232,11 +232,3 @@ func TestWeakSystemPoolIsWarnedOf(t *testing.T) {
 }
 
 func TestSignInOutage(t *testing.T) { cloudtest.SignInOutage(t, cloudtest.NewBench(t, subject, nil)) }
-
-func TestNoAuthorizedNetworksIsWarnedOf(t *testing.T) {
-	for keys, open := range map[string]bool{"aks: {tier: free}": false, "aks: {authorized_networks: []}": true} {
-		loaded, err := cloudtest.Load(t, aks.Provider(), "web", keys)
-		require.NoError(t, err)
-		require.Equal(t, open, strings.Contains(strings.Join(loaded.Warnings, "\n"), "open to every address"), keys)
-	}
-}

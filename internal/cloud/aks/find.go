@@ -116,6 +116,6 @@ func (options *Options) drift(live *aks.ManagedCluster) []cloud.Drift {
 	return cloud.Differing(
 		cloud.Drift{Key: "resource_group", Have: groupOf(value(live.ID)), Want: options.ResourceGroup, Fixed: true},
 		cloud.Drift{Key: "tier", Have: strings.ToLower(string(value(value(live.SKU).Tier))), Want: options.Tier},
-		cloud.Drift{Key: "authorized_networks", Have: cmp.Or(cloud.Listed(networks), "all"), Want: cloud.Listed(options.AuthorizedNetworks)},
+		cloud.Drift{Key: "authorized_networks", Have: cmp.Or(cloud.Listed(networks), "0.0.0.0/0"), Want: cloud.Listed(options.AuthorizedNetworks)},
 	)
 }

@@ -53,7 +53,7 @@ func resolve(c *config.Cluster, report config.Objections) {
 	}
 	var options Options
 	report.Decode(&options)
-	options.check(report)
+	options.check(c, report)
 }
 
 // systemPool returns the index of the pool for AKS's own pods, or -1.
@@ -104,14 +104,14 @@ func checkPool(pool *config.Pool, report config.Objections) {
 	}
 }
 
-func (options *Options) check(report config.Objections) {
+func (options *Options) check(c *config.Cluster, report config.Objections) {
 	if name := options.ResourceGroup; name != "" && !cloud.Matches(`[\pL\pN_().-]{0,89}[\pL\pN_()-]`, name) {
 		report.Reject(&options.ResourceGroup, "Give its name, not its ID.", "%q is not the name of a resource group", name)
 	}
 	if !slices.Contains([]string{"", "free", "standard"}, options.Tier) {
 		report.Reject(&options.Tier, "Use free or standard.", "%q is not a tier that bootstrap offers", options.Tier)
 	}
-	cloud.WarnIfOpen(report, &options.AuthorizedNetworks)
+	cloud.RejectEmptyNetworks(c, report, &options.AuthorizedNetworks)
 	for i, network := range options.AuthorizedNetworks {
 		if !cloud.IsPublicRange(network) {
 			report.Reject(&options.AuthorizedNetworks[i], "Write it like 203.0.113.0/24.", "%q is not a public IPv4 range", network)

@@ -200,14 +200,6 @@ func TestAFailedSignInQuotesNoSecret(t *testing.T) {
 	}
 }
 
-func TestNoAuthorizedNetworksIsWarnedOf(t *testing.T) {
-	for keys, open := range map[string]bool{settings(""): false, settings("authorized_networks: []"): true} {
-		loaded, err := cloudtest.Load(t, eks.Provider(), "web", keys)
-		require.NoError(t, err)
-		require.Equal(t, open, strings.Contains(strings.Join(loaded.Warnings, "\n"), "open to every address"), keys)
-	}
-}
-
 func TestAMinorVersionMayBeWrittenWithAV(t *testing.T) {
 	loaded, err := cloudtest.Load(t, eks.Provider(), "web", settings("")+"\nkubernetes_version: v1.33")
 	require.NoError(t, err)

@@ -111,7 +111,7 @@ func (options *Options) check(c *config.Cluster, report config.Objections) {
 	if options.NodeRole != "" && options.NodeRole == options.ClusterRole {
 		report.Reject(&options.NodeRole, "Give the nodes a role of their own.", "nodes cannot use the control plane's role")
 	}
-	cloud.WarnIfOpen(report, &options.AuthorizedNetworks)
+	cloud.RejectEmptyNetworks(c, report, &options.AuthorizedNetworks)
 	for i, network := range options.AuthorizedNetworks {
 		if !cloud.IsPublicRange(network) {
 			report.Reject(&options.AuthorizedNetworks[i], "Write it like 203.0.113.0/24. The VPC itself needs no entry.", "%q is not a public IPv4 range", network)

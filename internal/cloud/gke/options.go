@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/cloud"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 )
 
@@ -63,7 +64,7 @@ func (o Options) zoneCount(location string) int {
 	return max(len(o.zones(location)), 1)
 }
 
-func (o *Options) check(location string, report config.Objections) {
+func (o *Options) check(c *config.Cluster, report config.Objections) {
 	if o.Network != "" && !networkName.MatchString(o.Network) {
 		report.Reject(&o.Network, "Give its name, or projects/PROJECT/global/networks/NAME.", "%q is not the name of a network", o.Network)
 	}
@@ -71,8 +72,8 @@ func (o *Options) check(location string, report config.Objections) {
 		report.Reject(&o.Subnetwork, "Give its name, or projects/PROJECT/regions/REGION/subnetworks/NAME.", "%q is not the name of a subnetwork", o.Subnetwork)
 	}
 	for i, zone := range o.NodeLocations {
-		if !locationName.MatchString(zone) || !isZone(zone) || regionOf(zone) != regionOf(location) {
-			report.Reject(&o.NodeLocations[i], "Name zones such as "+regionOf(location)+"-b.", "%q is not a zone of the cluster's region, %s", zone, regionOf(location))
+		if !locationName.MatchString(zone) || !isZone(zone) || regionOf(zone) != regionOf(c.Location) {
+			report.Reject(&o.NodeLocations[i], "Name zones such as "+regionOf(c.Location)+"-b.", "%q is not a zone of the cluster's region, %s", zone, regionOf(c.Location))
 		}
 	}
 	if o.MaintenanceWindow != "" && !timeOfDay.MatchString(o.MaintenanceWindow) {
@@ -87,13 +88,13 @@ func (o *Options) check(location string, report config.Objections) {
 	if o.ServiceAccount != "" && !strings.HasSuffix(o.ServiceAccount, ".gserviceaccount.com") {
 		report.Reject(&o.ServiceAccount, "Write it as NAME@PROJECT.iam.gserviceaccount.com.", "service_account is not the address of a service account")
 	}
-	o.checkNetworks(report)
+	o.checkNetworks(c, report)
 }
 
-func (o *Options) checkNetworks(report config.Objections) {
-	if count := len(o.AuthorizedNetworks); o.AuthorizedNetworks != nil && count == 0 || count > maxNetworks {
-		report.Reject(&o.AuthorizedNetworks, "List the networks that may reach the API, this machine's among them, or leave the key out to allow all.",
-			"authorized_networks takes 1 to %d networks, and has %d", maxNetworks, count)
+func (o *Options) checkNetworks(c *config.Cluster, report config.Objections) {
+	cloud.RejectEmptyNetworks(c, report, &o.AuthorizedNetworks)
+	if count := len(o.AuthorizedNetworks); count > maxNetworks {
+		report.Reject(&o.AuthorizedNetworks, "Join some into larger networks.", "GKE takes up to %d networks, not %d", maxNetworks, count)
 	}
 	for i, network := range o.AuthorizedNetworks {
 		switch prefix, err := netip.ParsePrefix(network); {

@@ -47,7 +47,7 @@ func resolve(cluster *config.Cluster, report config.Objections) {
 		report.Reject(&cluster.Location, "Name a zone such as europe-north1-a, or a region such as europe-north1.", "%q is not a location of GKE", cluster.Location)
 		return
 	}
-	options.check(cluster.Location, report)
+	options.check(cluster, report)
 	for i := range cluster.Pools {
 		checkPool(&cluster.Pools[i], report)
 		spread(&cluster.Pools[i], options.zoneCount(cluster.Location), report)

@@ -26,7 +26,7 @@ func TestRefusedOffline(t *testing.T) {
 		"pools: [{name: a, labels: {kubernetes.io/role: db}}]": "may not give itself",
 		"gke: {network: a/b}":                      "not the name of a network",
 		"gke: {node_locations: [us-east1-b]}":      "not a zone of the cluster's region",
-		"gke: {authorized_networks: []}":           "1 to 50",
+		"gke: {authorized_networks: []}":           "ambiguous",
 		"gke: {authorized_networks: [10.0.0.1]}":   "not a CIDR block",
 		"gke: {authorized_networks: [10.0.0.1/8]}": "first address",
 		"gke: {maintenance_window: '24:00'}":       "not a time of day",

@@ -20,6 +20,10 @@ type batch struct {
 	// members has every cluster, in the file's order, and active those that the command works on.
 	members, active []*member
 	mainTFs         []mainTF
+	// selection is set for plan and up, which also answer for the clusters that have left the file.
+	selection *selection
+	// readOnly is set for plan, which holds no lock.
+	readOnly bool
 }
 
 // A member is one cluster of a batch.
@@ -96,7 +100,7 @@ func (a *app) convergence(ctx context.Context, s *selection, until string) (*bat
 	if err != nil {
 		return nil, err
 	}
-	b, next := &batch{app: a}, 0
+	b, next := &batch{app: a, selection: s}, 0
 	for _, cluster := range s.config.Clusters {
 		if cluster.Untouched {
 			b.list(cluster, report.Untouched, "create is false")
@@ -135,13 +139,19 @@ func (b *batch) addSurplus(s *selection, f *config.Fleet) error {
 
 // survey plans every cluster, after before has readied it. Those that are imported come last, since they ask where their Rancher stands.
 func (b *batch) survey(ctx context.Context, before func(*member) error) {
+	var unlisted []*member
+	if b.selection != nil {
+		unlisted = b.findUnlisted(ctx, b.selection)
+		defer b.addUnlisted(ctx, unlisted)
+	}
 	for _, imported := range []bool{false, true} {
 		fleet.Each(b.active, b.parallel, func(_ int, m *member) {
 			if imported != (m.target.ManagedBy != nil) {
 				return
 			}
-			if m.err = before(m); m.err == nil {
-				m.planned, m.err = m.plan(ctx)
+			m.err = b.surveyOne(ctx, m, before)
+			if m.err == nil && !m.removes {
+				m.refuseSecondCluster(unlisted)
 			}
 			if m.err != nil || !m.planned.Converged() {
 				m.target.Announce(playbook.UnderWay)
@@ -150,7 +160,19 @@ func (b *batch) survey(ctx context.Context, before func(*member) error) {
 	}
 }
 
+func (b *batch) surveyOne(ctx context.Context, m *member, before func(*member) error) (err error) {
+	defer step.Recover(ctx, &err)
+	if err := before(m); err != nil {
+		return err
+	}
+	if m.planned, err = m.plan(ctx); err != nil || b.readOnly || m.removes || m.target.Hosted == nil {
+		return err
+	}
+	return m.target.Hosted.RefreshRecord()
+}
+
 func (b *batch) plan(ctx context.Context) error {
+	b.readOnly = true
 	b.survey(ctx, func(m *member) error { return m.openLog("plan") })
 	var errs []error
 	show := func(name string, planned step.Results) {
@@ -159,7 +181,9 @@ func (b *batch) plan(ctx context.Context) error {
 		}
 	}
 	for _, m := range b.members {
-		if m.run == nil {
+		if m.standing.State == stateUnlisted {
+			errs = append(errs, m.err)
+		} else if m.run == nil {
 			b.out.Progress("%s: %s: %s\n", m.standing.Name, m.standing.State, m.standing.Reason)
 		} else if errs = append(errs, m.closeLog(m.err)); m.err == nil {
 			show(m.target.Name, m.planned)

@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,8 @@ type Hosted struct {
 	Provider Provider
 	Config   *config.Cluster
 	State    *state.Dir
+	// WorkingDir is where the paths in the record start.
+	WorkingDir string
 	// Client comes from NewClient.
 	Client *http.Client
 	Hide   func(secret string)
@@ -52,14 +55,10 @@ type Sighting struct {
 	// record and cluster may each be nil.
 	record  *Record
 	cluster *Cluster
-	account string
-	at      time.Time
-}
-
-func (s Sighting) ours() bool { return s.cluster != nil && s.record.owns(s.cluster.Owner) }
-
-func (s Sighting) adopted() bool {
-	return s.cluster != nil && s.record != nil && !s.ours() && s.record.Adopted == s.cluster.ID
+	// namesakes counts the other clusters of that name, at a cloud that lets names repeat.
+	namesakes int
+	account   string
+	at        time.Time
 }
 
 // SpecOf is what a provider gets of a cluster's configuration.
@@ -97,7 +96,8 @@ func (h *Hosted) look(ctx context.Context) (Sighting, error) {
 	}
 	if record != nil && record.Account != h.account {
 		return Sighting{}, fail.Hint(fmt.Errorf("the cluster is in %s, and the credentials now lead to %s", record.Account, h.account),
-			"Use the credentials and project that it was made with. To move it, run `bootstrap destroy --only %s` with those first.", h.Config.Name)
+			"It is billed there until it is destroyed. Use the credentials and project that it was made with. "+
+				"To move it, run `bootstrap destroy --only %s` with those first.", h.Config.Name)
 	}
 	seen := Sighting{record: record, account: h.account, at: time.Now()}
 	found, err := api.Find(ctx)
@@ -109,7 +109,7 @@ func (h *Hosted) look(ctx context.Context) (Sighting, error) {
 	found = slices.CompactFunc(found, func(a, b Cluster) bool { return a.ID == b.ID })
 	known := slices.DeleteFunc(slices.Clone(found), func(c Cluster) bool { return !record.owns(c.Owner) && (record == nil || record.Adopted != c.ID) })
 	if len(known) > 0 {
-		found = known
+		seen.namesakes, found = len(found)-len(known), known
 	}
 	if len(found) > 1 {
 		return Sighting{}, fail.Hint(fmt.Errorf("%s has %d clusters named %s in %s", h.account, len(found), h.Config.Name, h.Config.Location),
@@ -118,27 +118,18 @@ func (h *Hosted) look(ctx context.Context) (Sighting, error) {
 	if len(found) == 1 {
 		seen.cluster = &found[0]
 	}
+	if err := h.checkName(seen); err != nil {
+		return Sighting{}, err
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.last = &seen
 	return seen, nil
 }
 
-// checkPlace keeps an edit of the file from making a second cluster while the first one is still billed.
-func (h *Hosted) checkPlace(record *Record) error {
-	c := h.Config
-	if record == nil || record.Provider == c.Provider && record.Location == c.Location {
-		return nil
-	}
-	return fail.Hint(fmt.Errorf("the cluster is at %s in %s, and having it at %s in %s needs a new cluster", record.Provider, record.Location, c.Provider, c.Location),
-		"Put provider and location back. Or run `bootstrap destroy --only %s`, which loses all that runs there, and then `bootstrap up`.", c.Name)
-}
-
 // existing returns the last sighting, if that has a cluster that can be reached.
 func (h *Hosted) existing(ctx context.Context) (Sighting, error) {
-	h.mu.Lock()
-	last := h.last
-	h.mu.Unlock()
+	last := h.lastSighting()
 	if last == nil {
 		seen, err := h.look(ctx)
 		if err != nil {
@@ -146,10 +137,15 @@ func (h *Hosted) existing(ctx context.Context) (Sighting, error) {
 		}
 		last = &seen
 	}
-	if last.cluster == nil || last.cluster.Status.Phase == Deleting {
-		return *last, fail.Hint(fmt.Errorf("%s has no cluster %s in %s", last.account, h.Config.Name, h.Config.Location), "`bootstrap up` creates it.")
+	return *last, cmp.Or(h.checkExists(*last), h.checkIdentity(*last))
+}
+
+func (h *Hosted) checkExists(seen Sighting) error {
+	if seen.cluster != nil && seen.cluster.Status.Phase != Deleting {
+		return nil
 	}
-	return *last, nil
+	return fail.Hint(fmt.Errorf("%s has no cluster %s in %s", seen.account, h.Config.Name, h.Config.Location),
+		"`bootstrap up` creates it.")
 }
 
 // Access asks the cloud for a way into the cluster.
@@ -181,24 +177,19 @@ func (h *Hosted) RESTConfig(ctx context.Context) (*rest.Config, error) {
 	return access.restConfig(), nil
 }
 
-// Check reports whether the cluster exists. It fails unless the credentials work and the cluster's name is unambiguous.
+// Check reports whether the cluster exists. It fails unless the credentials work and the name leads to the right cluster.
 func (h *Hosted) Check(ctx context.Context) (exists bool, err error) {
 	seen, err := h.look(ctx)
-	return seen.cluster != nil, err
+	if err == nil {
+		err = h.checkIdentity(seen)
+	}
+	return err == nil && seen.cluster != nil, err
 }
 
-// Pull makes this directory the owner of a cluster that another one created, for a colleague's fresh clone or for CI.
-func (h *Hosted) Pull(ctx context.Context) error {
-	seen, err := h.existing(ctx)
-	if err != nil || seen.ours() {
-		return err
-	}
-	if seen.cluster.Owner == "" {
-		return fail.Hint(errors.New("bootstrap did not create this cluster, so there is no state to pull"), "`bootstrap up` adopts it.")
-	}
-	record := h.recordFor(Sighting{account: seen.account})
-	record.Owner, record.Tags, record.Kubernetes = seen.cluster.Owner, h.Config.Tags, h.Config.KubernetesVersion
-	return record.write(h.State)
+func (h *Hosted) lastSighting() *Sighting {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.last
 }
 
 // place names the project even if the file does not, so that it holds in another shell.
@@ -208,17 +199,4 @@ func (h *Hosted) place() Place {
 		place.Project = api.Project()
 	}
 	return place
-}
-
-// recordFor is the stored record, or a new one, with what the configuration says now.
-func (h *Hosted) recordFor(seen Sighting) Record {
-	record := Record{Place: h.place(), Account: seen.account, Owner: newOwner()}
-	if seen.record != nil {
-		record = *seen.record
-	}
-	record.Fleet, record.Number = "", h.Config.Number
-	if h.Config.Fleet != nil {
-		record.Fleet = h.Config.Fleet.Name
-	}
-	return record
 }

@@ -50,6 +50,10 @@ func (n Nodes) Diff(roll Roll) (step.Diff, error) {
 		if len(own) < want.MinNodes {
 			return step.Diff{Waiting: fmt.Sprintf("the nodes of pool %s: %d of %d are Ready", want.Name, len(own), want.MinNodes)}, nil
 		}
+		if i := slices.IndexFunc(own, n.outdated); i >= 0 {
+			return step.Diff{Waiting: fmt.Sprintf("the nodes of pool %s to run Kubernetes %s: %s runs %s until it is replaced",
+				want.Name, n.Hosted.Config.KubernetesVersion, own[i].Name, own[i].Status.NodeInfo.KubeletVersion)}, nil
+		}
 	}
 	if !roll.seen.cluster.NodesOnDemand {
 		expected = max(expected, 1)
@@ -58,6 +62,12 @@ func (n Nodes) Diff(roll Roll) (step.Diff, error) {
 		return step.Diff{Waiting: fmt.Sprintf("the nodes: %d of %d are Ready", len(ready), expected)}, nil
 	}
 	return step.Diff{}, nil
+}
+
+// outdated asks the kubelet, since some clouds do not say that an upgrade in their console has left the nodes behind.
+func (n Nodes) outdated(node corev1.Node) bool {
+	wanted, have := n.Hosted.Config.KubernetesVersion, parseVersion(node.Status.NodeInfo.KubeletVersion)
+	return pinned(wanted) && have.Major() > 0 && have.Minor() < parseVersion(wanted).Minor()
 }
 
 // awaitNodes keeps an old pool until the wanted ones have joined. A cloud calls a pool ready long before that.

@@ -47,7 +47,12 @@ func (p Provision) pools(todo *agenda, seen Sighting) error {
 				return p.api.DeletePool(ctx, cluster, have)
 			})
 		case seen.ours():
-			todo.warnings = append(todo.warnings, fmt.Sprintf("pool %s is not in the file. It stays, since bootstrap did not create it", have.Name))
+			todo.warnings = append(todo.warnings,
+				fmt.Sprintf("pool %s is not in the file. It stays and is billed, since this folder did not create it", have.Name))
+		case len(wanted) > 0 && cluster.Owner != "" && have.Labels[config.OwnerTag] == cluster.Owner:
+			// In the folder that made the cluster, the same file would remove it.
+			errs = append(errs, fail.Hint(fmt.Errorf("pool %s is not in the file, and another state directory created it", have.Name),
+				"To remove it, run `bootstrap state pull --only %s`, and then this command again. To keep it, list it.", p.Config.Name))
 		}
 	}
 	return errors.Join(errs...)

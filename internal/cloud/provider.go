@@ -90,7 +90,9 @@ type Leftover struct {
 // A Cluster is what a cloud reports.
 type Cluster struct {
 	// ID is for the provider's own use.
-	ID     string
+	ID string
+	// UID is for a cloud that makes the ID of the name. It tells the cluster from an earlier one with that ID.
+	UID    string
 	Status Status
 	// Version starts like 1.32, without a v.
 	Version string

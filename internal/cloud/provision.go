@@ -64,6 +64,10 @@ func (p Provision) Apply(ctx context.Context, seen Sighting) error {
 }
 
 func (p Provision) agenda(seen Sighting) (todo agenda, err error) {
+	if err := p.checkIdentity(seen); err != nil {
+		return todo, err
+	}
+	todo.warnings = p.namesakes(seen)
 	switch cluster := seen.cluster; {
 	case cluster == nil:
 		p.create(&todo, seen)
@@ -73,8 +77,8 @@ func (p Provision) agenda(seen Sighting) (todo agenda, err error) {
 	case unrest(*cluster) != "":
 		todo.waiting = unrest(*cluster)
 	default:
-		p.remember(&todo, seen)
-		err = errors.Join(p.upgrade(&todo, *cluster, p.recordFor(seen)), p.settings(&todo, seen), p.pools(&todo, seen))
+		p.adopt(&todo, seen)
+		err = errors.Join(p.upgrade(&todo, *cluster), p.settings(&todo, seen), p.pools(&todo, seen))
 	}
 	if len(todo.actions) > 0 && p.awaited(seen, todo.actions[0].Subject) && todo.actions[0].Action == step.Create {
 		return agenda{waiting: todo.actions[0].Subject + ", which was ordered, to be listed"}, err
@@ -112,7 +116,7 @@ func (p Provision) create(todo *agenda, seen Sighting) {
 	}
 	todo.add(step.Change{Action: step.Create, Subject: p.subject(), Detail: detail, Confirm: billable}, func(ctx context.Context) error {
 		record := p.recordFor(seen)
-		record.Adopted, record.Tags, record.Kubernetes = "", p.Config.Tags, p.Config.KubernetesVersion
+		record.Adopted, record.AdoptedUID, record.Tags = "", "", p.Config.Tags
 		pools := slices.Clone(p.Config.Pools)
 		for i := range pools {
 			pools[i] = marked(pools[i], record.Owner)
@@ -154,24 +158,32 @@ func (h *Hosted) leftovers(ctx context.Context, owner string) ([]Leftover, error
 	return nil, nil
 }
 
-// remember adopts a cluster that this directory did not create, and keeps the record's fleet up to date.
-func (p Provision) remember(todo *agenda, seen Sighting) {
-	record := p.recordFor(seen)
-	write := func(context.Context) error { return record.write(p.State) }
-	switch cluster := seen.cluster; {
-	case !seen.ours() && !seen.adopted():
-		if cluster.Owner != "" {
-			todo.warnings = append(todo.warnings, fmt.Sprintf("bootstrap created this cluster from another state directory. "+
-				"If it is yours, `bootstrap state pull --only %s` lets this one destroy it and remove its pools", p.Config.Name))
-		}
-		record.Adopted, record.Tags, record.Kubernetes = cluster.ID, nil, p.Config.KubernetesVersion
-		pools := make([]string, len(cluster.Pools))
-		for i, pool := range cluster.Pools {
-			pools[i] = pool.Name + ": " + SizeOf(pool.Pool)
-		}
-		todo.add(step.Change{Action: step.Adopt, Subject: p.subject(), Confirm: "takes on a cluster that exists; destroy will leave it",
-			Detail: fmt.Sprintf("in %s, at %s, Kubernetes %s, with %s", seen.account, p.Config.Location, cluster.Version, cmp.Or(strings.Join(pools, ", "), "no pool"))}, write)
-	case record.Fleet != seen.record.Fleet:
-		todo.add(step.Change{Action: step.Update, Subject: "record of the cluster's fleet", Fields: []step.Field{{Path: "fleet", From: seen.record.Fleet, To: record.Fleet}}}, write)
+// namesakes warns of what two folders leave behind if they create the same cluster at once.
+func (h *Hosted) namesakes(seen Sighting) []string {
+	if seen.namesakes == 0 {
+		return nil
 	}
+	return []string{fmt.Sprintf("%s has %d clusters named %s in %s, and bills each. This folder's has the id %s",
+		seen.account, seen.namesakes+1, h.Config.Name, h.Config.Location, seen.cluster.ID)}
+}
+
+// adopt takes on a cluster that this directory has no record of.
+func (p Provision) adopt(todo *agenda, seen Sighting) {
+	if seen.recorded() {
+		return
+	}
+	cluster, record := seen.cluster, p.recordFor(seen)
+	if cluster.Owner != "" {
+		todo.warnings = append(todo.warnings, fmt.Sprintf("bootstrap created this cluster from another state directory. "+
+			"If it is yours, `bootstrap state pull --only %s` lets this one destroy it and remove its pools", p.Config.Name))
+	}
+	record.Adopted, record.AdoptedUID = cluster.ID, cluster.UID
+	pools := make([]string, len(cluster.Pools))
+	for i, pool := range cluster.Pools {
+		pools[i] = pool.Name + ": " + SizeOf(pool.Pool)
+	}
+	todo.add(step.Change{Action: step.Adopt, Subject: p.subject(), Confirm: "takes on a cluster that exists; destroy will leave it",
+		Detail: fmt.Sprintf("in %s, at %s, Kubernetes %s, with %s",
+			seen.account, p.Config.Location, cluster.Version, cmp.Or(strings.Join(pools, ", "), "no pool")),
+	}, func(context.Context) error { return record.write(p.State) })
 }

@@ -23,15 +23,24 @@ type Record struct {
 	Owner string `json:"owner"`
 	// Adopted is the ID of a cluster that something else created, and that the user has agreed to take on.
 	Adopted string `json:"adopted,omitempty"`
-	// Fleet and Number find the members that a lower count leaves over.
-	Fleet  string `json:"fleet,omitempty"`
-	Number int    `json:"number,omitempty"`
-	// Kubernetes is the version that was last ordered, so that the cloud's own upgrade can be told from a wish to go back.
-	Kubernetes string `json:"kubernetes,omitempty"`
+	// AdoptedUID is that cluster's UID, where the cloud has one.
+	AdoptedUID string `json:"adopted_uid,omitempty"`
+	Entry
 	// Tags are the ones that bootstrap has set, so that one taken out of the file can be told from someone else's.
 	Tags []string `json:"tags,omitempty"`
 	// Order is the last create that may have reached the cloud.
 	Order Order `json:"order,omitzero"`
+}
+
+// An Entry is what is needed of a cluster's entry once that has left the file. Paths start at the working directory.
+type Entry struct {
+	// File is the configuration file that last ran up on the cluster. It is "" for a pipe.
+	File string `json:"file,omitempty"`
+	// Fleet and Number find the members that a lower count leaves over.
+	Fleet     string `json:"fleet,omitempty"`
+	Number    int    `json:"number,omitempty"`
+	OutputDir string `json:"output_dir,omitempty"`
+	ImportTo  string `json:"import_to,omitempty"`
 }
 
 // An Order is a request for a cluster or a pool.

@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -59,8 +60,8 @@ func (r *Removal) agenda(seen Remains) (todo agenda, err error) {
 	case cluster == nil && r.awaited(seen.Sighting, r.subject()):
 		return agenda{waiting: r.subject() + ", which was ordered, to be listed"}, nil
 	case cluster == nil:
-	case !seen.ours() && !seen.adopted():
-		return todo, r.notOurs(*cluster)
+	case !seen.recorded():
+		return todo, cmp.Or(r.checkIdentity(seen.Sighting), r.notOurs(*cluster))
 	case unrest(*cluster) != "" && (r.sent || !seen.ours() || isGoing(*cluster)):
 		return agenda{waiting: unrest(*cluster)}, nil
 	case seen.ours():
@@ -142,8 +143,8 @@ func isGoing(cluster Cluster) bool {
 
 func (r *Removal) notOurs(cluster Cluster) error {
 	if cluster.Owner == "" {
-		return fail.Hint(fmt.Errorf("bootstrap did not create %s, and leaves it", r.subject()), "Delete it with the tools that made it.")
+		return fail.Hint(fmt.Errorf("bootstrap did not create %s, and leaves it running", r.subject()), "Delete it with the tools that made it.")
 	}
-	return fail.Hint(fmt.Errorf("%s was created from another state directory, and is left", r.subject()),
+	return fail.Hint(fmt.Errorf("%s was created from another state directory, and is left running", r.subject()),
 		"If it is yours, run `bootstrap state pull --only %s`, and then this command again.", r.Config.Name)
 }

@@ -49,36 +49,14 @@ func TestPickVersion(t *testing.T) {
 func TestUpgrades(t *testing.T) {
 	for _, c := range []struct{ have, want, outcome string }{
 		{"1.32.6-gke.100", "", "none"}, {"1.32.6-gke.100", Latest, "none"}, {"1.32.6-gke.100", "1.32", "none"}, {"1.32.6-gke.100", "1.32.6", "none"},
-		{"1.32.6-gke.100", "1.32.5", "warning"}, {"1.32.6-gke.100", "1.32.6-gke.99", "warning"},
+		{"1.32.6-gke.100", "1.32.5", "refusal"}, {"1.32.6-gke.100", "1.32.6-gke.99", "refusal"},
 		{"1.32.6-gke.100", "1.32.10", "upgrade"}, {"1.32.6-gke.100", "1.32.6-gke.101", "upgrade"}, {"1.32", "1.33", "upgrade"},
-		{"1.32.6", "1.29", "refusal"}, {"1.32.6", "1.30", "warning"}, {"1.32.6", "1.31", "warning"}, {"1.32.6", "1.30.2", "warning"}, {"1.32.6", "1.34", "refusal"},
+		{"1.32.6", "1.29", "refusal"}, {"1.32.6", "1.30", "refusal"}, {"1.32.6", "1.31", "refusal"}, {"1.32.6", "1.30.2", "refusal"}, {"1.32.6", "1.34", "refusal"},
 	} {
 		var todo agenda
-		err := Provision{&Hosted{Config: &config.Cluster{KubernetesVersion: c.want}}}.upgrade(&todo, Cluster{Version: c.have}, Record{Kubernetes: "1.30"})
-		require.Equal(t, []bool{c.outcome == "upgrade", c.outcome == "warning", c.outcome == "refusal"},
-			[]bool{len(todo.actions) > 0, len(todo.warnings) > 0, err != nil}, "%+v", c)
-	}
-}
-
-// upgrading is a cloud whose upgrades end in err.
-type upgrading struct {
-	API
-	err error
-}
-
-func (u upgrading) Upgrade(context.Context, Cluster) error { return u.err }
-
-func TestOnlyAnUpgradeThatMayRunIsRecorded(t *testing.T) {
-	for status, want := range map[int]string{http.StatusBadRequest: "1.31", http.StatusGatewayTimeout: "1.32"} {
-		dir, err := state.Open(t.TempDir(), "web")
-		require.NoError(t, err)
-		p := Provision{&Hosted{State: dir, Config: &config.Cluster{KubernetesVersion: "1.32"}, api: upgrading{err: Failure("upgrading", status, io.ErrUnexpectedEOF)}}}
-		var todo agenda
-		require.NoError(t, p.upgrade(&todo, Cluster{Version: "1.31.4"}, Record{Place: Place{Provider: "any"}, Owner: "us", Kubernetes: "1.31"}))
-		require.Error(t, todo.actions[0].start(t.Context()))
-		record, err := ReadRecord(dir)
-		require.NoError(t, err)
-		require.Equal(t, want, record.Kubernetes, status)
+		err := Provision{&Hosted{Config: &config.Cluster{KubernetesVersion: c.want}}}.upgrade(&todo, Cluster{Version: c.have})
+		require.Equal(t, []bool{c.outcome == "upgrade", c.outcome == "refusal"},
+			[]bool{len(todo.actions) > 0, err != nil}, "%+v", c)
 	}
 }
 
@@ -95,7 +73,7 @@ func TestStoredRecords(t *testing.T) {
 	record, err := read(first)
 	require.NoError(t, err)
 	require.Equal(t, &Record{Version: 1, Place: Place{"gke", "acme", "europe-north1-a", "lab-101"}, Account: "project acme", Owner: "00112233aabbccdd",
-		Adopted: "7", Fleet: "lab", Number: 101, Kubernetes: "1.32", Tags: []string{"a=b"}, Order: Order{"pool x86", time.Date(2026, 12, 25, 10, 0, 0, 0, time.UTC)}}, record)
+		Adopted: "7", Entry: Entry{Fleet: "lab", Number: 101}, Tags: []string{"a=b"}, Order: Order{"pool x86", time.Date(2026, 12, 25, 10, 0, 0, 0, time.UTC)}}, record)
 	_, err = read(strings.Replace(first, `"version": 1`, `"version": 2`, 1))
 	require.ErrorContains(t, err, "format version 2")
 	for _, damaged := range []string{first[:40], "{}", strings.Replace(first, "00112233aabbccdd", "", 1)} {

@@ -2,7 +2,6 @@ package cloud
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
@@ -10,26 +9,25 @@ import (
 )
 
 // upgrade takes the control plane, and then each pool, to the configured version. Without one, versions are the cloud's affair.
-func (p Provision) upgrade(todo *agenda, cluster Cluster, record Record) error {
+// A version that the cluster has passed is refused, whoever upgraded it: the file would no longer say what runs.
+func (p Provision) upgrade(todo *agenda, cluster Cluster) error {
 	wanted := p.Config.KubernetesVersion
 	if !pinned(wanted) {
 		return nil
 	}
 	switch have, want := parseVersion(cluster.Version), parseVersion(wanted); {
-	case want.Minor() < have.Minor() && pinned(record.Kubernetes) && want.Minor() >= parseVersion(record.Kubernetes).Minor():
-		// Nothing newer was ordered from here. A file that follows the cloud's upgrades gets ahead of the record.
-		todo.warnings = append(todo.warnings, fmt.Sprintf("the cloud has upgraded the cluster to %s. Set kubernetes_version to %s", cluster.Version, Minor(cluster.Version)))
-		return nil
 	case want.Major() != have.Major() || want.Minor() < have.Minor():
-		return fail.Hint(fmt.Errorf("the cluster runs Kubernetes %s, and going to %s needs a new cluster", cluster.Version, wanted),
-			"Set kubernetes_version to %s. The cloud may have upgraded the cluster by itself.", Minor(cluster.Version))
+		return fail.Hint(fmt.Errorf("the cluster runs Kubernetes %s, and going back to %s needs a new cluster", cluster.Version, wanted),
+			"The cloud or a colleague may have upgraded it. Set kubernetes_version to %s, "+
+				"or to latest to follow the cloud's upgrades.", Minor(cluster.Version))
 	case want.Minor() > have.Minor()+1:
 		return fail.Hint(fmt.Errorf("the cluster runs Kubernetes %s, and %s skips a minor version", cluster.Version, wanted),
 			"Set kubernetes_version to %d.%d first.", have.Major(), have.Minor()+1)
 	case behind(cluster.Version, wanted):
-		todo.add(versionChange("control plane", cluster.Version, wanted), func(ctx context.Context) error { return p.orderUpgrade(ctx, cluster, record) })
+		todo.add(versionChange("control plane", cluster.Version, wanted), func(ctx context.Context) error { return p.api.Upgrade(ctx, cluster) })
 	case !startsWith(cluster.Version, wanted):
-		todo.warnings = append(todo.warnings, fmt.Sprintf("the cloud has patched the cluster to %s, which is newer than kubernetes_version %s", cluster.Version, wanted))
+		return fail.Hint(fmt.Errorf("the cluster runs Kubernetes %s, which is newer than kubernetes_version %s", cluster.Version, wanted),
+			"Set kubernetes_version to %s, which accepts every patch that the cloud installs.", Minor(cluster.Version))
 	}
 	for _, pool := range cluster.Pools {
 		if pool.Version == "" && behind(cluster.Version, wanted) {
@@ -39,20 +37,6 @@ func (p Provision) upgrade(todo *agenda, cluster Cluster, record Record) error {
 		}
 	}
 	return nil
-}
-
-// orderUpgrade notes the version first, and takes the note back if the cloud refuses it.
-func (p Provision) orderUpgrade(ctx context.Context, cluster Cluster, before Record) error {
-	record := before
-	record.Kubernetes = p.Config.KubernetesVersion
-	if err := record.write(p.State); err != nil {
-		return err
-	}
-	err := p.api.Upgrade(ctx, cluster)
-	if err != nil && !mayHaveHappened(err) {
-		return errors.Join(err, before.write(p.State))
-	}
-	return err
 }
 
 func behind(version, wanted string) bool {

@@ -14,6 +14,8 @@ type Cloud struct {
 	Tags         []string `yaml:"tags" doc:"Each as KEY or KEY=VALUE. Given tags, even [], replace the defaults: created-by-bootstrap, created-for-FLEET and the environment's name."`
 	ReadyTimeout Duration `yaml:"ready_timeout" doc:"How long to wait for the nodes to be Ready. Default: 10m."`
 
+	// File is the configuration file that lists the cluster, as Input.Path gives it.
+	File string `yaml:"-"`
 	// Options is what the file has under the provider's name, such as gke.
 	Options Settings `yaml:"-"`
 	// PoolsGiven and TagsGiven are false where those come from built-in defaults alone. An adopted cluster then keeps its own.
@@ -64,6 +66,8 @@ type Fleet struct {
 	Manager *Cluster
 	// Members are all of them, selected or not.
 	Members []FleetMember
+	// Next is the member that a higher count would add. Its Location is "" if the file gives none.
+	Next FleetMember
 }
 
 // FirstMember is the number of a fleet's first cluster.

@@ -76,8 +76,9 @@ func refusals(t *testing.T, cases map[string]run) {
 
 func TestCloudDefaults(t *testing.T) {
 	c := inSky().with("--ssh-config somewhere").cluster(t)
+	assert.FileExists(t, c.File)
 	assert.Equal(t, config.Cloud{
-		Location: "north", NodeSize: "M", MinNodes: 1, MaxNodes: 1, ReadyTimeout: config.Duration(10 * time.Minute),
+		File: c.File, Location: "north", NodeSize: "M", MinNodes: 1, MaxNodes: 1, ReadyTimeout: config.Duration(10 * time.Minute),
 		Pools: []config.Pool{{Name: "x86", Type: "medium", MinNodes: 1, MaxNodes: 1}}, Tags: []string{"created-by-bootstrap"},
 	}, c.Cloud)
 	assert.True(t, c.InCloud())

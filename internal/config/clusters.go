@@ -12,7 +12,7 @@ import (
 // loadClusters returns what is selected.
 func (l *loader) loadClusters(root *tree.Node, doc *document) (clusters []*Cluster, fleets []*Fleet, names []string) {
 	o := l.readOutline(root, doc)
-	if o == nil || !l.selectClusters(o) {
+	if o == nil || !l.selectClusters(o, doc) {
 		return nil, nil, nil
 	}
 	l.eachSelected(o, func(s *slot) {
@@ -22,7 +22,7 @@ func (l *loader) loadClusters(root *tree.Node, doc *document) (clusters []*Clust
 	})
 	l.eachSelected(o, func(s *slot) { l.resolveImport(o, s) })
 	l.checkAcrossClusters(clusters)
-	return clusters, o.selectedFleets(), o.names()
+	return clusters, o.selectedFleets(), o.clusterNames()
 }
 
 // eachSelected leaves a fleet at the first member that has a problem, which the others would repeat.

@@ -12,8 +12,9 @@ import (
 
 const (
 	// maxFleet keeps the members' numbers at three digits.
-	maxFleet         = 898
-	defaultOutputDir = "stage2"
+	maxFleet = 898
+	// DefaultOutputDir is beside the configuration file.
+	DefaultOutputDir = "stage2"
 )
 
 func (l *loader) declareFleet(d *declaration) {
@@ -37,7 +38,7 @@ func (l *loader) declareFleet(d *declaration) {
 		l.reject(&given.Count, "Correct the number, or split the fleet.", "%d is not from 0 to the limit of %d", given.Count, maxFleet)
 		given.Count = 0
 	}
-	beside, err := resolvePath(defaultOutputDir, d.At.Source.Dir)
+	beside, err := resolvePath(DefaultOutputDir, d.At.Source.Dir)
 	l.Add(err)
 	d.fleet = &Fleet{Name: d.name, Size: given.Count, OutputDir: cmp.Or(given.OutputDir, beside), Template: given.Template, Environment: d.environment.public()}
 	d.locations, d.slots = l.readLocations(d), nil
@@ -47,6 +48,8 @@ func (l *loader) declareFleet(d *declaration) {
 			d.fleet.Members = append(d.fleet.Members, FleetMember{number, s.name, cmp.Or(trimmed(s.location()), cloud.defaultLocation(d.environment != nil))})
 		}
 	}
+	next := &slot{declaration: d, number: FirstMember + given.Count}
+	d.fleet.Next = FleetMember{next.number, fmt.Sprintf("%s-%d", d.name, next.number), trimmed(next.location())}
 }
 
 // readLocations splits at commas and line ends alone, since some clouds have locations such as France Central.

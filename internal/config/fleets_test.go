@@ -22,6 +22,7 @@ func TestFleetMembersTakeLocationsByTheirNumber(t *testing.T) {
 	for _, locations := range []string{"[a, b, West Europe]", "a, b,West Europe,", `"a\r\nb\r\n\r\nWest Europe\r\n"`, "|\n      a\n      b\n      West Europe"} {
 		loaded := inSky("count: 3", "locations: "+locations).load(t)
 		want := &config.Fleet{Name: "c", Size: 3, Selected: true, OutputDir: config.Path(filepath.Join(loaded.WorkingDir, "stage2")), Members: members}
+		want.Next = config.FleetMember{Number: 104, Name: "c-104", Location: "West Europe"}
 		require.Equal(t, []*config.Fleet{want}, loaded.Fleets)
 		require.Len(t, loaded.Clusters, 3)
 		for i, c := range loaded.Clusters {

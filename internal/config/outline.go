@@ -79,7 +79,7 @@ func (l *loader) readOutline(root *tree.Node, doc *document) *outline {
 	l.readEnvironments(o, root, doc)
 	if len(o.declarations) == 0 {
 		if l.faults == before {
-			l.Add(root.At.Errorf(listHint("clusters", "cluster"), "no clusters"))
+			l.notListed(o, doc, root.At.Errorf(listHint("clusters", "cluster"), "no clusters"))
 		}
 		return nil
 	}

@@ -46,7 +46,7 @@ func (r *resolver) resolveCloud() {
 	if !r.cloud.HasProjects {
 		r.refuseKeys("Remove it. The credentials say which account is used.", "project")
 	}
-	c.Options = Settings{r.tree.Get(c.Provider)}
+	c.Options, c.File = Settings{r.tree.Get(c.Provider)}, r.in.Path(r.process.Dir)
 	switch c.Location = cmp.Or(c.Location, r.cloud.defaultLocation(c.Environment != nil)); {
 	case c.Location == "":
 		r.reject(&c.Location, "Set location to a region or zone.", "provider %s has no default location", c.Provider)

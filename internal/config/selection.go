@@ -6,14 +6,14 @@ import (
 )
 
 // selectClusters applies --only, and reports whether the selection can be used.
-func (l *loader) selectClusters(o *outline) bool {
+func (l *loader) selectClusters(o *outline, doc *document) bool {
 	if len(l.in.Only) == 0 {
 		for _, d := range o.declarations {
 			d.selectAll()
 		}
 	}
 	for _, name := range l.in.Only {
-		if !l.selectNamed(o, name) {
+		if !l.selectNamed(o, doc, name) {
 			return false
 		}
 	}
@@ -44,7 +44,7 @@ func (d *declaration) selectAll() {
 	}
 }
 
-func (l *loader) selectNamed(o *outline, name string) bool {
+func (l *loader) selectNamed(o *outline, doc *document, name string) bool {
 	if s := o.slots[name]; s != nil {
 		s.selected = true
 		return true
@@ -66,7 +66,7 @@ func (l *loader) selectNamed(o *outline, name string) bool {
 		}
 		return len(e.declarations) > 0
 	}
-	l.Add(at.Errorf(suggest(name, choices), "no cluster is named %q, nor is a fleet or an environment", name))
+	l.notListed(o, doc, at.Errorf(suggest(name, choices), "no cluster is named %q, nor is a fleet or an environment", name))
 	return false
 }
 

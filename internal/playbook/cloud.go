@@ -20,7 +20,8 @@ var (
 
 func (t *Target) wireCloud() {
 	provider, _ := clouds.Named(t.Provider) // the configuration and Retiring have checked the name
-	t.Hosted = &cloud.Hosted{Provider: provider, Config: t.Cluster, State: t.State, Client: cloud.NewClient(t.Downloads.HTTP.Transport), Hide: t.around.Hide}
+	t.Hosted = &cloud.Hosted{Provider: provider, Config: t.Cluster, State: t.State, WorkingDir: t.around.WorkingDir,
+		Client: cloud.NewClient(t.Downloads.HTTP.Transport), Hide: t.around.Hide}
 	t.API = kube.New(t.Hosted.RESTConfig)
 }
 

@@ -112,6 +112,9 @@ func (a *Account) Crowd(like *Cluster, names []string) {
 	a.clusters = append(crowd, a.clusters...)
 }
 
+// Created is when the cluster was ordered.
+func (c *Cluster) Created() time.Time { return c.created }
+
 // Busy reports whether an operation is running on the cluster or on one of its pools.
 func (c *Cluster) Busy() bool {
 	working := func(s State) bool { return s != Ready && s != Failed }

@@ -45,6 +45,10 @@ func defaults(t *testing.T, b *cloudtest.Bench) {
 }
 
 func ownSettings(t *testing.T, b *cloudtest.Bench) {
+	b.Up()
+	require.ErrorContains(t, b.Plan("ack: {private_api: true}").Err, `ack.private_api is "false"`)
+	require.NoError(t, b.Destroy().Err)
+
 	settings := func(more string) string {
 		return "ack: {vpc: vpc-1, vswitches: [vsw-1, vsw-2], private_api: true, key_pair: ops, " + more + "}"
 	}

@@ -153,7 +153,12 @@ func (o Options) drift(live liveCluster) []cloud.Drift {
 	if strings.HasPrefix(live.Edition, "ack.pro") {
 		edition = "pro"
 	}
+	private := cloud.Drift{Key: "private_api", Have: "false", Fixed: true}
+	if public, _ := live.publicEndpoint(); public != "" && o.PrivateAPI {
+		private.Want = "true"
+	}
 	return cloud.Differing(
+		private,
 		cloud.Drift{Key: "vpc", Have: live.VPC, Want: o.VPC, Fixed: true},
 		cloud.Drift{Key: "pod_cidr", Have: live.PodCIDR, Want: o.PodCIDR, Fixed: true},
 		cloud.Drift{Key: "service_cidr", Have: live.ServiceCIDR, Want: o.ServiceCIDR, Fixed: true},

@@ -63,6 +63,7 @@ func (a *api) describe(live *aks.ManagedCluster) cloud.Cluster {
 	properties := value(live.Properties)
 	cluster := cloud.Cluster{
 		ID:      strings.ToLower(value(live.ID)), // its case differs between answers
+		UID:     value(properties.ResourceUID),
 		Status:  statusOf(properties.ProvisioningState, value(properties.Status).ProvisioningError),
 		Version: value(cmp.Or(properties.CurrentKubernetesVersion, properties.KubernetesVersion)),
 		Drift:   a.options.drift(live),

@@ -32,6 +32,7 @@ func Conform(t *testing.T, subject Subject) *kubetest.Server {
 		{"step contract", stepContract}, {"life cycle", lifeCycle}, {"adoption", adoption}, {"lost reply", lostReply},
 		{"paging and rate limits", crowded}, {"credentials", credentials}, {"failed create", failedCreate},
 		{"failed read", failedRead}, {"repeated tag", repeatedTag}, {"arm pool", armPool},
+		{"a namesake", namesake}, {"a colleague's changes", colleague},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.test(t, NewBench(t, subject, server)) })
 	}
@@ -143,8 +144,8 @@ func lifeCycle(t *testing.T, b *Bench) {
 	require.Equal(t, step.Unchanged, b.Destroy().Outcome)
 }
 
-// adoption starts from a cluster without our tag or labels.
-func adoption(t *testing.T, b *Bench) {
+// createByHand makes a cluster without our tag or labels.
+func createByHand(t *testing.T, b *Bench) []cloud.Cluster {
 	api, spec := b.API(t.Context(), "pools: [{name: theirs, min_nodes: 2, labels: {team: theirs}}]", "tags: [theirs]")
 	eventually(t, func() error { return api.Create(t.Context(), "", spec.Pools) })
 	b.Rest()
@@ -156,6 +157,11 @@ func adoption(t *testing.T, b *Bench) {
 		found, err = api.Find(t.Context())
 		require.NoError(t, err)
 	}
+	return found
+}
+
+func adoption(t *testing.T, b *Bench) {
+	found := createByHand(t, b)
 	before := b.Account.Tally().Writes
 
 	require.ErrorContains(t, b.Destroy().Err, "did not create")

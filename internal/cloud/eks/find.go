@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
@@ -23,6 +24,9 @@ func (a *api) Find(ctx context.Context) ([]cloud.Cluster, error) {
 	}
 	live := answer.Cluster
 	cluster := cloud.Cluster{ID: aws.ToString(live.Arn), Status: clusterStatus(live), Version: aws.ToString(live.Version), Drift: a.options.drift(live)}
+	if live.CreatedAt != nil {
+		cluster.UID = live.CreatedAt.UTC().Format(time.RFC3339Nano)
+	}
 	maps.DeleteFunc(live.Tags, func(key, _ string) bool { return isAWSTag(key) })
 	cluster.Tags, cluster.Owner = cloud.FromTagMap(live.Tags)
 	if live.Status == types.ClusterStatusCreating {

@@ -111,6 +111,7 @@ func describe(c *cloudsim.Cluster) cluster {
 		profiles = append(profiles, profile)
 	}
 	d.Properties.set("agentPoolProfiles", profiles)
+	d.Properties.set("resourceUID", fmt.Sprintf("%024x", c.ID))
 	d.Properties.set("kubernetesVersion", c.Version)
 	d.Properties.set("currentKubernetesVersion", c.Version)
 	d.Properties.set("provisioningState", stateName(c.State))

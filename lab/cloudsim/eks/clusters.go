@@ -34,13 +34,14 @@ type Network struct {
 
 type cluster struct {
 	Settings
-	Name     string            `json:"name"`
-	Arn      string            `json:"arn"`
-	Version  string            `json:"version"`
-	Status   string            `json:"status"`
-	Tags     map[string]string `json:"tags"`
-	Endpoint string            `json:"endpoint,omitempty"`
-	CA       struct {
+	Name      string            `json:"name"`
+	Arn       string            `json:"arn"`
+	CreatedAt float64           `json:"createdAt"`
+	Version   string            `json:"version"`
+	Status    string            `json:"status"`
+	Tags      map[string]string `json:"tags"`
+	Endpoint  string            `json:"endpoint,omitempty"`
+	CA        struct {
 		Data []byte `json:"data,omitempty"`
 	} `json:"certificateAuthority"`
 	Health health `json:"health"`
@@ -96,6 +97,7 @@ func arnOf(c *cloudsim.Cluster) string {
 func (s *server) describeCluster(_ *http.Request, c *cloudsim.Cluster) any {
 	answer := cluster{Settings: c.Extra.(Settings), Name: c.Name, Arn: arnOf(c), Version: c.Version, Tags: cloudsim.TagMap(c.Tags),
 		Status: []string{"CREATING", "ACTIVE", "UPDATING", "DELETING", "FAILED"}[c.State]}
+	answer.CreatedAt = float64(c.Created().UnixMilli()) / 1000
 	switch c.State {
 	case cloudsim.Ready, cloudsim.Updating:
 		answer.Endpoint, answer.CA.Data = c.URL(), c.CA()

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/lease"
 	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
@@ -21,13 +21,7 @@ import (
 //go:embed scripts/lease.sh
 var leaseScript string
 
-const (
-	leaseFormat = 1
-	leaseTerm   = 90 * time.Second
-	// renewalsPerTerm lets several renewals fail before the lease runs out.
-	renewalsPerTerm = 5
-	releaseTime     = 5 * time.Second
-)
+const leaseFormat = 1
 
 // EngineTurn is the ssh.Command.Turn of the scripts that wipe, restore, back up or reconfigure Kubernetes on a node.
 // Taking the lock waits for it too, so that no run looks at a node that a killed one is still changing.
@@ -58,75 +52,76 @@ func (e *HeldError) Error() string {
 
 // A Lease is the lock on a cluster's nodes. It renews itself until it is released.
 type Lease struct {
-	nodes   []Node
-	env     map[string]string
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
-	renewer sync.WaitGroup
+	nodes  []Node
+	env    map[string]string
+	keeper *lease.Keeper
+	// outside is the context from before the lock, which has no fence.
+	outside context.Context
 }
 
 // Lock takes the lease on every node, or on none. Another holder's lease is a *HeldError.
 func Lock(ctx context.Context, nodes []Node, holder Holder) (*Lease, error) {
-	return lock(ctx, nodes, holder, leaseTerm)
+	return lock(ctx, nodes, holder, lease.Term)
 }
 
-func lock(ctx context.Context, nodes []Node, holder Holder, term time.Duration) (*Lease, error) {
+func lock(ctx context.Context, nodes []Node, holder Holder, term time.Duration) (_ *Lease, err error) {
 	l := &Lease{
 		nodes: slices.SortedFunc(slices.Values(nodes), func(a, b Node) int { return cmp.Compare(a.Name, b.Name) }),
 		env: map[string]string{
 			"id": oneLine(holder.ID), "name": oneLine(holder.Name), "token": rand.Text(),
 			"since": time.Now().UTC().Format(time.RFC3339), "term": strconv.Itoa(int(term.Seconds())),
 		},
+		outside: context.WithoutCancel(ctx),
 	}
-	l.ctx, l.cancel = context.WithCancelCause(ctx)
+	wanted := lease.Lock{Term: term, Take: l.take}
+	for _, node := range l.nodes {
+		renew := func(ctx context.Context) error { return l.renew(ctx, node) }
+		wanted.Places = append(wanted.Places, lease.Place{Name: node.Name, Renew: renew})
+	}
+	if l.keeper, err = lease.Keep(ctx, wanted); err != nil {
+		l.giveUp()
+		return nil, err
+	}
+	return l, nil
+}
+
+func (l *Lease) take(ctx context.Context) error {
 	// The first node alone settles a race, so that two runs cannot each take a part and both fail.
 	first := min(1, len(l.nodes))
 	for _, group := range [][]Node{l.nodes[:first], l.nodes[first:]} {
 		held, err := l.send(ctx, group, "take")
 		if held != nil {
-			err = fail.Hint(held, "Wait for that run to end. If it was killed, its lock expires in %s.", held.Remaining)
+			return fail.Hint(held, "Wait for that run to end. If it was killed, its lock expires in %s.", held.Remaining)
 		}
 		if err != nil {
-			l.Release()
-			return nil, err
+			return err
 		}
 	}
-	l.renewer.Go(func() { l.renew(term / renewalsPerTerm) })
-	return l, nil
+	return nil
 }
 
-// Context ends when the lease is released or lost to another holder. Its cause says which.
-func (l *Lease) Context() context.Context { return l.ctx }
+func (l *Lease) renew(ctx context.Context, node Node) error {
+	held, err := l.send(ctx, []Node{node}, "renew")
+	if held != nil {
+		return lease.Taken(held)
+	}
+	return err
+}
+
+// Context ends when the lease is released, is taken by another holder, or cannot be proven. Its cause says which.
+func (l *Lease) Context() context.Context { return l.keeper.Context() }
 
 // Release gives the lease up, even after an interrupt. On a node that does not answer, it expires instead.
 func (l *Lease) Release() {
-	l.cancel(nil)
-	l.renewer.Wait()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.ctx), releaseTime)
+	l.keeper.Stop()
+	l.giveUp()
+}
+
+func (l *Lease) giveUp() {
+	ctx, cancel := context.WithTimeout(l.outside, lease.ReleaseTimeout)
 	defer cancel()
 	if _, err := l.send(ctx, l.nodes, "release"); err != nil {
 		step.Logf(ctx, "releasing the lock: %v", err)
-	}
-}
-
-func (l *Lease) renew(interval time.Duration) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-l.ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		// The deadline keeps one silent node from starving the others.
-		ctx, cancel := context.WithTimeout(l.ctx, interval)
-		held, err := l.send(ctx, l.nodes, "renew")
-		cancel()
-		if held != nil {
-			l.cancel(fail.Hint(fmt.Errorf("lost the lock: %w", held), "Run `bootstrap up` again when that run has ended."))
-		} else if err != nil && l.ctx.Err() == nil {
-			step.Logf(l.ctx, "renewing the lock: %v", err)
-		}
 	}
 }
 

@@ -81,6 +81,29 @@ func testLock(t *testing.T, machines []hosttest.Machine) {
 		require.NoError(t, err)
 		lease.Release()
 	})
+	t.Run("a run that is cut off stops before another gets in, and sends nothing more", func(t *testing.T) {
+		lease, err := host.LockFor(t.Context(), nodes, first, 12*time.Second)
+		require.NoError(t, err)
+		defer lease.Release()
+		conn, err := nodes[0].SSH.DialContext(lease.Context(), "tcp", "127.0.0.1:22")
+		require.NoError(t, err)
+		defer func() { _ = conn.Close() }()
+
+		machines[1].MustRun(t, "nft 'add table inet cut; add chain inet cut in { type filter hook input priority 0; tcp dport 22 drop; }'")
+		machines[1].MustRun(t, `while [ "$(sed -n 's/^expires //p' /run/bootstrap/lease)" -gt "$(cut -d . -f 1 /proc/uptime)" ]
+			do sleep 0.1; done`)
+		cause := context.Cause(lease.Context())
+		machines[1].MustRun(t, "nft delete table inet cut")
+		require.ErrorContains(t, cause, "lost the lock: it could not be renewed for ")
+		require.ErrorContains(t, cause, "node2")
+
+		_, err = nodes[0].SSH.Run(context.WithoutCancel(lease.Context()), ssh.Command{Script: "touch /run/late", Root: true})
+		require.Equal(t, cause, err)
+		machines[0].MustRun(t, "[ ! -e /run/late ]")
+		_, err = conn.Write([]byte("late"))
+		require.Equal(t, cause, err)
+		nodes[1].SSH.Relogin()
+	})
 	t.Run("a lease is renewed, and its loss ends the context", func(t *testing.T) {
 		lease, err := host.LockFor(t.Context(), nodes, first, 8*time.Second)
 		require.NoError(t, err)

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
 // A renewingTransport answers a 401 by asking the source for credentials again and repeating the
@@ -35,6 +37,14 @@ func (t *renewingTransport) use(config *rest.Config) error {
 }
 
 func (t *renewingTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method != http.MethodGet {
+		if err := step.CheckFence(request.Context()); err != nil {
+			if request.Body != nil {
+				_ = request.Body.Close()
+			}
+			return nil, err
+		}
+	}
 	// The exec plugin's transport writes its token into the request that it is given.
 	response, err := (*t.current.Load()).RoundTrip(request.Clone(request.Context()))
 	repeatable := request.Body == nil || request.GetBody != nil

@@ -9,8 +9,13 @@ import (
 
 	"github.com/bootstrap-k8s/bootstrap/internal/cloud"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/lease"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
+
+// controlPlaneOutage is how long a cloud may take the API away, and the Lease with it, while it upgrades a control plane.
+const controlPlaneOutage = time.Hour
 
 // Lock keeps runs from other folders and computers away from the cluster. The caller holds the state directory's
 // lock, which is what makes it safe to take over a remote lock of this directory's. The context ends if the lock is lost.
@@ -27,13 +32,17 @@ func (t *Target) Lock(ctx context.Context) (locked context.Context, release func
 		name = me.Username + "@" + name
 	}
 	if t.Engine == nil {
-		return t.API.Lock(ctx, id, name)
+		holder := kube.Holder{ID: id, Name: name, Term: lease.Term}
+		if t.Hosted != nil {
+			holder.Outage = controlPlaneOutage
+		}
+		return t.API.Lock(ctx, holder)
 	}
-	lease, err := host.Lock(ctx, t.Hosts, host.Holder{ID: id, Name: name})
+	held, err := host.Lock(ctx, t.Hosts, host.Holder{ID: id, Name: name})
 	if err != nil {
 		return nil, nil, err
 	}
-	return lease.Context(), lease.Release, nil
+	return held.Context(), held.Release, nil
 }
 
 // BeforeLock returns the part of a graph that has to run without the remote lock, or nil. The lock is kept in the cluster,

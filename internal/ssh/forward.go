@@ -31,14 +31,17 @@ const (
 )
 
 // DialContext connects from the node to a "tcp" address or a "unix" socket.
-// The connection has deadlines and CloseWrite, and outlives ctx.
+// The connection has deadlines and CloseWrite, and outlives ctx. It takes no more writes once ctx's lock is lost.
 func (h *Host) DialContext(ctx context.Context, network, addr string) (net.Conn, error) {
 	conn, err := h.main.dial(ctx, network, addr)
 	refusal, refused := errors.AsType[*ssh.OpenChannelError](err)
 	switch {
+	case err == nil:
+		conn.(*stream).fence = func() error { return step.CheckFence(ctx) }
+		return conn, nil
 	case errors.Is(err, errNoAnswer):
 	case !refused:
-		return conn, err
+		return nil, err
 	case refusal.Reason == ssh.Prohibited:
 		return nil, fail.Hint(fmt.Errorf("sshd on %s does not allow forwarding to %s", h.name, addr), tcpForwardingHint)
 	case network == "unix": // sshd gives one answer for every cause

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
 const (
@@ -36,7 +37,7 @@ func (h *Host) openSession(ctx context.Context) (*session, error) {
 		for _, l := range logins {
 			c, err := l.onLink(ctx, func(k *link) (*channel, error) { return k.open(ctx, "session", nil) })
 			if err == nil {
-				return h.watch(c), nil
+				return fenced(ctx, h.watch(c))
 			} else if !isRefusal(err) {
 				return nil, err
 			}
@@ -54,6 +55,15 @@ func (h *Host) openSession(ctx context.Context) (*session, error) {
 			return nil, fmt.Errorf("waiting for a free session on %s (MaxSessions): %w", h.name, err)
 		}
 	}
+}
+
+// fenced comes after the session is open, since waiting for a login or a free session can outlast a lock.
+func fenced(ctx context.Context, s *session) (*session, error) {
+	if err := step.CheckFence(ctx); err != nil {
+		s.hangUp()
+		return nil, err
+	}
+	return s, nil
 }
 
 // addLogin adds one unless another caller has, since this one counted.

@@ -23,6 +23,7 @@ type stream struct {
 	remote  streamAddr
 	raw     duplex
 	broken  func() error // why the far end went away, if it did not just finish
+	fence   func() error // if set, is asked before each write
 	sent    chan struct{}
 }
 
@@ -49,6 +50,11 @@ func (s *stream) Read(p []byte) (int, error) {
 }
 
 func (s *stream) Write(p []byte) (int, error) {
+	if s.fence != nil {
+		if err := s.fence(); err != nil {
+			return 0, err
+		}
+	}
 	n, err := s.out.Write(p)
 	return n, s.explain(err)
 }

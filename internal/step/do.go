@@ -25,6 +25,9 @@ func Do(ctx context.Context, key Key, changes []Change, operation func(context.C
 // attempt prefers the reason why the operation was cut off, such as a lost lock, to what it made of that.
 func attempt(ctx context.Context, operation func(context.Context) error) (err error) {
 	defer Recover(ctx, &err)
+	if err := CheckFence(ctx); err != nil {
+		return err
+	}
 	if err = operation(ctx); err != nil && ctx.Err() != nil && !errors.Is(context.Cause(ctx), context.Canceled) {
 		return context.Cause(ctx)
 	}

@@ -46,7 +46,12 @@ func New[S any](kind Kind[S]) Step {
 			return look{}, err
 		}
 		diff, refusal := kind.Diff(observed)
-		return look{diff, refusal, func(ctx context.Context) error { return kind.Apply(ctx, observed) }}, nil
+		return look{diff, refusal, func(ctx context.Context) error {
+			if err := CheckFence(ctx); err != nil {
+				return err
+			}
+			return kind.Apply(ctx, observed)
+		}}, nil
 	}}
 	if explainer, ok := kind.(Explainer); ok {
 		s.explain = explainer.Explain

@@ -12,5 +12,6 @@ clusters:
         on: [worker]
         with:
           root: true
+          serial: 2 # nodes at a time; without it, one on a cluster that is already built
           check: command -v mount.nfs
           run: apt-get install -y nfs-common

@@ -28,12 +28,13 @@ type FileSpec struct {
 	Mode        string      `yaml:"mode" doc:"Permissions in octal. Default: 0644."`
 	Owner       string      `yaml:"owner" doc:"USER or USER:GROUP. Default: root, or the login user under ~/."`
 	ShowContent bool        `yaml:"show_content" doc:"Show the old and new text in a plan."`
+	Serial      *int        `yaml:"serial" doc:"How many nodes change at a time; 0 is all. Default: 1, or all on a first install."`
 }
 
 // Validate reports every problem that can be seen without a connection.
 func (s FileSpec) Validate() error {
 	_, modeErr := s.mode()
-	return errors.Join(s.validatePath(), s.validateContent(), modeErr, s.validateOwner())
+	return errors.Join(s.validatePath(), s.validateContent(), modeErr, s.validateOwner(), validateSerial(s.Serial))
 }
 
 // File returns the step for one node. The spec must be valid.

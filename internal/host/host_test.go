@@ -43,6 +43,7 @@ func TestFileSpec(t *testing.T) {
 }
 
 func TestScriptSpec(t *testing.T) {
+	require.ErrorContains(t, decode[ScriptSpec](t, `{run: "true", check: "true", serial: -1}`).Validate(), "serial is -1")
 	require.NoError(t, decode[ScriptSpec](t, `{run: "#!/bin/sh\ntrue", check: "true", env: {PORT: 80}}`).Validate())
 	errs := fail.Split(decode[ScriptSpec](t, `{run: "#!/bin/bash\ntrue", env: {A-B: c}}`).Validate())
 	require.Len(t, errs, 3)

@@ -27,10 +27,11 @@ var (
 
 // ScriptSpec is the `with` of a script add-on.
 type ScriptSpec struct {
-	Run   string                   `yaml:"run" doc:"Commands for POSIX sh. The first one that fails ends the script."`
-	Check string                   `yaml:"check" doc:"Commands that change nothing, and succeed when run has nothing to do."`
-	Env   map[string]config.Secret `yaml:"env" doc:"Variables for run and check. Their values are masked in output."`
-	Root  bool                     `yaml:"root" doc:"Run as root instead of as the login user."`
+	Run    string                   `yaml:"run" doc:"Commands for POSIX sh. The first one that fails ends the script."`
+	Check  string                   `yaml:"check" doc:"Commands that change nothing, and succeed when run has nothing to do."`
+	Env    map[string]config.Secret `yaml:"env" doc:"Variables for run and check. Their values are masked in output."`
+	Root   bool                     `yaml:"root" doc:"Run as root instead of as the login user."`
+	Serial *int                     `yaml:"serial" doc:"How many nodes change at a time; 0 is all. Default: 1, or all on a first install."`
 }
 
 // Validate reports every problem that can be seen without a connection.
@@ -38,6 +39,7 @@ func (s ScriptSpec) Validate() error {
 	errs := []error{
 		validateCommands("run", s.Run, "Add run, with the commands that make the change."),
 		validateCommands("check", s.Check, "Add check, with a command that succeeds once the script has done its work, such as `test -f /etc/done`."),
+		validateSerial(s.Serial),
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
 		if !variableName.MatchString(name) {

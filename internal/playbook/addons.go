@@ -75,13 +75,18 @@ func (b *builder) inCluster(_ context.Context, e entry) ([]step.Task, error) {
 func (b *builder) script(_ context.Context, e entry) ([]step.Task, error) {
 	var spec host.ScriptSpec
 	err := b.decodeForNodes(e, &spec)
-	return e.onNodes(func(node host.Node) step.Step { return step.New(host.Script{Node: node, Spec: spec}) }), err
+	tasks := e.onNodes(func(node host.Node) step.Step { return step.New(host.Script{Node: node, Spec: spec}) })
+	if spec.Serial == nil || *spec.Serial == 1 { // a script may restart anything
+		tasks = b.keepingQuorum(tasks)
+	}
+	return b.serially(e, spec.Serial, tasks), err
 }
 
 func (b *builder) file(_ context.Context, e entry) ([]step.Task, error) {
 	var spec host.FileSpec
 	err := b.decodeForNodes(e, &spec)
-	return e.onNodes(func(node host.Node) step.Step { return step.New(spec.File(node)) }), err
+	tasks := e.onNodes(func(node host.Node) step.Step { return step.New(spec.File(node)) })
+	return b.serially(e, spec.Serial, tasks), err
 }
 
 func (b *builder) decodeForNodes(e entry, spec interface{ Validate() error }) error {

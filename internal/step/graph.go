@@ -35,6 +35,11 @@ type Task struct {
 	// Roll names tasks that must not disrupt together, such as Docker on each node. One that has a change to
 	// confirm waits for all earlier ones, and is not made if one of them has failed. None may need a later one.
 	Roll string
+	// Serial, if it returns a number above zero, holds back every change of the roll, and lets that many tasks go at a
+	// time. The first task of a roll is asked, once, before any task starts.
+	Serial func(ctx context.Context) int
+	// Guard, if set, may refuse a change that the roll holds back, at the last moment before it is made.
+	Guard func(ctx context.Context) error
 	// Patience is how long the runner waits for readiness after an apply. Zero means DefaultPatience.
 	Patience time.Duration
 	// Pace is the longest pause between two observations, for an API that counts requests. Zero means two seconds.

@@ -2,7 +2,6 @@ package step
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 )
@@ -27,12 +26,7 @@ func Apply(ctx context.Context, g *Graph, confirm Confirm) Results {
 		return workAhead(ctx, task, needs)
 	}
 	return g.run(ctx, ahead, func(ctx context.Context, task Task, run *taskRun) Result {
-		return converge(ctx, task, func(ctx context.Context, key Key, changes []Change) error {
-			if err := run.awaitTurn(ctx); err != nil {
-				return err
-			}
-			return confirm(ctx, key, changes)
-		})
+		return run.turn.converge(ctx, task, confirm)
 	})
 }
 
@@ -47,20 +41,16 @@ type taskRun struct {
 	result Result
 	// pending is this task or one before it, when a plan found work there.
 	pending *Key
-	// earlier are the tasks before this one in its roll.
-	earlier []*taskRun
+	turn    turn
 	glance  *glance
 }
 
 func (g *Graph) run(ctx context.Context, early headStart, visit visit) Results {
 	runs := make([]*taskRun, len(g.tasks))
-	rolls := map[string][]*taskRun{}
-	for i, task := range g.tasks {
-		runs[i] = &taskRun{done: make(chan struct{}), earlier: rolls[task.Roll]}
-		if task.Roll != "" {
-			rolls[task.Roll] = append(rolls[task.Roll], runs[i])
-		}
+	for i := range runs {
+		runs[i] = &taskRun{done: make(chan struct{})}
 	}
+	assignTurns(ctx, g.tasks, runs)
 	for i, task := range g.tasks {
 		needs := make([]*taskRun, len(task.Needs))
 		for j, need := range task.Needs {
@@ -108,17 +98,6 @@ func (r *taskRun) await(needs []*taskRun) (blocker Key, blocked bool) {
 		}
 	}
 	return Key{}, false
-}
-
-func (r *taskRun) awaitTurn(ctx context.Context) error {
-	for _, earlier := range r.earlier {
-		Status(ctx, "waiting for its turn")
-		<-earlier.done
-		if outcome := earlier.result.Outcome; outcome == Failed || outcome == Blocked {
-			return fail.Hint(fmt.Errorf("left as it is, because %s did not finish", earlier.result.Key), "Fix that first, and run `bootstrap up` again.")
-		}
-	}
-	return nil
 }
 
 // guarded turns a panic in a step or its library into that task's failure, so that locks are released

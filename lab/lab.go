@@ -53,6 +53,8 @@ type Lab struct {
 	Nodes   []*Machine
 	KeyPath string // User's private SSH key
 	CAPath  string // the CA of the lab's internet
+	// DockerKeyFingerprints are of the keys that sign its Docker repositories, which are a mirror to their users.
+	DockerKeyFingerprints []string
 
 	cache cache.Dir
 	roots *x509.CertPool
@@ -106,7 +108,7 @@ func Available() error {
 	if runtime.GOOS != "linux" || os.Geteuid() != 0 {
 		return errors.New("the lab needs root on Linux")
 	}
-	for _, part := range []string{"keys", "machine", "internet", "packages"} {
+	for _, part := range []string{"keys", "signing", "machine", "internet", "packages"} {
 		if _, err := cache.Default().Part(part); err != nil {
 			return err
 		}
@@ -135,6 +137,10 @@ func describe(options Options) (*Lab, error) {
 	l.Jump = l.newMachine("jump", frontNetwork, 1)
 	for i := 1; i <= options.Nodes; i++ {
 		l.Nodes = append(l.Nodes, l.newMachine(fmt.Sprintf("node%d", i), nodeNetwork, 10+i))
+	}
+	var err error
+	if l.DockerKeyFingerprints, err = l.readFingerprints(); err != nil {
+		return nil, err
 	}
 	ca, err := os.ReadFile(l.CAPath)
 	l.roots.AppendCertsFromPEM(ca)

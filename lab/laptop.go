@@ -15,8 +15,8 @@ import (
 )
 
 // Laptop prepares a program to run on the laptop, which shares the host's files. It trusts the
-// lab's CA and has kubectl, helm, rke and tofu on PATH. The started process is the program itself.
-// To add variables, append to cmd.Env.
+// lab's CA and Docker keys, and has kubectl, helm, rke and tofu on PATH. The started process is the program
+// itself. To add variables, append to cmd.Env.
 func (l *Lab) Laptop(ctx context.Context, name string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "ip", append([]string{"netns", "exec", l.namespace("laptop"), name}, args...)...)
 	// The host's proxy is out of the laptop's reach.
@@ -25,7 +25,8 @@ func (l *Lab) Laptop(ctx context.Context, name string, args ...string) *exec.Cmd
 		return strings.HasSuffix(name, "_proxy")
 	})
 	path := strings.Join([]string{l.cache.Path("kubernetes", "bin"), l.cache.Path("rke", "bin"), l.cache.Path("tofu", "bin"), os.Getenv("PATH")}, ":")
-	cmd.Env = append(cmd.Env, "SSL_CERT_FILE="+l.CAPath, "CURL_CA_BUNDLE="+l.CAPath, "PATH="+path)
+	cmd.Env = append(cmd.Env, "SSL_CERT_FILE="+l.CAPath, "CURL_CA_BUNDLE="+l.CAPath, "PATH="+path,
+		"BOOTSTRAP_DOCKER_KEY_FINGERPRINTS="+strings.Join(l.DockerKeyFingerprints, ","))
 	return cmd
 }
 

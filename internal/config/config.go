@@ -159,8 +159,10 @@ type Docker struct {
 	// Version is for docker-ce, as 28.1.1 or 28.1. Empty means the newest that RKE accepts.
 	Version string `yaml:"version" doc:"For docker-ce, as 28.1.1 or 28.1. Default: the newest that RKE accepts."`
 	// Repository resolves to https://download.docker.com/linux.
-	Repository string   `yaml:"repository" doc:"For docker-ce, a mirror of https://download.docker.com/linux."`
-	Daemon     Settings `yaml:"daemon_json" doc:"Further keys for daemon.json."`
+	Repository string `yaml:"repository" doc:"For docker-ce, a mirror of https://download.docker.com/linux."`
+	// KeyFingerprints resolve to upper-case digits. None means Docker's own.
+	KeyFingerprints []string `yaml:"key_fingerprints" config:"split" doc:"For a mirror that signs with its own keys, their fingerprints. Default: $BOOTSTRAP_DOCKER_KEY_FINGERPRINTS, else Docker's."`
+	Daemon          Settings `yaml:"daemon_json" doc:"Further keys for daemon.json."`
 }
 
 // Tools are the programs put on every node.

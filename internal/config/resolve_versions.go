@@ -125,6 +125,7 @@ func (r *resolver) resolveDocker() {
 			r.reject(onlyForCE, "Remove it, or use the source docker-ce.", "does not apply to the Docker source %s", docker.Source)
 		}
 	}
+	r.resolveFingerprints(docker)
 	docker.Repository = strings.TrimSuffix(cmp.Or(docker.Repository, r.versions().DockerRepository), "/")
 	r.checkURL(&docker.Repository, docker.Repository, "https", "http")
 	if docker.Version == "" {

@@ -53,6 +53,7 @@ func variables() []variable {
 		{"kubernetes_version", textVariable, "kubernetes_version", "`VERSION` of Kubernetes"},
 		{"docker_source", textVariable, "docker.source", "`SOURCE` of Docker: docker-ce (default), distro or existing"},
 		{"docker_version", textVariable, "docker.version", "`VERSION` of Docker CE (default: the newest that RKE accepts)"},
+		{"docker_key_fingerprints", listVariable, "docker.key_fingerprints", "`FINGERPRINTS` of the keys with which a mirror signs Docker CE (default: $" + fingerprintsVariable + ", else Docker's)"},
 		{"rke_version", textVariable, "tools.rke.version", "`VERSION` of rke on the nodes; also picks that of Kubernetes when none is given"},
 		{"kubectl_version", textVariable, "tools.kubectl.version", "`VERSION` of kubectl on the nodes (default: that of Kubernetes)"},
 		{"helm_version", textVariable, "tools.helm.version", "`VERSION` of helm on the nodes"},

@@ -130,12 +130,13 @@ func (p packagePlan) arguments(found Installation, version string) string {
 
 func (s Step) addRepository(ctx context.Context, j *job, system host.System) error {
 	url, release := s.Spec.repository(system)
-	key, _, err := host.Fetcher{Node: s.Node, Proxy: s.Proxy, Laptop: s.Downloads}.Small(ctx, url+"/gpg")
+	text, _, err := host.Fetcher{Node: s.Node, Proxy: s.Proxy, Laptop: s.Downloads}.Small(ctx, url+"/gpg")
 	if err != nil {
 		return fmt.Errorf("fetching the key of Docker's repository: %w", err)
 	}
-	if !strings.Contains(string(key), "-----BEGIN PGP PUBLIC KEY BLOCK-----") {
-		return fail.Hint(fmt.Errorf("%s/gpg is not a signing key", download.Redact(url)), "Check docker.repository, and that no proxy answers in its place.")
+	key, err := s.Spec.trustedKeys(url+"/gpg", system.Family, text)
+	if err != nil {
+		return err
 	}
 	mode := "644"
 	if host.Scrub(url) != url {
@@ -143,7 +144,7 @@ func (s Step) addRepository(ctx context.Context, j *job, system host.System) err
 	}
 	j.stages = append(j.stages, "add_repository")
 	maps.Copy(j.variables, map[string]string{
-		"repository": url, "repository_shown": download.Redact(url), "repository_mode": mode, "release": release, "signing_key": string(key),
+		"repository": url, "repository_shown": download.Redact(url), "repository_mode": mode, "release": release, "signing_key": key.armored,
 	})
 	return nil
 }

@@ -78,12 +78,19 @@ func TestOnMachines(t *testing.T) {
 	}{{"apt", withApt}, {"dnf", withDnf}, {"distro and existing", withOtherSources}, {"busy package manager", withBusyApt}} {
 		t.Run(scenario.name, func(t *testing.T) {
 			t.Parallel()
-			scenario.run(t, &rig{machines[i], Step{Node: machines[i].Node, Spec: testSpec(), Downloads: &download.Client{HTTP: l.HTTPClient()}}})
+			spec := testSpec()
+			spec.Config.KeyFingerprints = l.DockerKeyFingerprints
+			scenario.run(t, &rig{machines[i], Step{Node: machines[i].Node, Spec: spec, Downloads: &download.Client{HTTP: l.HTTPClient()}}})
 		})
 	}
 }
 
 func withApt(t *testing.T, r *rig) {
+	unpinned := r.Step
+	unpinned.Spec.Config.KeyFingerprints = nil
+	require.ErrorContains(t, steptest.Apply(t, step.New(unpinned)).Err, "the pinned one is "+debFingerprint)
+	assert.Empty(t, r.MustRun(t, "find /etc/apt -name 'bootstrap-*'"))
+
 	r.MustRun(t, `mkdir /etc/docker; echo '{"registry-mirrors": ["https://mirror.example.test"]}' >/etc/docker/daemon.json`)
 	assert.Empty(t, r.confirmations(t))
 	r.conform(t, "systemctl stop docker; apt-mark unhold docker-ce")

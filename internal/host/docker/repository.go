@@ -1,7 +1,6 @@
 package docker
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -71,15 +70,21 @@ type repository struct {
 func (s Spec) Packages(ctx context.Context, downloads *download.Client, release Release, arch string) ([]bundle.Item, error) {
 	distribution, name, _ := strings.Cut(string(release), "/")
 	r := repository{url: s.Config.Repository + "/" + distribution, downloads: downloads}
-	key, err := r.get(ctx, "gpg", "")
+	text, err := r.get(ctx, "gpg", "")
 	if err != nil {
 		return nil, err
 	}
-	if r.keys, err = openpgp.ReadArmoredKeyRing(bytes.NewReader(key)); err != nil {
-		return nil, r.distrust(fmt.Errorf("its signing key cannot be read: %w", err))
-	}
-	read := r.rpmOffers
+	family := host.RedHat
 	if distribution == "debian" || distribution == "ubuntu" {
+		family = host.Debian
+	}
+	key, err := s.trustedKeys(r.url+"/gpg", family, text)
+	if err != nil {
+		return nil, err
+	}
+	r.keys = key.keys
+	read := r.rpmOffers
+	if family == host.Debian {
 		read = r.debOffers
 	}
 	offers, err := read(ctx, name, arch)

@@ -50,8 +50,9 @@ func TestPackagesFollowOnlyASignedIndex(t *testing.T) {
 	site.File("/ubuntu/gpg", public)
 	site.File("/ubuntu/dists/noble/InRelease", signed.String())
 	site.File("/ubuntu/dists/noble/stable/binary-arm64/Packages", index)
+	pinned := []string{fingerprintOf(entity)}
 	packages := func(arch string) ([]bundle.Item, error) {
-		spec := Spec{Config: config.Docker{Repository: site.URL}, Accepted: []string{"28.1"}}
+		spec := Spec{Config: config.Docker{Repository: site.URL, KeyFingerprints: pinned}, Accepted: []string{"28.1"}}
 		return spec.Packages(t.Context(), &download.Client{HTTP: site.Client()}, "ubuntu/noble", arch)
 	}
 
@@ -66,7 +67,11 @@ func TestPackagesFollowOnlyASignedIndex(t *testing.T) {
 	site.File("/ubuntu/dists/noble/stable/binary-arm64/Packages", index+"\n")
 	_, err = packages("arm64")
 	require.ErrorContains(t, err, "wrong checksum")
-	_, stranger := signer(t)
+	pinned = nil
+	_, err = packages("arm64")
+	require.ErrorContains(t, err, "the pinned one is "+debFingerprint)
+	strangerKey, stranger := signer(t)
+	pinned = []string{fingerprintOf(strangerKey)}
 	site.File("/ubuntu/gpg", stranger)
 	_, err = packages("arm64")
 	require.ErrorContains(t, err, "cannot be trusted")

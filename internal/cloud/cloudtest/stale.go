@@ -2,6 +2,7 @@ package cloudtest
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -49,7 +50,10 @@ func colleague(t *testing.T, b *Bench) {
 	b.Dir = ours
 	require.Contains(t, fail.HintOf(b.Plan(onePool, older).Err), "Set kubernetes_version to 1.32")
 	require.Equal(t, step.Unchanged, b.Plan(onePool, newer).Outcome)
-	require.Equal(t, "pool db", b.Plan(twoPools, newer).Changes[0].Subject)
+	require.Eventually(t, func() bool { // a pool that was ordered a moment ago is first waited for
+		changes := b.Plan(twoPools, newer).Changes
+		return len(changes) == 1 && changes[0].Subject == "pool db"
+	}, time.Minute, 200*time.Millisecond)
 
 	// A copy of the state under another name is not that cluster's.
 	copied := b.Hosted(onePool)

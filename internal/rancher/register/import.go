@@ -56,7 +56,8 @@ func (i *Import) Observe(ctx context.Context) (seen ImportState, err error) {
 		return seen, fmt.Errorf("%s: %w", i.ManagerName, err)
 	}
 	if seen.serverURL == "" {
-		return seen, fail.Hint(fmt.Errorf("%s has no Rancher with a server URL yet", i.ManagerName), "Run `bootstrap up --only %s` first.", i.ManagerName)
+		return seen, fail.Hint(fmt.Errorf("%s has no Rancher with a server URL yet", i.ManagerName),
+			"Run `bootstrap up --only %s` first. If its rancher.url is keep, give the URL there.", i.ManagerName)
 	}
 	if seen.registration, err = i.findRegistration(ctx); err != nil {
 		return seen, err

@@ -72,7 +72,10 @@ func TestRKE2(t *testing.T) {
 	s.then("Rancher takes a login behind our leaf", func(t *testing.T) {
 		u.tunnel(t)
 		u.browser(t, "r.example.test").requireLogin(t, u.output(t, "admin-password"))
-		require.Regexp(t, `(?s)2 of 2 members healthy.*rancher 2\.14\.3.*cert-manager v1\.21\.1`, u.run(t, 0, "status").stdout)
+		require.Regexp(t, `(?s)2 of 2 members healthy.*rancher 2\.14\.3.*cert-manager v1\.21\.1`, u.healthyStatus(t))
+		onFirstNode(t, l, "kubectl cordon w1")
+		u.requireProblems(t, "node w1: cordoned")
+		onFirstNode(t, l, "kubectl uncordon w1")
 	})
 
 	s.then("a second plan is empty, and other state is refused", func(t *testing.T) {

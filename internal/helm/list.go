@@ -22,10 +22,12 @@ type Summary struct {
 	Status    string `json:"status"`
 	// Values are the ones that were set. They may hold secrets.
 	Values map[string]any `json:"-"`
+	// Manifest holds the objects that the chart made, Secrets too.
+	Manifest string `json:"-"`
 }
 
 func summaryOf(r *release.Release) Summary {
-	return Summary{r.Name, r.Namespace, r.Chart.Name(), r.Chart.Metadata.Version, r.Version, r.Info.Status.String(), r.Config}
+	return Summary{r.Name, r.Namespace, r.Chart.Name(), r.Chart.Metadata.Version, r.Version, r.Info.Status.String(), r.Config, r.Manifest}
 }
 
 // Deployed returns the revision of a release that was last deployed, or the zero Summary.

@@ -1,0 +1,104 @@
+// Package health reads how a cluster is doing from the things that run: its nodes, etcd, API servers, pods and
+// certificates. No stored record counts as evidence, and neither does a release's own status.
+package health
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
+	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
+)
+
+// A Report is what `bootstrap status` shows of one cluster.
+type Report struct {
+	Name string `json:"name"`
+	// Healthy means that everything could be read, and that there are no Problems.
+	Healthy    bool                `json:"healthy"`
+	Problems   []string            `json:"problems"`
+	Nodes      []Node              `json:"nodes"`
+	Etcd       []engine.EtcdMember `json:"etcd,omitempty"`
+	APIServers []APIServer         `json:"api_servers,omitempty"`
+	Releases   []Release           `json:"releases"`
+	Expiry     Expiry              `json:"earliest_certificate_expiry,omitzero"`
+}
+
+// Read returns what it has read so far with an error.
+func Read(ctx context.Context, target *playbook.Target) (*Report, error) {
+	r := &Report{Name: target.Name, Problems: []string{}, Nodes: []Node{}, Releases: []Release{}}
+	err := r.read(ctx, target)
+	r.Healthy = err == nil && len(r.Problems) == 0
+	return r, err
+}
+
+func (r *Report) read(ctx context.Context, target *playbook.Target) error {
+	api := target.API
+	if target.Engine != nil {
+		if err := r.readMachines(ctx, target); err != nil {
+			return err
+		}
+		api = r.readyAPI(api)
+	}
+	if err := r.readNodes(ctx, api, target); err != nil {
+		return err
+	}
+	if err := r.readWorkloads(ctx, api, target); err != nil {
+		return err
+	}
+	return r.readIngressCertificate(ctx, api, target)
+}
+
+// readMachines asks what needs no API. The questions run side by side, since each waits for a dead node.
+func (r *Report) readMachines(ctx context.Context, target *playbook.Target) error {
+	credentials, err := target.Engine.Credentials(ctx)
+	if err != nil {
+		return err
+	}
+	var group sync.WaitGroup
+	var etcdErr error
+	group.Go(func() { r.Etcd, etcdErr = target.Engine.Etcd(ctx) })
+	group.Go(func() { r.APIServers = askAPIServers(ctx, target.Engine.Site, credentials) })
+	err = r.readEngineCertificates(ctx, target)
+	group.Wait()
+	for _, member := range r.Etcd {
+		if !member.Healthy {
+			r.problem("etcd on %s is unhealthy: %s", member.Node, member.Problem)
+		}
+	}
+	for _, server := range r.APIServers {
+		if !server.Ready {
+			r.problem("the API server on %s is not ready: %s", server.Node, server.Problem)
+		}
+	}
+	return errors.Join(etcdErr, err)
+}
+
+// readyAPI avoids a server that listens and cannot answer, as one does whose own etcd is dead.
+func (r *Report) readyAPI(otherwise *kube.Cluster) *kube.Cluster {
+	for _, server := range r.APIServers {
+		if server.Ready {
+			return server.api
+		}
+	}
+	return otherwise
+}
+
+func (r *Report) problem(format string, args ...any) {
+	r.Problems = append(r.Problems, fmt.Sprintf(format, args...))
+}
+
+// Clean passes what quotes a node or a server through a filter for secrets.
+func (r *Report) Clean(clean func(string) string) {
+	for i := range r.Problems {
+		r.Problems[i] = clean(r.Problems[i])
+	}
+	for i := range r.Etcd {
+		r.Etcd[i].Problem = clean(r.Etcd[i].Problem)
+	}
+	for i := range r.APIServers {
+		r.APIServers[i].Problem = clean(r.APIServers[i].Problem)
+	}
+}

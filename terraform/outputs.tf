@@ -4,7 +4,7 @@ output "cluster_provisioned" {
 }
 
 output "admin_password" {
-  description = "The admin password that Rancher was installed with. It is null on a computer where the module has not run."
+  description = "The admin password that Rancher was installed with. It is null on a computer where the module has not run. A root output of it must be marked sensitive."
   sensitive   = true
 
   # The empty piece of the id keeps the path unknown, and so the file unread, until the command has written it.

@@ -20,7 +20,7 @@ func (r *Reporter) CanAsk() bool {
 	return in && out
 }
 
-// A Proposal is the changes to one cluster that need agreement.
+// A Proposal is the changes to one cluster that need agreement, and the steps whose result is Deferred.
 type Proposal struct {
 	Cluster string
 	Changes step.Results
@@ -33,7 +33,7 @@ func (r *Reporter) Confirm(ctx context.Context, proposals ...Proposal) error {
 		for _, proposal := range proposals {
 			needing = append(needing, proposal.Changes...)
 		}
-		return fail.Hint(errors.New("these changes need confirmation, and there is no terminal to ask on:\n"+strings.TrimRight(r.planText(needing), "\n")),
+		return fail.Hint(errors.New("these changes need confirmation, and there is no terminal to ask on:\n"+strings.TrimRight(r.proposalText(needing), "\n")),
 			"Review them, then run the same command with --yes.")
 	}
 	answer, err := r.AskAbout(ctx, proposals, "Make these changes? [y/N] ")
@@ -50,12 +50,29 @@ func (r *Reporter) Confirm(ctx context.Context, proposals ...Proposal) error {
 func (r *Reporter) AskAbout(ctx context.Context, proposals []Proposal, question string) (string, error) {
 	var text strings.Builder
 	for _, proposal := range proposals {
-		text.WriteString(proposal.Cluster + ":\n" + r.planText(proposal.Changes))
+		text.WriteString(proposal.Cluster + ":\n" + r.proposalText(proposal.Changes))
 	}
 	return r.ask(ctx, text.String()+question, func(int) (string, error) {
 		line, err := bufio.NewReader(r.Stdin).ReadString('\n')
 		return strings.TrimSpace(line), err
 	})
+}
+
+// proposalText sets the deferred steps apart, so that the list cannot be taken for all that the run will do.
+func (r *Reporter) proposalText(results step.Results) string {
+	var planned, deferred step.Results
+	for _, result := range results {
+		if result.Outcome == step.Deferred {
+			deferred = append(deferred, result)
+		} else {
+			planned = append(planned, result)
+		}
+	}
+	if len(deferred) == 0 {
+		return r.planText(planned)
+	}
+	return r.planText(planned) + "  These steps cannot be planned until earlier ones have run, and may change more:\n" +
+		indent(r.planText(deferred), "  ")
 }
 
 // AskSecret reads a line without echo, and hides it from then on.

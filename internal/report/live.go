@@ -34,12 +34,8 @@ func (b *board) update(rec record) {
 	case i < 0:
 	case rec.Type == step.EventFinished:
 		b.rows = slices.Delete(b.rows, i, i+1)
-	case rec.Type == step.EventStatus:
-		b.rows[i].status = rec.Message
-	case rec.Type == step.EventApplying:
-		b.rows[i].status = changeText(rec.Changes[0])
-	case rec.Type == step.EventProgress:
-		b.rows[i].status = rec.progress()
+	case rec.activity() != "":
+		b.rows[i].status = rec.activity()
 	}
 }
 

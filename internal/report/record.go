@@ -97,7 +97,7 @@ func (r *Reporter) errorRecords(err error, within record) []record {
 			records = append(records, r.errorRecords(task.Err, inner)...)
 			records[len(records)-1].Evidence = r.secrets.clean(task.Evidence)
 		} else {
-			inner.Message, inner.Hint = r.secrets.clean(one.Error()), r.secrets.clean(fail.HintOf(one))
+			inner.Message, inner.Hint = r.secrets.clean(one.Error()), r.advice(fail.HintOf(one))
 			records = append(records, inner)
 		}
 	}

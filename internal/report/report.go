@@ -35,6 +35,8 @@ type Options struct {
 type Reporter struct {
 	Options
 	secrets redactor
+	// terraform says that the Terraform module has started the program.
+	terraform bool
 	// asking lets one question at a time have the terminal.
 	asking sync.Mutex
 	// unanswered is the read of a question that was withdrawn, or nil. A read from a terminal cannot be stopped.
@@ -46,7 +48,9 @@ type Reporter struct {
 	held   *[]byte
 	warned map[string]bool
 	spoke  map[string]utterance
-	closed chan struct{}
+	// running has the tasks under way, by title.
+	running map[string]*runningTask
+	closed  chan struct{}
 	// unwritten is the first failure to write to stdout.
 	unwritten error
 }
@@ -58,7 +62,8 @@ type utterance struct {
 
 // New starts a Reporter. Close stops it.
 func New(options Options) *Reporter {
-	r := &Reporter{Options: options, warned: map[string]bool{}, spoke: map[string]utterance{}, closed: make(chan struct{})}
+	r := &Reporter{Options: options, warned: map[string]bool{}, spoke: map[string]utterance{}, closed: make(chan struct{}),
+		running: map[string]*runningTask{}, terraform: os.Getenv(terraformVariable) != ""}
 	if fd, ok := terminal(options.Stderr); ok && os.Getenv("TERM") != "dumb" {
 		r.board = &board{out: options.Stderr, size: func() (int, int) {
 			if width, height, err := term.GetSize(fd); err == nil && width > 0 {
@@ -66,8 +71,9 @@ func New(options Options) *Reporter {
 			}
 			return 80, 24
 		}}
-		go r.refresh()
+		go r.every(refreshEvery, func() { r.Progress("") })
 	}
+	go r.every(time.Second, r.heartbeat)
 	return r
 }
 
@@ -79,13 +85,13 @@ func terminal(stream any) (fd int, ok bool) {
 	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
 }
 
-func (r *Reporter) refresh() {
-	for ticks := time.Tick(refreshEvery); ; {
+func (r *Reporter) every(interval time.Duration, do func()) {
+	for ticks := time.Tick(interval); ; {
 		select {
 		case <-r.closed:
 			return
 		case <-ticks:
-			r.Progress("")
+			do()
 		}
 	}
 }
@@ -95,6 +101,7 @@ func (r *Reporter) Close() {
 	close(r.closed)
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	clear(r.running)
 	if r.board != nil {
 		r.board.rows = nil
 		r.board.redraw("")
@@ -121,16 +128,18 @@ func (r *Reporter) Sink(cluster string, phase Phase, log io.Writer) step.Sink {
 		if r.board != nil {
 			r.board.update(rec)
 		}
-		if r.repeats(rec) {
+		if r.track(rec, log); r.repeats(rec) {
 			return
 		}
-		_, _ = io.WriteString(log, indent(rec.lines(), rec.Time.Format("15:04:05.000 ")))
+		rec.writeTo(log)
 		if r.JSON && phase != "" {
 			if rec.Type != step.EventLog || r.Verbose {
 				r.emit(rec)
+				r.shown(rec)
 			}
 		} else if r.Verbose || r.worthALine(rec) {
 			r.progress(rec.lines())
+			r.shown(rec)
 		}
 	}
 }
@@ -144,8 +153,11 @@ func (r *Reporter) repeats(rec record) bool {
 		defer func() { r.warned[key+rec.Message] = true }()
 		return r.warned[key+rec.Message]
 	case step.EventStatus:
+		// Outside a task there is no heartbeat, so there a status is said again after a while.
+		if last.message == rec.Message && (r.running[rec.title()] != nil || rec.Time.Sub(last.at) < quietFor) {
+			return true
+		}
 		r.spoke[key] = utterance{rec.Time, rec.Message}
-		return last.message == rec.Message
 	case step.EventProgress:
 		if rec.Done != rec.Total && rec.Time.Sub(last.at) < time.Second {
 			return true

@@ -87,7 +87,7 @@ func TestJSONIsOneEventALineAndNothingElse(t *testing.T) {
 	require.Equal(t, []string{
 		`{"cluster":"mgmt","message":"w","node":"10.0.1.6","phase":"apply","step":"docker","type":"warning"}`,
 		`{"cluster":"mgmt","node":"10.0.1.6","outcome":"changed","phase":"apply","seconds":1.5,"step":"docker","type":"finished"}`,
-		`{"cluster":"mgmt","phase":"apply","summary":{"changes":0,"converged":true,"url":"https://r"},"type":"summary"}`,
+		`{"cluster":"mgmt","phase":"apply","summary":{"changes":1,"converged":true,"url":"https://r"},"type":"summary"}`,
 	}, got)
 	require.Empty(t, stderr.String())
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"text/tabwriter"
@@ -16,6 +17,8 @@ type Summary struct {
 	Changes   int  `json:"changes"`
 	// Deferred counts the steps that a plan cannot see yet.
 	Deferred int `json:"deferred,omitempty"`
+	// NotReady counts the steps that have nothing to change, and wait for something.
+	NotReady int `json:"not_ready,omitempty"`
 	Access
 	Timings *Timings `json:"timings,omitempty"`
 }
@@ -35,9 +38,52 @@ func summarise(results step.Results) *Summary {
 	for _, result := range results {
 		if result.Outcome == step.Deferred {
 			summary.Deferred++
+		} else if onlyWaits(result) {
+			summary.NotReady++
 		}
 	}
 	return summary
+}
+
+func onlyWaits(result step.Result) bool { return result.Waiting != "" && len(result.Changes) == 0 }
+
+// summariseDone counts what was done, and nothing that was only planned. An operation's result may have no outcome.
+func summariseDone(results step.Results) *Summary {
+	summary := &Summary{Converged: true}
+	for _, result := range results {
+		switch result.Outcome {
+		case step.Changed:
+			summary.Changes += max(1, len(result.Changes))
+		case step.Unchanged, "":
+			summary.Changes += len(result.Changes)
+		default:
+			summary.Converged = false
+		}
+	}
+	return summary
+}
+
+// verdict is the last line of a plan that is not empty.
+func verdict(summary *Summary, results step.Results) string {
+	var parts, waits []string
+	if summary.Changes > 0 {
+		parts = append(parts, count(summary.Changes, "change")+" to make")
+	}
+	for _, result := range results {
+		if onlyWaits(result) {
+			waits = append(waits, result.Key.String())
+		}
+	}
+	if len(waits) > 0 {
+		parts = append(parts, count(len(waits), "step")+" not ready ("+strings.Join(waits, ", ")+")")
+	}
+	if summary.Deferred > 0 {
+		parts = append(parts, count(summary.Deferred, "step")+" known later")
+	}
+	if last := len(parts) - 1; last > 0 {
+		parts[last] = "and " + parts[last]
+	}
+	return cmp.Or(strings.Join(parts, ", "), "Not every step could be planned") + "."
 }
 
 // Plan prints what `up` would do.
@@ -48,16 +94,14 @@ func (r *Reporter) Plan(cluster string, results step.Results) {
 		r.emitSummary(cluster, Planning, summary)
 	case summary.Converged:
 		r.Print("%s: no changes\n", cluster)
-	case summary.Deferred > 0:
-		r.Print("%s\n%s\n%s to make, and %s known later.\n", cluster, r.planText(results), count(summary.Changes, "change"), count(summary.Deferred, "step"))
 	default:
-		r.Print("%s\n%s\n%s to make.\n", cluster, r.planText(results), count(summary.Changes, "change"))
+		r.Print("%s\n%s\n%s\n", cluster, r.planText(results), verdict(summary, results))
 	}
 }
 
 // Done prints what `up` did, and how to use the cluster.
 func (r *Reporter) Done(cluster string, results step.Results, took time.Duration, access Access) {
-	summary := summarise(results)
+	summary := summariseDone(results)
 	summary.Access = access
 	details := access.table()
 	if r.Timings {
@@ -73,7 +117,7 @@ func (r *Reporter) Done(cluster string, results step.Results, took time.Duration
 
 // Gone prints that a cluster has been taken away.
 func (r *Reporter) Gone(cluster string, results step.Results) {
-	if summary := summarise(results); r.JSON {
+	if summary := summariseDone(results); r.JSON {
 		r.emitSummary(cluster, Applying, summary)
 	} else {
 		r.Print("%s: removed, with %s\n", cluster, count(summary.Changes, "change"))

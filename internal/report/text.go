@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
@@ -43,13 +44,36 @@ func (rec record) lines() string {
 		return prefix + "started\n"
 	case typeError:
 		return "error: " + prefix + strings.ReplaceAll(rec.Message, "\n", "\n    ") + "\n" + indent(rec.Evidence, "    | ") + indent(rec.Hint, "  ")
-	default:
-		return prefix + rec.Message + "\n"
 	}
+	if rec.Seconds > 0 {
+		return prefix + rec.Message + " (" + rec.elapsed() + " so far)\n"
+	}
+	return prefix + rec.Message + "\n"
+}
+
+func (rec record) writeTo(log io.Writer) {
+	_, _ = io.WriteString(log, indent(rec.lines(), rec.Time.Format("15:04:05.000 ")))
+}
+
+// activity is what a record says that its task is doing, or "".
+func (rec record) activity() string {
+	switch {
+	case rec.Type == step.EventStatus:
+		return rec.Message
+	case rec.Type == step.EventApplying && len(rec.Changes) > 0:
+		return changeText(rec.Changes[0])
+	case rec.Type == step.EventProgress:
+		return rec.progress()
+	}
+	return ""
+}
+
+func (rec record) elapsed() string {
+	return duration(time.Duration(rec.Seconds * float64(time.Second)))
 }
 
 func (rec record) ending() string {
-	took := " (" + duration(time.Duration(rec.Seconds*float64(time.Second))) + ")"
+	took := " (" + rec.elapsed() + ")"
 	switch rec.Outcome {
 	case step.Changed:
 		return "done" + took
@@ -106,7 +130,7 @@ func (r *Reporter) planText(results step.Results) string {
 		for _, change := range r.cleanChanges(result.Changes) {
 			text.WriteString(indent(changeBlock(change), "    "))
 		}
-		if result.Waiting != "" && len(result.Changes) == 0 {
+		if onlyWaits(result) {
 			text.WriteString(indent("… waiting for "+r.secrets.clean(result.Waiting), "    "))
 		}
 	}

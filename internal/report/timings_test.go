@@ -23,6 +23,7 @@ func TestTimings(t *testing.T) {
 			{Key: step.Key{Step: "certificate"}, Started: at(3), Elapsed: time.Millisecond},
 		}
 		r, stdout, _ := newReporter(false, false)
+		defer r.Close()
 		r.Timings = true
 		r.Done("mgmt", results, took, Access{})
 		require.Equal(t, `mgmt: no changes in 1m0s
@@ -35,6 +36,7 @@ func TestTimings(t *testing.T) {
 `, stdout.String())
 
 		r, stdout, _ = newReporter(true, false)
+		defer r.Close()
 		r.Timings = true
 		r.Done("mgmt", results, took, Access{})
 		var line struct{ Summary Summary }

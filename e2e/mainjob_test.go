@@ -68,7 +68,8 @@ func TestThreeNodesThroughAJumpHost(t *testing.T) {
 
 	s.then("the next up finishes with the same CA and password", func(t *testing.T) {
 		summary := u.run(t, 0, "up", "--verbose").stdout
-		for _, want := range []string{"https://rancher.example.test", "bootstrap tunnel", "kube_config_rancher-cluster.yml", "SHA-256", "output admin-password", stateDir} {
+		for _, want := range []string{"https://rancher.example.test", "bootstrap tunnel", "kube_config_rancher-cluster.yml", "SHA-256", "output admin-password", stateDir,
+			"kubectl --kubeconfig kube_config_rancher-cluster.yml --context rancher-cluster-tunnel"} {
 			require.Contains(t, summary, want)
 		}
 		require.Equal(t, []string{ca, kubeCA, password}, []string{u.output(t, "ca"), nodeCA(t), u.output(t, "admin-password")})
@@ -103,11 +104,13 @@ func TestThreeNodesThroughAJumpHost(t *testing.T) {
 		before, written := running(t, l), files(t, l)
 		require.Contains(t, u.run(t, 0, "plan").stdout, "no changes")
 		require.Contains(t, u.with("HTTPS_PROXY=http://127.0.0.1:9").run(t, 0, "up").stdout, "no changes")
+		require.NotRegexp(t, `https://|Login`, u.run(t, 0, "up", "--until", "kubernetes").stdout)
 		require.Equal(t, written, files(t, l))
 		require.Equal(t, before, running(t, l))
 	})
 
 	s.then("status, check and ssh", func(t *testing.T) {
+		require.Regexp(t, `(?s)3 of 3 members healthy.*API servers +3 of 3 ready`, u.healthyStatus(t))
 		var status struct {
 			Clusters []struct {
 				Nodes []struct {
@@ -121,7 +124,9 @@ func TestThreeNodesThroughAJumpHost(t *testing.T) {
 		require.Len(t, status.Clusters[0].Nodes, 3)
 		require.True(t, status.Clusters[0].Nodes[2].Ready)
 		require.Contains(t, status.Clusters[0].Releases, struct{ Name, Status string }{"rancher", "deployed"})
-		require.Contains(t, u.run(t, 0, "status").stdout, "3 of 3 members healthy")
+		onFirstNode(t, l, "kubectl cordon "+l.Nodes[1].Address)
+		u.requireProblems(t, "node "+l.Nodes[1].Address+": cordoned")
+		onFirstNode(t, l, "kubectl uncordon "+l.Nodes[1].Address)
 		require.Contains(t, u.run(t, 0, "check").stdout, "ours")
 		require.Equal(t, outcome{"a\x00b\r\n", "oops\n"}, u.feed(t, "a\x00b\r\n", 7, "ssh", l.Nodes[1].Address, "--", "cat; echo oops >&2; exit 7"))
 	})
@@ -148,6 +153,7 @@ func TestThreeNodesThroughAJumpHost(t *testing.T) {
 		l.Nodes[1].MustRun(t, "rm /usr/local/bin/helm")
 		l.Nodes[2].MustRun(t, "systemctl stop docker")
 		onFirstNode(t, l, "kubectl -n cattle-system delete deployment rancher")
+		u.requireProblems(t, "Deployment cattle-system/rancher: it is missing")
 		plan := u.run(t, 2, "plan").stdout
 		require.Regexp(t, `tools on `+l.Nodes[1].Address+`\n.*/usr/local/bin/helm`, plan)
 		require.Regexp(t, `docker on `+l.Nodes[2].Address+`\n.*(stopped|start)`, plan)
@@ -156,6 +162,13 @@ func TestThreeNodesThroughAJumpHost(t *testing.T) {
 		u.run(t, 0, "plan")
 		l.Nodes[1].MustRun(t, "/usr/local/bin/helm version")
 		require.Equal(t, "3", onFirstNode(t, l, "kubectl -n cattle-system get deployment rancher -o jsonpath={.status.readyReplicas}"))
+	})
+
+	s.then("status shows a dead etcd member", func(t *testing.T) {
+		l.Nodes[2].MustRun(t, "docker stop etcd")
+		u.requireProblems(t, "etcd on "+l.Nodes[2].Address+" is unhealthy")
+		l.Nodes[2].MustRun(t, "docker start etcd")
+		u.healthyStatus(t)
 	})
 
 	s.then("lost or damaged state is refused", func(t *testing.T) {

@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,8 +18,11 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/helm"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
+	"github.com/bootstrap-k8s/bootstrap/internal/rancher"
 	"github.com/bootstrap-k8s/bootstrap/internal/report"
+	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -33,7 +38,7 @@ Without a name, print where everything is, and no secret.`,
 		RunE: func(command *cobra.Command, args []string) error {
 			return a.withOne(command.Context(), func(ctx context.Context, target *playbook.Target) error {
 				if len(args) == 0 {
-					return a.out.Access(a.access(target))
+					return a.out.Access(a.access(target, mayHaveRancher(ctx, target)))
 				}
 				value, err := output(ctx, target, args[0])
 				if err != nil {
@@ -75,14 +80,14 @@ func output(ctx context.Context, target *playbook.Target, name string) (string, 
 }
 
 // access gathers what a person needs after `up`. It connects to nothing, and leaves out what does not exist yet.
-func (a *app) access(target *playbook.Target) report.Access {
+func (a *app) access(target *playbook.Target, hasRancher bool) report.Access {
 	access := report.Access{StateDir: target.State.Root()}
 	note := func(label, format string, args ...any) {
 		access.Notes = append(access.Notes, [2]string{label, fmt.Sprintf(format, args...)})
 	}
 	_, err := os.Stat(target.KubeconfigPath())
 	built, hidden := err == nil || target.Provider == config.ProviderExisting, len(target.Hosts) > 0 && target.Hosts[0].SSH.Proxied()
-	if address, err := target.RancherURL(); built && address != "" && err == nil {
+	if address, err := target.RancherURL(); built && hasRancher && address != "" && err == nil {
 		access.URL = address
 		note("Rancher", "%s", address)
 		if hidden {
@@ -94,7 +99,7 @@ func (a *app) access(target *playbook.Target) report.Access {
 		access.Kubeconfig = target.KubeconfigPath()
 		note("Kubeconfig", "%s", shortPath(access.Kubeconfig))
 		if hidden {
-			note("", "through `bootstrap tunnel`: kubectl --context %s", engine.TunnelContext(target.Name))
+			note("", "through `bootstrap tunnel`: %s", kubectlThroughTunnel(target))
 		}
 	}
 	if identity, err := target.Certificate.Identity(); err == nil && identity.Root != nil {
@@ -108,6 +113,32 @@ func (a *app) access(target *playbook.Target) report.Access {
 	return access
 }
 
+// mayHaveRancher is false if the cluster says that it has none. Where things are is worth knowing while it is down.
+func mayHaveRancher(ctx context.Context, target *playbook.Target) bool {
+	if target.Rancher == nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	deployed, err := helm.Deployed(ctx, target.API, rancher.Namespace, rancher.Release)
+	return err != nil || deployed.Name != ""
+}
+
+// kubectlThroughTunnel is a command line that works as it is printed, in the current folder.
+func kubectlThroughTunnel(target *playbook.Target) string {
+	return "kubectl --kubeconfig " + shellWord(shortPath(target.KubeconfigPath())) +
+		" --context " + shellWord(engine.TunnelContext(target.Name))
+}
+
+var plainWord = regexp.MustCompile(`^[\w./-]+$`)
+
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return ssh.Quote(text)
+}
+
 // throughTunnel says how a browser reaches Rancher on a local port. Only a name can keep the certificate valid there.
 func throughTunnel(address string, port int) string {
 	parsed, err := url.Parse(address)
@@ -119,6 +150,10 @@ func throughTunnel(address string, port int) string {
 	return fmt.Sprintf("open https://127.0.0.1:%d (the browser warns, since the certificate is for another address)", port)
 }
 
+// done names Rancher only if this run has seen it answer, which is what the step admin does.
 func (r *run) done(results step.Results) {
-	r.out.Done(r.target.Name, results, time.Since(r.start), r.access(r.target))
+	answered := slices.ContainsFunc(results, func(result step.Result) bool {
+		return result.Key == step.Key{Step: "admin"} && step.Results{result}.Converged()
+	})
+	r.out.Done(r.target.Name, results, time.Since(r.start), r.access(r.target, answered))
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
 )
@@ -53,7 +52,7 @@ func (a *app) tunnel(ctx context.Context, target *playbook.Target) error {
 	if ports.API, err = a.forward(ctx, group, target.Tunnel.APIPort, "api_port", target.Engine.DialAPI); err != nil {
 		return err
 	}
-	text := fmt.Sprintf("API      %s: kubectl --kubeconfig %s --context %s\n", ports.API, shortPath(target.State.KubeconfigPath()), engine.TunnelContext(target.Name))
+	text := fmt.Sprintf("API      %s: %s\n", ports.API, kubectlThroughTunnel(target))
 	if target.Rancher != nil {
 		address, err := target.RancherURL()
 		if err != nil {

@@ -85,6 +85,14 @@ func TestTheMainJobWithoutTheInternet(t *testing.T) {
 	node.ShareDockerImages(t)
 	u.offline(t, 0, "up")
 	u.offline(t, 0, "plan")
+	require.Contains(t, u.run(t, 0, "up").stdout, "no changes", "the cluster stays air-gapped without its bundle")
+	// Rancher's value is all that a cluster shows of a bundle that it got before there were records.
+	node.MustRun(t, "rm /var/lib/rancher/rke/bootstrap-air-gap.json")
+	require.NoError(t, os.Remove(filepath.Join(u.dir, ".bootstrap/far/air-gap.json")))
+	u.run(t, 0, "plan")
+	node.MustRun(t, "rm /usr/local/bin/kubectl")
+	require.Regexp(t, `air-gapped, as Rancher's value`, u.run(t, 1, "up", "--yes").stderr)
+	u.offline(t, 0, "up")
 
 	u.tunnel(t)
 	u.browser(t, "rancher.example.test").requireLogin(t, u.output(t, "admin-password"))
@@ -151,7 +159,8 @@ func TestRKE2GetsArchivesThatContainerdImports(t *testing.T) {
 		"/rke2.tar.gz": "never unpacked", "/sums": fmt.Sprintf("%x", sha256.Sum256([]byte("never unpacked"))),
 		list("core"): "docker.io/rancher/mirrored-pause:3.6\n", list("canal"): "docker.io/rancher/hardened-calico:v3\n", list("traefik"): "docker.io/rancher/hardened-traefik:v3\n",
 	})
-	configure("provider: rke2", fmt.Sprintf("tools: {rke2: {url: '%s/rke2.tar.gz', checksum_url: '%[1]s/sums'}}", release))
+	tools := fmt.Sprintf("tools: {rke2: {url: '%s/rke2.tar.gz', checksum_url: '%[1]s/sums'}}", release)
+	configure("provider: rke2", tools)
 	containerd, err := filepath.Glob(filepath.Join(filepath.Dir(filepath.Dir(u.lab.KeyPath)), "docker/containerd.io/*/usr/bin/c*"))
 	require.NoError(t, err)
 	install(t, node, containerd...)
@@ -159,6 +168,18 @@ func TestRKE2GetsArchivesThatContainerdImports(t *testing.T) {
 
 	u.offline(t, 0, "up", "--until", "tools")
 	u.offline(t, 0, "plan", "--until", "tools")
+	u.run(t, 0, "plan", "--until", "tools")
+	colleague := newUser(t, u.lab)
+	colleague.write(t, "bootstrap.yaml", u.read(t, "bootstrap.yaml"))
+	require.Regexp(t, `air-gapped, as \S+/bootstrap-air-gap.json on`, colleague.run(t, 1, "up", "--yes").stderr)
+	node.MustRun(t, "rm /var/lib/rancher/rke2/bootstrap-air-gap.json")
+	require.Regexp(t, `air-gapped, as \S+\.tar on`, colleague.run(t, 1, "up", "--yes").stderr)
+	colleague.run(t, 0, "up", "--online", "--until", "tools")
+	u.run(t, 2, "plan")
+
+	configure("provider: rke2", tools,
+		`addons: [{id: eager, use: manifest, with: {objects: [{apiVersion: v1, kind: Pod, metadata: {name: eager}, spec: {containers: [{name: eager, image: "rancher/mirrored-pause:3.6", imagePullPolicy: Always}]}}]}}]`)
+	require.Contains(t, u.offline(t, 1, "up").stderr, "will not start offline")
 	require.Zero(t, attempts())
 	require.Equal(t, "docker.io/rancher/hardened-calico:v3\ndocker.io/rancher/hardened-traefik:v3\ndocker.io/rancher/mirrored-pause:3.6\n"+
 		"quay.io/jetstack/cert-manager-cainjector:v1.21.1\nquay.io/jetstack/cert-manager-controller:v1.21.1\nquay.io/jetstack/cert-manager-webhook:v1.21.1\n",

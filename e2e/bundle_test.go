@@ -72,6 +72,40 @@ func TestChartsAndManifestsComeFromABundle(t *testing.T) {
 	require.Contains(t, api.Kubectl(t, "get", "configmap/web", "cronjob/nightly", "-o", "name"), "cronjob")
 	require.Empty(t, site.Requests())
 
+	colleague := u
+	colleague.dir, colleague.home = t.TempDir(), t.TempDir()
+	for _, who := range []user{u, colleague} {
+		who.writeAddons(t, api, "far", chart("~1.2"), manifest(url))
+		require.Regexp(t, `(?s)air-gapped.*would download.*--bundle FILE.*--online`, who.run(t, 1, "up", "--yes").stderr)
+		who.run(t, 0, "status")
+	}
+	require.Empty(t, site.Requests())
+	require.Contains(t, u.run(t, 1, "up", "--online", "--bundle", "site.tar").stderr, "one of the two")
+	require.Contains(t, u.run(t, 2, "plan", "--online").stdout, "- record of the air gap")
+	u.run(t, 1, "plan")
+	u.run(t, 0, "up", "--online")
+	u.run(t, 0, "plan")
+	require.NotEmpty(t, site.Requests())
+
 	require.NoError(t, os.Truncate(filepath.Join(u.dir, "site.tar"), 9000))
 	require.Contains(t, u.run(t, 1, "up", "--bundle", "site.tar").stderr, "cut short")
+}
+
+func TestWithoutItsBundleAnAirGappedClusterIsReadAndNotChanged(t *testing.T) {
+	api, u := kubetest.Start(t), newUser(t, nil)
+	note := func(text string) string {
+		return "{id: note, use: manifest, with: {objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: note}, data: {a: " + text + "}}]}}"
+	}
+	u.writeAddons(t, api, "far", note("first"))
+	u.run(t, 0, "bundle", "create", "site.tar")
+	u.run(t, 0, "up", "--bundle", "site.tar")
+	require.Contains(t, u.run(t, 0, "up").stdout, "no changes")
+
+	u.writeAddons(t, api, "far", note("second"))
+	require.Regexp(t, `air-gapped.*would update ConfigMap`, u.run(t, 1, "up", "--yes").stderr)
+	require.Equal(t, "first", api.Kubectl(t, "get", "configmap", "note", "-o", "jsonpath={.data.a}"))
+
+	// The cluster's record counts, and not the older one in a folder.
+	u.elsewhere(t).run(t, 0, "up", "--online", "--until", "kubernetes")
+	u.run(t, 0, "up")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/bundle"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
 	"github.com/bootstrap-k8s/bootstrap/internal/report"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
@@ -34,14 +35,23 @@ func (a *app) openBundle(ctx context.Context, path string) (*bundle.Bundle, erro
 	return opened, nil
 }
 
-// offerBundle gives --bundle to the commands that run the playbook.
+// offerBundle gives --bundle and --online to the commands that run the playbook.
 func (a *app) offerBundle(root *cobra.Command) {
 	for _, name := range []string{"check", "plan", "up", "restore", "node remove", "node replace", "certs rotate"} {
 		command, _, _ := root.Find(strings.Fields(name))
 		path := command.Flags().String("bundle", "", "take everything from this `FILE` of bundle create, and make no outbound request")
+		online := new(bool)
+		if name != "check" {
+			online = command.Flags().Bool("online", false, "let a cluster that was run with --bundle use the internet from now on")
+		}
 		command.PreRunE = func(command *cobra.Command, _ []string) (err error) {
 			// An empty name is refused too: it is what an unset variable gives.
-			if command.Flags().Changed("bundle") {
+			switch bundled := command.Flags().Changed("bundle"); {
+			case bundled && *online:
+				err = fail.Hint(errors.New("--bundle keeps a cluster air-gapped, and --online ends that"), "Give one of the two.")
+			case *online:
+				command.SetContext(playbook.Online(command.Context()))
+			case bundled:
 				a.bundle, err = a.openBundle(command.Context(), *path)
 			}
 			a.streaming = err != nil && name != "check"

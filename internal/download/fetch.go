@@ -52,6 +52,9 @@ func (c *Client) fetch(ctx context.Context, r Request, to sink) (string, error) 
 	if c.Offline() {
 		return c.fromStore(r, to)
 	}
+	if err := Permitted(ctx, Redact(r.URL)); err != nil {
+		return "", err
+	}
 	pauses := &backoff.ExponentialBackOff{InitialInterval: 200 * time.Millisecond, MaxInterval: 5 * time.Second, Multiplier: 2, RandomizationFactor: 0.2}
 	for attempt := 1; ; attempt++ {
 		sum, err := c.attempt(ctx, r, to)

@@ -123,6 +123,8 @@ func (r *Release) load(ctx context.Context) (*chart.Chart, error) {
 		fetch := r.Chart.fromRepository
 		if r.Downloads.Offline() {
 			fetch = r.Chart.fromBundle
+		} else if err := download.Permitted(ctx, r.Chart.String()); err != nil {
+			return nil, err
 		} else if strings.HasPrefix(r.Chart.Repository, "oci://") {
 			fetch = r.Chart.fromRegistry
 		}

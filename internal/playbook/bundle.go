@@ -71,8 +71,15 @@ func (t *Target) compareBundle(ctx context.Context) (*delivery, error) {
 	return b.delivery(ctx)
 }
 
-// RequireWholeBundle is for an operation that makes changes before the playbook runs.
+// RequireWholeBundle is for an operation that makes changes before the playbook runs. An air-gapped cluster needs one.
 func (t *Target) RequireWholeBundle(ctx context.Context) error {
+	if t.mayCrossGap(ctx) {
+		gap, err := t.readAirGap(ctx)
+		if err != nil {
+			return err
+		}
+		return gap.refuse("restart or add what needs images")
+	}
 	d, err := t.compareBundle(ctx)
 	if err != nil {
 		return err

@@ -29,10 +29,12 @@ type delivery struct {
 	warnings []string
 }
 
-// A deliveryCache keeps the first delivery that could be worked out.
+// A deliveryCache keeps what a run has found out about where its files may come from.
 type deliveryCache struct {
 	sync.Mutex
+	// delivery is the first that could be worked out from a bundle, and gap is for a run without one.
 	*delivery
+	gap airGapCache
 }
 
 // delivery compares the bundle with the same inventory that it was made from. An error means that a node could not be asked.
@@ -67,7 +69,7 @@ func (b *builder) delivery(ctx context.Context) (*delivery, error) {
 		}
 	}
 	d.lacking = append(d.lacking, b.absentFromMirror(ctx, slices.Compact(slices.Sorted(slices.Values(mirrored)))))
-	b.warnOfPulls(d, needs.pulledAlways)
+	b.judgePulls(d, needs.pulledAlways)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
@@ -141,14 +143,19 @@ func (b *builder) absentFromMirror(ctx context.Context, images []string) error {
 	return fail.Hint(errors.New("the registry lacks these images:\n"+strings.Join(absent, "\n")), "Run `bootstrap bundle push` with a bundle that was made from this configuration.")
 }
 
-func (b *builder) warnOfPulls(d *delivery, pulledAlways []string) {
+func (b *builder) judgePulls(d *delivery, pulledAlways []string) {
 	if b.Engine == nil {
 		d.warnings = append(d.warnings, "bootstrap reaches none of this cluster's nodes, so it gets only charts and manifests from the bundle, and must pull its images by itself")
 		return
 	}
 	for _, image := range pulledAlways {
-		if name, _ := bundle.ImageName(image); !b.fromMirror(name) {
-			d.warnings = append(d.warnings, fmt.Sprintf("a pod asks the registry for %s at every start, and so will not start offline. Set its imagePullPolicy to IfNotPresent.", image))
+		const fix = "Set its imagePullPolicy to IfNotPresent, or have the nodes pull it from registry.mirror."
+		problem := fmt.Errorf("a pod asks the registry for %s at every start, and so will not start offline", image)
+		switch name, _ := bundle.ImageName(image); {
+		case b.Registry.Mirror == "":
+			d.lacking = append(d.lacking, fail.Hint(problem, fix))
+		case !b.fromMirror(name): // the mirror may still answer for Docker Hub's names
+			d.warnings = append(d.warnings, problem.Error()+". "+fix)
 		}
 	}
 }

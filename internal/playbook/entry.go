@@ -59,7 +59,8 @@ func (b *builder) tasks(ctx context.Context, line config.Entry, kinds map[string
 	if e.With, err = line.With.ExpandUnder(referencePrefix, b.lookup); err != nil || !applies {
 		return nil, err
 	}
-	return build(b, ctx, e)
+	tasks, err := build(b, ctx, e)
+	return b.guardAirGap(ctx, append(tasks, b.switchAirGap(ctx, e, tasks)...)), err
 }
 
 // referencePrefix starts a reference to the configuration. Any other ${...} is the user's own text, as in a script.

@@ -39,6 +39,8 @@ type File struct {
 	Mode fs.FileMode
 	// Owner is "user" or "user:group", for an absolute path. Empty means root.
 	Owner string
+	// KeepMode and KeepOwner leave a file that exists with its own, so that Mode and Owner are only for a new one.
+	KeepMode, KeepOwner bool
 	// ShowContent puts the old and the new text in the diff.
 	ShowContent bool
 }
@@ -72,6 +74,7 @@ func (f File) Diff(seen FileState) (step.Diff, error) {
 	if seen.found.Has("not-a-file") {
 		return step.Diff{}, fail.Hint(fmt.Errorf("%s exists and is not a regular file", f.Path), "Give the path of a file, or remove what is there.")
 	}
+	f = f.keeping(seen.found)
 	change := step.Change{Action: step.CreateOrUpdate(seen.found.Has("sha256")), Subject: f.Path, Fields: f.attributeChanges(seen.found)}
 	if seen.found.Get("sha256") != fmt.Sprintf("%x", sha256.Sum256(seen.wanted)) {
 		change.Detail = fmt.Sprintf("write %d bytes", len(seen.wanted))
@@ -85,6 +88,21 @@ func (f File) Diff(seen FileState) (step.Diff, error) {
 	return step.Diff{Changes: []step.Change{change}}, nil
 }
 
+// keeping returns f with the attributes that it takes from the file on the node.
+func (f File) keeping(found Lines) File {
+	if !found.Has("sha256") {
+		return f
+	}
+	if mode, err := strconv.ParseUint(found.Get("mode"), 8, 32); f.KeepMode && err == nil {
+		f.Mode = fs.FileMode(mode).Perm()
+	}
+	if f.KeepOwner {
+		// The numbers come last, and serve for an owner who has no name too.
+		f.Owner = found["user"][len(found["user"])-1] + ":" + found["group"][len(found["group"])-1]
+	}
+	return f
+}
+
 func (f File) attributeChanges(found Lines) []step.Field {
 	var fields []step.Field
 	// found holds a user and a group both by name and by number.
@@ -93,7 +111,9 @@ func (f File) attributeChanges(found Lines) []step.Field {
 			fields = append(fields, step.Field{Path: key, From: found.Get(key), To: wanted})
 		}
 	}
-	compare("mode", fmt.Sprintf("%o", cmp.Or(f.Mode.Perm(), 0o600)))
+	if !f.KeepMode || !found.Has("sha256") {
+		compare("mode", fmt.Sprintf("%o", cmp.Or(f.Mode.Perm(), 0o600)))
+	}
 	if _, root := f.target(); root {
 		user, group, _ := strings.Cut(cmp.Or(f.Owner, "root"), ":")
 		compare("user", user)
@@ -104,6 +124,7 @@ func (f File) attributeChanges(found Lines) []step.Field {
 
 // Apply implements step.Kind.
 func (f File) Apply(ctx context.Context, seen FileState) error {
+	f = f.keeping(seen.found)
 	target, root := f.target()
 	upload := ssh.Upload{Path: target, Mode: f.Mode, Content: bytes.NewReader(seen.wanted), Root: root}
 	if root {

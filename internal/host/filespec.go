@@ -25,8 +25,8 @@ type FileSpec struct {
 	Path        string      `yaml:"path" doc:"Where the file goes: an absolute path, or ~/NAME in the login user's home."`
 	Content     *string     `yaml:"content" doc:"The text of the file."`
 	Source      config.Path `yaml:"source" doc:"A local file to copy, instead of content."`
-	Mode        string      `yaml:"mode" doc:"Permissions in octal. Default: 0644."`
-	Owner       string      `yaml:"owner" doc:"USER or USER:GROUP. Default: root, or the login user under ~/."`
+	Mode        string      `yaml:"mode" doc:"Permissions in octal. Default: those of the file on the node, else 0644, or 0600 for a private source."`
+	Owner       string      `yaml:"owner" doc:"USER or USER:GROUP. Default: that of the file on the node, else root, or the login user under ~/."`
 	ShowContent bool        `yaml:"show_content" doc:"Show the old and new text in a plan."`
 	Serial      *int        `yaml:"serial" doc:"How many nodes change at a time; 0 is all. Default: 1, or all on a first install."`
 }
@@ -40,7 +40,17 @@ func (s FileSpec) Validate() error {
 // File returns the step for one node. The spec must be valid.
 func (s FileSpec) File(node Node) File {
 	mode, _ := s.mode()
-	return File{Node: node, Path: s.Path, Mode: mode, Owner: s.Owner, ShowContent: s.ShowContent, Content: s.read}
+	if s.Mode == "" && s.sourceIsPrivate() {
+		mode = 0o600
+	}
+	return File{Node: node, Path: s.Path, Mode: mode, Owner: s.Owner, KeepMode: s.Mode == "", KeepOwner: s.Owner == "",
+		ShowContent: s.ShowContent, Content: s.read}
+}
+
+// sourceIsPrivate reports a source that only its owner may read, as is usual for a key.
+func (s FileSpec) sourceIsPrivate() bool {
+	info, err := os.Stat(string(s.Source))
+	return err == nil && info.Mode().Perm()&0o044 == 0
 }
 
 func (s FileSpec) read(context.Context) ([]byte, error) {

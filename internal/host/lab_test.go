@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -110,6 +111,18 @@ func testFile(t *testing.T, m hosttest.Machine) {
 	assert.Contains(t, fail.HintOf(err), "Create nobody-here first")
 	assert.Equal(t, "a b\n", m.MustRun(t, "ls -A "+ssh.Quote(filepath.Dir(spec.Path))))
 	assert.Equal(t, "top secret\n", m.MustRun(t, "cat "+path))
+
+	t.Run("by default nobody new gets to read a file", func(t *testing.T) {
+		key := filepath.Join(t.TempDir(), "key")
+		require.NoError(t, os.WriteFile(key, []byte("key"), 0o600))
+		m.MustRun(t, "install -m 640 -o admin -g 54321 /dev/null /opt/kept")
+		for _, unstated := range []host.FileSpec{
+			{Path: "/opt/kept", Content: new("a")}, {Path: "/opt/key", Source: config.Path(key)}, {Path: "/opt/new", Content: new("a")},
+		} {
+			require.Equal(t, step.Changed, steptest.Apply(t, step.New(unstated.File(m.Node))).Outcome)
+		}
+		assert.Equal(t, "admin:54321 640\nroot:0 600\nroot:0 644\n", m.MustRun(t, "cd /opt; stat -c '%U:%g %a' kept key new"))
+	})
 
 	spec.Path = "/etc"
 	require.ErrorContains(t, steptest.Apply(t, file()).Err, "not a regular file")

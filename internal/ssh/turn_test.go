@@ -76,9 +76,14 @@ func TestADaemonDoesNotKeepTheTurnOfItsScript(t *testing.T) {
 	require.Equal(t, "600 root\nfree", f.onNode("cd /run/bootstrap; stat -c '%%a %%U' daemon.turn; flock -w 30 daemon.turn echo free"))
 }
 
-func TestAUserWithoutARuntimeDirectoryTakesNoTurn(t *testing.T) {
+func TestAUserWithoutARuntimeDirectoryWaitsToo(t *testing.T) {
 	f := setup(t)
-	require.Equal(t, "unset\n", f.output(f.host(f.usual(lab.User)), ssh.Command{Script: "echo ${XDG_RUNTIME_DIR:-unset}", Turn: "none"}))
+	host, dir := f.host(f.usual(lab.User)), "/tmp/no-runtime-directory"
+	f.outlive(host, ssh.Command{Turn: "bare"}, dir)
+	result, err := host.Run(onWaiting(t.Context(), func() { f.onNode("touch %s/go", dir) }),
+		ssh.Command{Script: "echo ${XDG_RUNTIME_DIR:-unset}; cat " + dir + "/log", Turn: "bare"})
+	require.NoError(t, err)
+	require.Equal(t, "unset\nfirst\n", string(result.Stdout))
 }
 
 func TestTheWaitForATurnEndsWithACommandThatFreesIt(t *testing.T) {

@@ -29,8 +29,9 @@ type object = map[string]any
 
 // A daemonPlan is the wanted daemon.json, and how it differs from the node's.
 type daemonPlan struct {
-	settings object
-	fields   []step.Field
+	settings  object
+	fields    []step.Field
+	overrides overrides
 }
 
 // planDaemon layers three things: our defaults, over them the node's file, and over that docker.daemon_json.
@@ -43,8 +44,12 @@ func (s Spec) planDaemon(found Installation) (daemonPlan, error) {
 	if err != nil {
 		return daemonPlan{}, err
 	}
-	kept := maps.Clone(existing)
-	if driver, set := configured[keyLogDriver].(string); set && driver != logDriver(existing) {
+	record, err := parseOverrides(found.overrides)
+	if err != nil {
+		return daemonPlan{}, err
+	}
+	kept := record.undo(existing, configured)
+	if logDriver(merge(kept, configured)) != logDriver(existing) {
 		delete(kept, keyLogOptions) // one driver refuses the options of another
 	}
 	settings := merge(merge(defaults(found, merge(kept, configured)), kept), configured)
@@ -56,7 +61,7 @@ func (s Spec) planDaemon(found Installation) (daemonPlan, error) {
 			}
 		}
 	}
-	return daemonPlan{settings, changedFields("", existing, settings)}, nil
+	return daemonPlan{settings, changedFields("", existing, settings), record.after(existing, configured, settings)}, nil
 }
 
 // defaults leaves out what dockerd has as a flag, because it does not start when a key repeats one.

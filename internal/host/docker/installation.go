@@ -45,7 +45,7 @@ type Installation struct {
 	// runningRevision is the revision of our settings that the daemon was started with.
 	runningRevision string
 
-	daemonJSON, dropIn, environment string
+	daemonJSON, dropIn, environment, overrides string
 
 	user    string
 	inGroup bool
@@ -73,6 +73,7 @@ func ParseInstallation(seen host.Lines) Installation {
 		runningRevision: seen.Get("docker-revision"),
 
 		daemonJSON: file("daemon-json"), dropIn: file("docker-drop-in"), environment: file("docker-environment"),
+		overrides: file("docker-overrides"),
 
 		user:       seen.Get("login-user"),
 		inGroup:    seen.Get("login-user") == "root" || slices.Contains(strings.Fields(seen.Get("login-groups")), "docker"),

@@ -64,7 +64,7 @@ func (s Step) Apply(ctx context.Context, state State) error {
 		}
 	}
 	if len(p.daemon.fields) > 0 {
-		j.variables["daemon_json"] = p.daemon.text()
+		j.variables["daemon_json"], j.variables["overrides"] = p.daemon.text(), compact(p.daemon.overrides)
 	}
 	if state.running {
 		j.variables["fallback"] = "restart"
@@ -80,6 +80,7 @@ func (s Step) Apply(ctx context.Context, state State) error {
 	j.addIf(!state.enabled, "enable_at_boot")
 	j.addIf(restart, "bring_up restart")
 	j.addIf(!restart, "bring_up start")
+	j.addIf(len(p.daemon.fields) > 0, "note_overrides")
 	if _, err = s.run(ctx, state.system, j); err == nil && !state.inGroup {
 		s.Node.SSH.Relogin()
 	}

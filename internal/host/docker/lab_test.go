@@ -134,6 +134,14 @@ func withApt(t *testing.T, r *rig) {
 		require.ErrorContains(t, err, "no-such-key")
 		assert.Equal(t, step.Unchanged, steptest.Plan(t, r.step()).Outcome)
 	})
+	t.Run("a key that leaves the configuration leaves the node", func(t *testing.T) {
+		insecure := r.Step
+		insecure.Spec.Config.Daemon = settings(t, "insecure-registries: [old.example.test]")
+		require.NoError(t, steptest.Apply(t, step.New(insecure)).Err)
+		assert.Equal(t, []string{"restarts Docker"}, r.confirmations(t))
+		r.converge(t)
+		assert.NotContains(t, r.MustRun(t, "docker info"), "old.example.test")
+	})
 	t.Run("it is never downgraded", func(t *testing.T) {
 		older := r.Step
 		older.Spec.Config.Version = "27.5"

@@ -72,6 +72,10 @@ func (s Spec) planPackages(found Installation) (packagePlan, error) {
 // useAsFound keeps a Docker from another source, since replacing it would stop its containers.
 func (s Spec) useAsFound(found Installation) (packagePlan, error) {
 	var plan packagePlan
+	if !parseVersion(found.version).within(parseVersion(s.Config.Version)) {
+		return plan, fail.Hint(fmt.Errorf("docker.version is %s, but the node has Docker %s from another source", s.Config.Version, found.version),
+			"Remove that Docker from the node, or replace docker.version by docker.source: existing.")
+	}
 	if s.Config.Source != config.DockerExisting {
 		plan.warning = fmt.Sprintf("Docker %s does not come from docker.source, so it is used as it is and not held. Set docker.source: existing to say so.", found.version)
 	}

@@ -3,6 +3,7 @@ package docker
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -54,6 +55,37 @@ func TestDaemonJSON(t *testing.T) {
 			assert.Empty(t, second.fields)
 		})
 	}
+}
+
+func TestAKeyThatLeavesTheConfigurationLeavesTheNode(t *testing.T) {
+	const own = `{"data-root": "/data", "mtu": 1400, "log-driver": "journald", "live-restore": true}`
+	found := Installation{daemonJSON: own}
+	apply := func(configured string) string {
+		plan, err := Spec{Config: config.Docker{Daemon: settings(t, configured)}}.planDaemon(found)
+		require.NoError(t, err)
+		found.daemonJSON, found.overrides = plan.text(), compact(plan.overrides)
+		return plan.text()
+	}
+	apply("{data-root: /data, mtu: 9000, insecure-registries: [a.test], log-driver: json-file, log-opts: {max-file: 5}}")
+	assert.Contains(t, apply("{mtu: 8000, log-driver: json-file}"), `"max-file": "3"`)
+	assert.JSONEq(t, own, apply(""))
+
+	apply("{debug: true, mtu: null}")
+	found.daemonJSON = strings.Replace(found.daemonJSON, `"debug": true`, `"debug": false`, 1)
+	assert.JSONEq(t, strings.Replace(own, `"mtu": 1400`, `"debug": false`, 1), apply(""), "an edit on the node and a removal stand")
+
+	_, err := Spec{}.planDaemon(Installation{overrides: `{"version": 2, "keys": {}}`})
+	require.ErrorContains(t, err, "newer bootstrap")
+}
+
+func TestAVersionThatCannotBeGivenIsRefused(t *testing.T) {
+	spec, found := testSpec(), ParseInstallation(host.ParseLines("os-id debian\ndockerd 26.1.5+dfsg1\npackage docker.io 26.1.5"))
+	for _, fitting := range []string{"", "26.1"} {
+		spec.Config.Version = fitting
+		require.NoError(t, spec.Refusal(found))
+	}
+	spec.Config.Version = "28.1"
+	require.ErrorContains(t, spec.Refusal(found), "from another source")
 }
 
 func TestDaemonJSONKeepsEveryOtherKey(t *testing.T) {

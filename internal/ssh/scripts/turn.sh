@@ -3,6 +3,12 @@
 # holds the process group of the script that has it.
 PATH=${PATH:+$PATH:}/usr/bin:/bin
 if [ "$(id -u)" = 0 ]; then turns=/run; else turns=${XDG_RUNTIME_DIR:-}; fi
+if [ ! -d "$turns" ]; then
+	# Without pam_systemd there is no runtime directory. Anyone could have made this one, so it must prove to be ours.
+	turns=/dev/shm/bootstrap-$(id -u)
+	mkdir -m 700 "$turns" 2>/dev/null
+	[ "$(stat -c %u:%a "$turns" 2>/dev/null)" = "$(id -u):700" ] || turns=
+fi
 if [ -d "$turns" ]; then
 	file=$turns/bootstrap/$turn.turn
 	# Only its owner may open the file, or any user could hold it.

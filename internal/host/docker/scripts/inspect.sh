@@ -48,6 +48,7 @@ fi
 encode daemon-json /etc/docker/daemon.json
 encode docker-drop-in /etc/systemd/system/docker.service.d/bootstrap.conf
 encode docker-environment /etc/systemd/system/docker.service.d/bootstrap.env
+encode docker-overrides /etc/systemd/system/docker.service.d/.bootstrap-overrides
 echo "login-groups $(id -nG -- "${SUDO_USER:-root}")"
 echo "login-user ${SUDO_USER:-root}"
 if [ -r /run/bootstrap/docker.lock ] && ! flock --shared --nonblock /run/bootstrap/docker.lock true; then

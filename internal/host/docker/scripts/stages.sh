@@ -50,6 +50,9 @@ configure() {
 	[ -z "$daemon_json" ] || write "$daemon_file" "$(stat -c %a "$daemon_file" 2>/dev/null || echo 600)" "$daemon_json"
 }
 
+# This comes after a start that has worked, so there is nothing to roll back.
+note_overrides() { write $drop_ins/.bootstrap-overrides 600 "$overrides"; }
+
 roll_back() {
 	for file in "$daemon_file" $drop_ins/bootstrap.env; do
 		if [ -e "$work/old-${file##*/}" ]; then

@@ -18,7 +18,7 @@ type Config struct {
 	Clusters []*Cluster
 	// Fleets are those of which anything is selected, even if they have no member left.
 	Fleets []*Fleet
-	// Names are those of all single clusters and fleets in the file, selected or not.
+	// Names are those of all single clusters and fleet members in the file, selected or not.
 	Names []string
 	// LaptopProxy is for downloads on the laptop. When empty, the environment's proxy variables count.
 	LaptopProxy Proxy
@@ -230,7 +230,7 @@ type Rancher struct {
 	// AdminPassword is empty when one is to be generated.
 	AdminPassword Secret `yaml:"admin_password" doc:"One line of at most 72 bytes. Default: RANCHER_PASSWORD, else generated."`
 	// URL is the server URL. With a generated certificate it resolves to the first DNS name that is no wildcard, else the first IP.
-	URL            string `yaml:"url" doc:"Rancher's server URL. Default: hostname, else the certificate's first DNS name that is no wildcard, else its first IP."`
+	URL            string `yaml:"url" doc:"Rancher's server URL. Default: hostname, else the certificate's first DNS name that is no wildcard, else its first IP. keep leaves it as it is, set or not."`
 	ImagesURL      string `yaml:"images_url" doc:"Where the release's rancher-images.txt is, for a bundle. May hold {version}. Default: on GitHub."`
 	TLSTermination string `yaml:"tls_termination" enum:"ingress,balancer" doc:"Where TLS ends. Default: ingress."`
 	Hostname       string `yaml:"hostname" doc:"The host of the Ingress. Needed unless the provider is rke or rke2."`

@@ -34,6 +34,9 @@ func (s Settings) IsZero() bool {
 	return s.root.IsNull() || s.root.Kind == tree.Map && len(s.root.Fields) == 0
 }
 
+// IsReference reports whether the value is one such as env::NAME, which is how a secret is given.
+func (s Settings) IsReference() bool { return s.root != nil && isReference(s.root) }
+
 // Position returns "file:line:column", or "" for Settings that were never given.
 func (s Settings) Position() string {
 	if s.root == nil {

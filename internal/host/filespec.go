@@ -25,10 +25,12 @@ type FileSpec struct {
 	Path        string      `yaml:"path" doc:"Where the file goes: an absolute path, or ~/NAME in the login user's home."`
 	Content     *string     `yaml:"content" doc:"The text of the file."`
 	Source      config.Path `yaml:"source" doc:"A local file to copy, instead of content."`
-	Mode        string      `yaml:"mode" doc:"Permissions in octal. Default: those of the file on the node, else 0644, or 0600 for a private source."`
+	Mode        string      `yaml:"mode" doc:"Permissions in octal. Default: those of the file on the node, else 0644, or 0600 for a secret or a private source."`
 	Owner       string      `yaml:"owner" doc:"USER or USER:GROUP. Default: that of the file on the node, else root, or the login user under ~/."`
 	ShowContent bool        `yaml:"show_content" doc:"Show the old and new text in a plan."`
 	Serial      *int        `yaml:"serial" doc:"How many nodes change at a time; 0 is all. Default: 1, or all on a first install."`
+	// Secret says that Content came from a reference.
+	Secret bool `yaml:"-"`
 }
 
 // Validate reports every problem that can be seen without a connection.
@@ -40,7 +42,7 @@ func (s FileSpec) Validate() error {
 // File returns the step for one node. The spec must be valid.
 func (s FileSpec) File(node Node) File {
 	mode, _ := s.mode()
-	if s.Mode == "" && s.sourceIsPrivate() {
+	if s.Mode == "" && (s.Secret || s.sourceIsPrivate()) {
 		mode = 0o600
 	}
 	return File{Node: node, Path: s.Path, Mode: mode, Owner: s.Owner, KeepMode: s.Mode == "", KeepOwner: s.Owner == "",

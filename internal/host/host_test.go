@@ -42,6 +42,17 @@ func TestFileSpec(t *testing.T) {
 	}
 }
 
+func TestAFileWithASecretIsPrivate(t *testing.T) {
+	t.Setenv("TOKEN", "hunter2")
+	for text, want := range map[string]int{"content: 'env::TOKEN'": 0o600, "content: 'env::TOKEN', mode: 640": 0o640, "content: env": 0o644} {
+		with, err := config.SettingsOf("{path: /a, " + text + "}")
+		require.NoError(t, err)
+		spec := FileSpec{Secret: with.Get("content").IsReference()}
+		require.NoError(t, with.Decode(&spec))
+		assert.EqualValues(t, want, spec.File(Node{}).Mode, text)
+	}
+}
+
 func TestScriptSpec(t *testing.T) {
 	require.ErrorContains(t, decode[ScriptSpec](t, `{run: "true", check: "true", serial: -1}`).Validate(), "serial is -1")
 	require.NoError(t, decode[ScriptSpec](t, `{run: "#!/bin/sh\ntrue", check: "true", env: {PORT: 80}}`).Validate())

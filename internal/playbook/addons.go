@@ -83,7 +83,7 @@ func (b *builder) script(_ context.Context, e entry) ([]step.Task, error) {
 }
 
 func (b *builder) file(_ context.Context, e entry) ([]step.Task, error) {
-	var spec host.FileSpec
+	spec := host.FileSpec{Secret: e.With.Get("content").IsReference()}
 	err := b.decodeForNodes(e, &spec)
 	tasks := e.onNodes(func(node host.Node) step.Step { return step.New(spec.File(node)) })
 	return b.serially(e, spec.Serial, tasks), err

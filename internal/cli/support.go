@@ -13,6 +13,7 @@ import (
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
+	"github.com/bootstrap-k8s/bootstrap/internal/secretfile"
 	"github.com/bootstrap-k8s/bootstrap/internal/support"
 )
 
@@ -63,6 +64,10 @@ func (a *app) supportBundle(ctx context.Context, s *selection, path string, requ
 		return fail.Hint(fmt.Errorf("%s exists already", path), "Name another file.")
 	} else if err != nil {
 		return fail.Hint(err, "Name a file in a folder that you can write to.")
+	}
+	// Only now is the name known to be free, so no file of the user's gets hidden.
+	if err := secretfile.Hide(ctx, path); err != nil {
+		return errors.Join(err, file.Close(), os.Remove(path))
 	}
 	a.out.Progress("Gathering, for at most %s.\n", request.Timeout)
 	index, err := support.Write(ctx, file, request)

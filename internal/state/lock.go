@@ -1,15 +1,18 @@
 package state
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 
 	"github.com/gofrs/flock"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/secretfile"
 )
 
 // Lock keeps a second run out of this directory. The system releases it when the process dies, however it dies.
@@ -26,7 +29,26 @@ func (d *Dir) Lock() (release func(), err error) {
 		return nil, fail.Hint(fmt.Errorf("another bootstrap is already running in %s", d.Root()),
 			"Wait for it to end, then run this again. Nothing was changed.")
 	}
+	d.hideNeighbours()
 	return func() { _ = lock.Unlock() }, nil
+}
+
+// hideNeighbours covers the kubeconfig and the backups that lie beside the directory and that git does not know to
+// leave alone, as in a folder that has moved to another repository. Whoever writes one reports a failure.
+func (d *Dir) hideNeighbours() {
+	backup := regexp.MustCompile(`^` + regexp.QuoteMeta(d.cluster) + `-\d{4}-\d\d-\d\dT\d{6}(\.tar\.gz(\.age)?)$`)
+	entries, _ := os.ReadDir(d.workingDir)
+	paths := map[string]string{} // one rule covers all the backups with one ending
+	for _, entry := range entries {
+		if path := filepath.Join(d.workingDir, entry.Name()); path == d.KubeconfigPath() {
+			paths[""] = path
+		} else if match := backup.FindStringSubmatch(entry.Name()); match != nil {
+			paths[match[1]] = path
+		}
+	}
+	for _, path := range paths {
+		_ = secretfile.Hide(context.Background(), path)
+	}
 }
 
 // HolderID identifies this directory on this computer. Whoever holds Lock knows that a remote lock

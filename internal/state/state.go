@@ -3,6 +3,7 @@
 package state
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -31,6 +32,9 @@ const (
 	Restoring          File = "restoring"
 	AdoptedCertificate File = "adopted-certificate.pem"
 	Backups            File = "backups"
+	AirGap             File = "air-gap.json"
+	BackupKey          File = "backup-key"
+	BackupLedger       File = "backups.json"
 	Cloud              File = "cloud.json"
 	Logs               File = "logs"
 	LockFile           File = "lock"
@@ -38,6 +42,7 @@ const (
 	ImportedClusterID File = "imported-cluster-id"
 
 	formatFile File = "format.json"
+	ignoreFile File = ".gitignore"
 )
 
 // A Dir is the state directory of one cluster. Nothing is created until something is written.
@@ -80,6 +85,19 @@ func Clusters(workingDir string) (names []string, err error) {
 	}
 	return names, err
 }
+
+// BackupKeys returns where each state directory in a folder would have its BackupKey.
+func BackupKeys(workingDir string) (paths []string) {
+	workingDir, _ = filepath.Abs(workingDir)
+	names, _ := Clusters(workingDir) // a folder that cannot be read has none
+	for _, name := range names {
+		paths = append(paths, (&Dir{workingDir: workingDir, cluster: name}).Path(BackupKey))
+	}
+	return paths
+}
+
+// WorkingDir is the folder that the directory belongs to.
+func (d *Dir) WorkingDir() string { return d.workingDir }
 
 // Root is the directory itself.
 func (d *Dir) Root() string { return filepath.Join(d.workingDir, ".bootstrap", d.cluster) }
@@ -125,14 +143,17 @@ func (d *Dir) Remove(file File) error { return os.RemoveAll(d.Path(file)) }
 
 // Create makes the directory, private and hidden from git.
 func (d *Dir) Create() error {
-	if _, err := os.Stat(d.Path(formatFile)); err == nil {
-		return nil
-	}
 	if err := os.MkdirAll(d.Root(), 0o700); err != nil {
 		return fail.Hint(fmt.Errorf("cannot create the state directory: %w", err), "Give a --working-dir that you can write to.")
 	}
-	if err := WriteFile(d.Path(".gitignore"), []byte("*\n")); err != nil {
-		return err
+	// It is looked at every time, since `cp DIR/*` and CI artifacts leave out a name that starts with a dot.
+	if rules, _ := os.ReadFile(d.Path(ignoreFile)); !bytes.HasPrefix(rules, []byte("*\n")) {
+		if err := WriteFile(d.Path(ignoreFile), append([]byte("*\n"), rules...)); err != nil {
+			return err
+		}
+	}
+	if _, err := os.Stat(d.Path(formatFile)); err == nil {
+		return nil
 	}
 	data, err := json.Marshal(format{Version: FormatVersion})
 	if err != nil {

@@ -2,12 +2,13 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"errors"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
-	"io/fs"
 	"net"
-	"os"
+	"slices"
 	"strconv"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -16,8 +17,9 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/kubeconfig"
+	"github.com/bootstrap-k8s/bootstrap/internal/secretfile"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
-	"github.com/bootstrap-k8s/bootstrap/internal/state"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -25,11 +27,11 @@ import (
 // file alone, so that `kubectl config use-context` and the user's other clusters survive.
 type Kubeconfig struct {
 	engine *Engine
-	path   string
+	file   kubeconfig.File
+	// local is set for the file on this machine, which git could stage.
+	local bool
 	// servers maps each context to its host and port.
 	servers map[string]string
-	read    func(context.Context) ([]byte, error)
-	write   func(context.Context, []byte) error
 }
 
 // TunnelContext names the context that works through `bootstrap tunnel`.
@@ -37,33 +39,30 @@ func TunnelContext(cluster string) string { return cluster + "-tunnel" }
 
 // LaptopKubeconfig has one context straight to the first control-plane node, and one through the tunnel.
 func (e *Engine) LaptopKubeconfig() *Kubeconfig {
-	path := e.State.KubeconfigPath()
+	first := LocalAPI // a caller that only forgets may have no nodes left
+	if servers := e.WithRole(config.RoleControlPlane); len(servers) > 0 {
+		first = apiOn(servers[0])
+	}
 	return &Kubeconfig{
-		engine: e, path: path,
+		engine: e, file: kubeconfig.Local(e.State.KubeconfigPath()), local: true,
 		servers: map[string]string{
-			e.Cluster.Name:                net.JoinHostPort(e.WithRole(config.RoleControlPlane)[0].SSH.Endpoint().Host, "6443"),
+			e.Cluster.Name:                first,
 			TunnelContext(e.Cluster.Name): net.JoinHostPort("127.0.0.1", strconv.Itoa(e.Cluster.Tunnel.APIPort)),
 		},
-		read: func(context.Context) ([]byte, error) {
-			text, err := os.ReadFile(path)
-			if errors.Is(err, fs.ErrNotExist) {
-				return nil, nil
-			}
-			return text, err
-		},
-		write: func(_ context.Context, text []byte) error { return state.WriteFile(path, text) },
 	}
 }
 
+func apiOn(node host.Node) string { return net.JoinHostPort(node.SSH.Endpoint().Host, "6443") }
+
 // NodeKubeconfig lets the login user of a node run kubectl and helm there.
 func (e *Engine) NodeKubeconfig(node host.Node) *Kubeconfig {
-	return &Kubeconfig{
-		engine: e, path: "~/.kube/config", servers: map[string]string{e.Cluster.Name: LocalAPI},
-		read: func(ctx context.Context) ([]byte, error) {
+	return &Kubeconfig{engine: e, servers: map[string]string{e.Cluster.Name: LocalAPI}, file: kubeconfig.File{
+		Path: "~/.kube/config",
+		Read: func(ctx context.Context) ([]byte, error) {
 			result, err := node.SSH.Run(ctx, ssh.Command{Script: `[ ! -e ~/.kube/config ] || cat ~/.kube/config`})
 			return result.Stdout, err
 		},
-		write: func(ctx context.Context, text []byte) error {
+		Write: func(ctx context.Context, text []byte) error {
 			home, err := node.SSH.Run(ctx, ssh.Command{Script: `printf %s ~`})
 			if err != nil {
 				return err
@@ -71,13 +70,20 @@ func (e *Engine) NodeKubeconfig(node host.Node) *Kubeconfig {
 			return node.SSH.Upload(ctx, ssh.Upload{Path: string(home.Stdout) + "/.kube/config", Mode: 0o600,
 				Content: bytes.NewReader(text), Size: int64(len(text))})
 		},
-	}
+		Delete: func(ctx context.Context) error {
+			// It is emptied first, since it may be a link.
+			_, err := node.SSH.Run(ctx, ssh.Command{Script: `true >~/.kube/config; rm -f ~/.kube/config`})
+			return err
+		},
+	}}
 }
 
 // KubeconfigFile is the file as it is, and with our entries in it.
 type KubeconfigFile struct {
 	exists        bool
 	found, wanted *api.Config
+	// git is what it would do with the file, and stateInGit with the state directory.
+	git, stateInGit secretfile.Exposure
 }
 
 // Observe reads the file.
@@ -86,14 +92,15 @@ func (k *Kubeconfig) Observe(ctx context.Context) (KubeconfigFile, error) {
 	if err != nil {
 		return KubeconfigFile{}, err
 	}
-	text, err := k.read(ctx)
+	text, err := k.file.Read(ctx)
 	if err != nil {
 		return KubeconfigFile{}, err
 	}
 	found, err := clientcmd.Load(text)
 	if err != nil {
 		// The parser's message may quote a key.
-		return KubeconfigFile{}, fail.Hint(fmt.Errorf("%s is not a kubeconfig", k.path), "Move it away, and bootstrap writes a new one.")
+		return KubeconfigFile{}, fail.Hint(fmt.Errorf("%s is not a kubeconfig", k.file.Path),
+			"Move it away, and bootstrap writes a new one.")
 	}
 	wanted, name := found.DeepCopy(), k.engine.Cluster.Name
 	wanted.AuthInfos[name] = &api.AuthInfo{ClientCertificateData: credentials.CertData, ClientKeyData: credentials.KeyData}
@@ -108,41 +115,130 @@ func (k *Kubeconfig) Observe(ctx context.Context) (KubeconfigFile, error) {
 	if wanted.CurrentContext == "" {
 		wanted.CurrentContext = name
 	}
-	return KubeconfigFile{exists: len(text) > 0, found: found, wanted: wanted}, nil
+	file := KubeconfigFile{exists: len(text) > 0, found: found, wanted: wanted}
+	if k.local {
+		file.git = secretfile.ExposureOf(ctx, k.file.Path)
+		file.stateInGit = secretfile.ExposureOf(ctx, k.engine.State.Root())
+	}
+	return file, nil
 }
 
 // Diff shows no content, which is a credential.
 func (k *Kubeconfig) Diff(file KubeconfigFile) (step.Diff, error) {
 	var diff step.Diff
-	found, err := clientcmd.Write(*file.found)
-	if err != nil {
-		return diff, err
-	}
-	wanted, err := clientcmd.Write(*file.wanted)
+	_, changed, err := file.text()
 	switch {
 	case !file.exists:
-		diff.Add(step.Create, k.path, "the administrator's kubeconfig")
-	case !bytes.Equal(found, wanted):
-		diff.Add(step.Update, k.path, "the entries for %s are missing or out of date", k.engine.Cluster.Name)
+		diff.Add(step.Create, k.file.Path, "the administrator's kubeconfig")
+	case changed:
+		diff.Add(step.Update, k.file.Path, "the entries for %s are missing or out of date", k.engine.Cluster.Name)
+		if k.replacesUsers(file) {
+			diff.Changes[0].Confirm = "replaces an entry of the same name that bootstrap did not write"
+		}
+	case file.git.Stageable:
+		diff.Add(step.Update, k.file.Path, "hide it from git")
+	}
+	for _, warning := range []string{file.git.Warning, file.stateInGit.Warning} {
+		if warning != "" {
+			diff.Warnings = append(diff.Warnings, warning)
+		}
 	}
 	return diff, err
 }
 
-// Apply writes the file.
-func (k *Kubeconfig) Apply(ctx context.Context, file KubeconfigFile) error {
-	text, err := clientcmd.Write(*file.wanted)
+func (f KubeconfigFile) text() (wanted []byte, changed bool, err error) {
+	found, err := clientcmd.Write(*f.found)
 	if err != nil {
-		return err
+		return nil, false, err
 	}
-	return k.write(ctx, text)
+	wanted, err = clientcmd.Write(*f.wanted)
+	return wanted, !bytes.Equal(found, wanted), err
 }
 
-// Forget takes the administrator's key out of the file, if it is there.
-func (k *Kubeconfig) Forget(ctx context.Context) error {
-	file, err := k.Observe(ctx)
-	if name := k.engine.Cluster.Name; err == nil && file.found.AuthInfos[name] != nil {
-		delete(file.found.AuthInfos, name)
-		return k.Apply(ctx, KubeconfigFile{wanted: file.found})
+// replacesUsers reports whether one of our names is taken by an entry that no bootstrap can have written.
+func (k *Kubeconfig) replacesUsers(file KubeconfigFile) bool {
+	for name := range k.servers {
+		found, wanted := file.found.Clusters[name], file.wanted.Clusters[name]
+		if found != nil && found.TLSServerName != wanted.TLSServerName &&
+			!samePEM(found.CertificateAuthorityData, wanted.CertificateAuthorityData) {
+			return true
+		}
 	}
-	return err
+	user := file.found.AuthInfos[k.engine.Cluster.Name]
+	return user != nil && len(user.ClientCertificateData) == 0
+}
+
+// Apply writes the file.
+func (k *Kubeconfig) Apply(ctx context.Context, file KubeconfigFile) error {
+	text, changed, err := file.text()
+	if err == nil && k.local && (changed || file.git.Stageable) {
+		err = secretfile.Hide(ctx, k.file.Path)
+	}
+	if err != nil || !changed {
+		return err
+	}
+	return k.file.Write(ctx, text)
+}
+
+// Forget takes our entries out of the file, and deletes it if nothing else is in it. It works without the state.
+func (k *Kubeconfig) Forget(ctx context.Context) error {
+	credentials, _ := k.engine.Credentials(ctx)
+	return k.file.Forget(ctx, func(file *api.Config) (ours kubeconfig.Entries) {
+		name, ca := k.engine.Cluster.Name, credentials.CAData
+		if len(ca) == 0 {
+			ca = k.authorityIn(file)
+		}
+		// pick takes a user, and the clusters and contexts that go with it.
+		pick := func(userName string, entries ...string) {
+			for _, entry := range entries {
+				if cluster := file.Clusters[entry]; cluster != nil && samePEM(cluster.CertificateAuthorityData, ca) {
+					ours.Clusters = append(ours.Clusters, entry)
+				}
+				joined := file.Contexts[entry]
+				if joined != nil && joined.AuthInfo == userName && slices.Contains(ours.Clusters, joined.Cluster) {
+					ours.Contexts = append(ours.Contexts, entry)
+				}
+			}
+			// The administrator's certificate may be from before a rotation.
+			user := cmp.Or(file.AuthInfos[userName], &api.AuthInfo{}).ClientCertificateData
+			if samePEM(user, credentials.CertData) || slices.Contains(ours.Clusters, entries[0]) && isAdministrator(user) {
+				ours.Users = append(ours.Users, userName)
+			}
+		}
+		pick(name, name, TunnelContext(name))
+		if !k.local && file.AuthInfos[ranchhandUser] != nil {
+			pick(ranchhandUser, ranchhandCluster)
+		}
+		return ours
+	})
+}
+
+// The names under which ranchhand left the same administrator on the first node of a cluster that was adopted.
+const ranchhandCluster, ranchhandUser = "local", "kube-admin-local"
+
+// authorityIn returns the CA of the cluster's entry, if that is as Observe writes it for one of these nodes.
+func (k *Kubeconfig) authorityIn(file *api.Config) []byte {
+	name := k.engine.Cluster.Name
+	servers := []string{"https://" + k.servers[name]}
+	for _, node := range k.engine.Nodes {
+		servers = append(servers, "https://"+apiOn(node))
+	}
+	entry := file.Clusters[name]
+	if entry != nil && entry.TLSServerName == APIServerName && slices.Contains(servers, entry.Server) {
+		return entry.CertificateAuthorityData
+	}
+	return nil
+}
+
+func samePEM(a, b []byte) bool {
+	return len(a) > 0 && bytes.Equal(bytes.TrimSpace(a), bytes.TrimSpace(b))
+}
+
+func isAdministrator(certificate []byte) bool {
+	block, _ := pem.Decode(certificate)
+	if block == nil {
+		return false
+	}
+	parsed, err := x509.ParseCertificate(block.Bytes)
+	return err == nil && slices.Contains(parsed.Subject.Organization, "system:masters")
 }

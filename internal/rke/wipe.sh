@@ -1,6 +1,7 @@
 #!/bin/sh
 # Takes Kubernetes off a node, and leaves Docker and the tools. It can be cut off and run again: the CA, by which
-# the node is known to be ours, goes last. $pods is the pod range. With $snapshots set, etcd's recurring snapshots go too.
+# the node is known to be ours, goes last. $pods is the pod range. With $snapshots set, etcd's recurring snapshots go too,
+# and the one that a killed backup or restore has left. A restore wipes without it, since its data waits there.
 set -eu
 
 if command -v docker >/dev/null; then
@@ -38,7 +39,7 @@ if command -v iptables-save >/dev/null; then
 	iptables-save | grep -vE 'KUBE-|CNI-|cali[-:]|FLANNEL' | iptables-restore || true
 fi
 rm -rf --one-file-system /var/lib/cni /var/lib/calico /var/lib/rancher/rke /var/log/pods /var/log/containers /run/flannel /run/calico
-[ -z "${snapshots:-}" ] || rm -rf --one-file-system /opt/rke/etcd-snapshots
+[ -z "${snapshots:-}" ] || rm -rf --one-file-system /opt/rke/etcd-snapshots /opt/rke/bootstrap-transfer
 # These may be disks of their own, so they are emptied and not removed.
 for folder in /etc/cni/net.d /var/lib/kubelet /var/lib/etcd; do
 	[ ! -d "$folder" ] || find "$folder" -xdev -mindepth 1 -delete

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -15,6 +16,27 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 )
+
+// emptyEtcd is the snapshot that a new etcd gave.
+func emptyEtcd(t *testing.T) []byte {
+	packed, err := os.ReadFile("testdata/etcd.db.gz")
+	require.NoError(t, err)
+	plain, err := gzip.NewReader(bytes.NewReader(packed))
+	require.NoError(t, err)
+	snapshot, err := io.ReadAll(plain)
+	require.NoError(t, err)
+	return snapshot
+}
+
+func keysIn(files ...string) func() (*Keyring, error) {
+	return func() (keys *Keyring, err error) {
+		keys = &Keyring{}
+		for _, file := range files {
+			err = errors.Join(err, keys.AddFile(file))
+		}
+		return keys, err
+	}
+}
 
 func manifestOf(snapshot, state []byte) Manifest {
 	return Manifest{Cluster: "c", Members: []Member{MemberOf("state/cluster.rkestate", state), MemberOf(Snapshot, snapshot)}}
@@ -33,9 +55,9 @@ func identity(t *testing.T) (file string, recipients []age.Recipient) {
 // Whatever is written comes back. After any cut or flipped bit, either that still holds or the file is refused.
 func TestABackupIsWholeOrRefused(t *testing.T) {
 	key, recipients := identity(t)
-	path := filepath.Join(t.TempDir(), "backup")
+	path, snapshot := filepath.Join(t.TempDir(), "backup"), emptyEtcd(t)
 	rapid.Check(t, func(t *rapid.T) {
-		snapshot, state := rapid.SliceOf(rapid.Byte()).Draw(t, "snapshot"), rapid.SliceOfN(rapid.Byte(), 1, 99).Draw(t, "state")
+		state := rapid.SliceOfN(rapid.Byte(), 1, 99).Draw(t, "state")
 		require.NoError(t, os.RemoveAll(path))
 		require.NoError(t, Write(path, manifestOf(snapshot, state), recipients[:rapid.IntRange(0, 1).Draw(t, "encrypted")]))
 		whole, err := os.ReadFile(path)
@@ -43,7 +65,7 @@ func TestABackupIsWholeOrRefused(t *testing.T) {
 		read := func(content []byte) error {
 			require.NoError(t, os.WriteFile(path, content, 0o600))
 			var got bytes.Buffer
-			backup, err := Read(path, key, &got)
+			backup, err := Read(path, keysIn(key), &got)
 			if err == nil {
 				require.Equal(t, []string{string(snapshot), string(state), "c"}, []string{got.String(), string(backup.Files["state/cluster.rkestate"]), backup.Cluster})
 			}
@@ -63,17 +85,17 @@ func TestRefusals(t *testing.T) {
 	stranger, _ := identity(t)
 	dir := t.TempDir()
 	sealed := filepath.Join(dir, "sealed")
-	require.NoError(t, Write(sealed, manifestOf([]byte("data"), []byte("state")), recipients))
-	_, err := Read(sealed, "", io.Discard)
+	require.NoError(t, Write(sealed, manifestOf(emptyEtcd(t), []byte("state")), recipients))
+	_, err := Read(sealed, keysIn(), io.Discard)
 	require.ErrorContains(t, err, "it is encrypted")
-	_, err = Read(sealed, stranger, io.Discard)
+	_, err = Read(sealed, keysIn(stranger), io.Discard)
 	require.ErrorContains(t, err, "was not encrypted for")
 	require.ErrorContains(t, Write(sealed, Manifest{}, nil), "exists already")
-	_, err = Read(sealed, key, io.Discard)
+	_, err = Read(sealed, keysIn(key), io.Discard)
 	require.NoError(t, err)
 
-	changed := manifestOf([]byte("data"), []byte("state"))
-	changed.Members[1].Content = strings.NewReader("dat4")
+	changed := manifestOf(emptyEtcd(t), []byte("state"))
+	changed.Members[1].Content = strings.NewReader(strings.Repeat("x", len(emptyEtcd(t))))
 	require.ErrorContains(t, Write(filepath.Join(dir, "changed"), changed, nil), "etcd.db does not match its checksum")
 	left, err := os.ReadDir(dir)
 	require.NoError(t, err)
@@ -98,11 +120,31 @@ func TestANewerFormatIsRefused(t *testing.T) {
 
 func TestASnapshotThatCannotBeWrittenDoesNotBlameTheBackup(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "backup")
-	require.NoError(t, Write(path, manifestOf([]byte("data"), []byte("state")), nil))
+	require.NoError(t, Write(path, manifestOf(emptyEtcd(t), []byte("state")), nil))
 	readOnly, err := os.Open(path)
 	require.NoError(t, err)
 	defer func() { _ = readOnly.Close() }()
-	_, err = Read(path, "", readOnly)
+	_, err = Read(path, keysIn(), readOnly)
 	require.Error(t, err)
 	require.NotContains(t, err.Error(), "damaged")
+}
+
+func TestASnapshotThatEtcdCouldNotRestoreIsNeverWritten(t *testing.T) {
+	whole, dir := emptyEtcd(t), t.TempDir()
+	database := whole[:len(whole)-32]
+	write := func(snapshot []byte, raw bool) error {
+		manifest := manifestOf(snapshot, []byte("state"))
+		manifest.RawSnapshot = raw
+		return Write(filepath.Join(dir, "backup"), manifest, nil)
+	}
+	require.ErrorIs(t, write(database, false), ErrDamagedSnapshot)
+	require.ErrorIs(t, write(make([]byte, len(database)), true), ErrDamagedSnapshot)
+	rapid.Check(t, func(t *rapid.T) {
+		at, raw := rapid.IntRange(0, len(database)-1).Draw(t, "at"), rapid.Bool().Draw(t, "raw")
+		flipped := slices.Clone(whole)
+		flipped[at] ^= 1
+		require.ErrorIs(t, write(whole[:at], raw), ErrDamagedSnapshot)
+		require.ErrorIs(t, write(flipped, raw), ErrDamagedSnapshot)
+	})
+	require.NoError(t, write(database, true))
 }

@@ -32,14 +32,14 @@ type Backup struct {
 }
 
 // Read verifies a whole backup. It streams the snapshot to the writer, and writes nothing else anywhere.
-// identityFile holds the age private key, and may be "" for a backup that is not encrypted.
-func Read(path, identityFile string, snapshot io.Writer) (*Backup, error) {
+// keys is called only if the file is encrypted.
+func Read(path string, keys func() (*Keyring, error), snapshot io.Writer) (*Backup, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fail.Hint(err, "Name a file that `bootstrap backup` wrote.")
 	}
 	defer func() { _ = file.Close() }()
-	plain, err := decrypt(bufio.NewReader(file), identityFile)
+	plain, err := decrypt(bufio.NewReader(file), keys)
 	var backup *Backup
 	if err == nil {
 		backup, err = unpack(plain, snapshot)
@@ -52,27 +52,16 @@ func Read(path, identityFile string, snapshot io.Writer) (*Backup, error) {
 	return backup, nil
 }
 
-func decrypt(in *bufio.Reader, identityFile string) (io.Reader, error) {
-	const magic, hint = "age-encryption.org/", "Give the age private key of one of its recipients with --identity FILE."
+func decrypt(in *bufio.Reader, keys func() (*Keyring, error)) (io.Reader, error) {
+	const magic = "age-encryption.org/"
 	if start, _ := in.Peek(len(magic)); string(start) != magic {
 		return in, nil
 	}
-	if identityFile == "" {
-		return nil, fail.Hint(errors.New("it is encrypted"), hint)
-	}
-	keys, err := os.ReadFile(identityFile)
+	keyring, err := keys()
 	if err != nil {
-		return nil, fail.Hint(err, hint)
+		return nil, fail.Hint(err, identityHint)
 	}
-	identities, err := age.ParseIdentities(bytes.NewReader(keys))
-	if err != nil {
-		return nil, fail.Hint(fmt.Errorf("%s holds no age private key", identityFile), hint)
-	}
-	plain, err := age.Decrypt(in, identities...)
-	if _, wrong := errors.AsType[*age.NoIdentityMatchError](err); wrong {
-		return nil, fail.Hint(fmt.Errorf("it was not encrypted for %s", identityFile), hint)
-	}
-	return plain, err
+	return age.Decrypt(in, keyring)
 }
 
 func unpack(in io.Reader, snapshot io.Writer) (*Backup, error) {
@@ -95,7 +84,7 @@ func unpack(in io.Reader, snapshot io.Writer) (*Backup, error) {
 		if header, err := files.Next(); err != nil || header.Name != member.Name || header.Size != member.Size || member.Size > limit {
 			return nil, fmt.Errorf("%s is missing, or has the wrong size", member.Name)
 		}
-		err := member.copy(to, files)
+		err := member.copy(to, files, backup.RawSnapshot)
 		if local, ok := errors.AsType[*fs.PathError](err); ok && local.Op == "write" {
 			return nil, fail.Hint(err, "Check the free space on this machine.")
 		} else if err != nil {

@@ -1,4 +1,4 @@
-// Package backup is the format of a backup file: a gzipped tar archive, optionally inside age encryption.
+// Package backup is the format of a backup file: a gzipped tar archive, as a rule inside age encryption.
 // Its first member is the manifest, with the checksum of every other. docs/state.md describes it.
 package backup
 
@@ -18,6 +18,7 @@ import (
 	"filippo.io/age"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/secretfile"
 )
 
 // FormatVersion is the newest format that this program reads, and the one that it writes.
@@ -55,34 +56,20 @@ func MemberOf(name string, content []byte) Member {
 	return Member{Name: name, Size: int64(len(content)), SHA256: hex.EncodeToString(sum[:]), Content: bytes.NewReader(content)}
 }
 
-// ParseRecipients reads age public keys.
-func ParseRecipients(keys []string) ([]age.Recipient, error) {
-	var all []age.Recipient
-	for i, key := range keys {
-		recipients, err := age.ParseRecipients(bytes.NewBufferString(key))
-		if err != nil {
-			// The text is not quoted, since it may be a private key given by mistake.
-			return nil, fail.Hint(fmt.Errorf("recipient %d is no age public key", i+1), "Give the age1... line that age-keygen prints.")
-		}
-		all = append(all, recipients...)
-	}
-	return all, nil
-}
-
-// Write streams a backup to path. The file appears only when it is whole, and never replaces another.
-func Write(path string, manifest Manifest, recipients []age.Recipient) (err error) {
+// RequireFree refuses a path that is taken: a backup never replaces a file.
+func RequireFree(path string) error {
 	if _, err := os.Lstat(path); err == nil {
 		return fail.Hint(fmt.Errorf("%s exists already", path), "Name another file.")
 	}
-	file, err := os.OpenFile(path+".partial", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return fail.Hint(err, "Name a file in a folder that you can write to.")
-	}
-	defer func() { _ = os.Remove(file.Name()) }()
-	if err := errors.Join(encrypt(file, manifest, recipients), file.Sync(), file.Close()); err != nil {
+	return nil
+}
+
+// Write streams a backup to path, plain if there is no recipient. The file appears only when it is whole.
+func Write(path string, manifest Manifest, recipients []age.Recipient) error {
+	if err := RequireFree(path); err != nil {
 		return err
 	}
-	return os.Rename(file.Name(), path)
+	return secretfile.Replace(path, func(file io.Writer) error { return encrypt(file, manifest, recipients) })
 }
 
 func encrypt(out io.Writer, manifest Manifest, recipients []age.Recipient) error {
@@ -108,7 +95,7 @@ func archive(out io.Writer, manifest Manifest) error {
 		if err := files.WriteHeader(&tar.Header{Name: member.Name, Size: member.Size, Mode: 0o600, ModTime: manifest.Created}); err != nil {
 			return err
 		}
-		if err := member.copy(files, member.Content); err != nil {
+		if err := member.copy(files, member.Content, manifest.RawSnapshot); err != nil {
 			return err
 		}
 	}
@@ -116,13 +103,19 @@ func archive(out io.Writer, manifest Manifest) error {
 }
 
 // copy passes the member's content on, and checks it on the way.
-func (m Member) copy(to io.Writer, from io.Reader) error {
-	hash := sha256.New()
+func (m Member) copy(to io.Writer, from io.Reader, raw bool) error {
+	hash, database := sha256.New(), newDatabaseCheck(m.Size)
+	if m.Name == Snapshot {
+		to = io.MultiWriter(to, database)
+	}
 	if _, err := io.CopyN(io.MultiWriter(to, hash), from, m.Size); err != nil {
 		return fmt.Errorf("%s: %w", m.Name, err)
 	}
 	if hex.EncodeToString(hash.Sum(nil)) != m.SHA256 {
 		return fmt.Errorf("%s does not match its checksum", m.Name)
+	}
+	if m.Name == Snapshot {
+		return database.result(raw)
 	}
 	return nil
 }

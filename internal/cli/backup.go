@@ -2,53 +2,96 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"time"
 
+	"filippo.io/age"
 	"github.com/spf13/cobra"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/backup"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/operate"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
-const identityUsage = "`FILE` with the age private key, for an encrypted backup"
+const identityUsage = "open the backup with the age or SSH private key in `FILE`, and not with the keys that are found"
 
 func (a *app) backupCommand() *cobra.Command {
 	var keys []string
+	var plain bool
 	command := &cobra.Command{
 		Use:   "backup [FILE]",
-		Short: "Write one file with etcd's snapshot, the keys and the configuration",
-		Long: "Write one file with everything that restore needs, by default CLUSTER-TIME.tar.gz in the current folder.\n" +
-			"It holds every Secret of the cluster: give --recipient to encrypt it. It does not hold the data in volumes.",
-		Example: "  bootstrap backup --recipient age1ql3z7hjy54pw3hyww5ayyfg7zqgvc7w3j2elw8zmrj2kg5sfn9aqmcac8p",
-		Args:    cobra.MaximumNArgs(1),
+		Short: "Write one encrypted file with etcd's snapshot, the keys and the configuration",
+		Long: "Write one file with everything that restore needs, by default CLUSTER-TIME.tar.gz.age in the current folder.\n" +
+			"It holds every Secret of the cluster, and no data from volumes. Either the state directory or your SSH key opens it.",
+		Example: "  bootstrap backup\n" +
+			"  bootstrap backup mgmt.age --recipient age1ql3z7hjy54pw3hyww5ayyfg7zqgvc7w3j2elw8zmrj2kg5sfn9aqmcac8p",
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			recipients, err := backup.ParseRecipients(keys)
+			if err == nil && len(args) > 0 {
+				err = checkBackupName(args[0])
+			}
 			if err != nil {
 				return err
 			}
+			if plain && len(keys) > 0 {
+				return fail.Hint(errors.New("--plain and --recipient contradict each other"), "Give one of them.")
+			}
 			return a.operating(command.Context(), "backup", func(ctx context.Context, r *run) error {
-				path := r.target.Name + "-" + time.Now().UTC().Format("2006-01-02T150405") + ".tar.gz"
+				path := r.target.Name + "-" + time.Now().UTC().Format(backup.TimeLayout) + ".tar.gz"
 				if len(args) > 0 {
 					path = args[0]
-				} else if len(recipients) > 0 {
+				} else if !plain {
 					path += ".age"
 				}
-				err := step.Do(ctx, step.Key{Step: "backup"}, []step.Change{{Action: step.Create, Subject: path}},
-					func(ctx context.Context) error { return r.target.BackUp(ctx, path, recipients) })
-				if err == nil && !a.json {
-					a.out.Print("%s\n", path)
-				}
-				return err
+				return r.backUp(ctx, path, recipients, plain)
 			})
 		},
 	}
-	command.Flags().StringArrayVar(&keys, "recipient", nil, "encrypt for this age public `KEY`; may be repeated")
+	command.Flags().StringArrayVar(&keys, "recipient", nil,
+		"encrypt for this age or SSH public `KEY`, in place of the state directory and your SSH key; may be repeated")
+	command.Flags().BoolVar(&plain, "plain", false, "do not encrypt; whoever reads the file owns the cluster")
 	command.AddCommand(a.verifyCommand())
 	return command
+}
+
+// slip matches what is more likely meant as a command, a flag or standard output than as a file.
+var slip = regexp.MustCompile(`^(\s*|-.*|[\pL?]+|(list|ls|show|dry|verify|restore)[-_ ][\pL -]+)$`)
+
+func checkBackupName(name string) error {
+	if !slip.MatchString(name) {
+		return nil
+	}
+	return fail.Hint(fmt.Errorf("%q is no command of `bootstrap backup`, and is not taken for a file", name),
+		"Its one command is verify, and it does not write to standard output. Name a file with an ending or a folder, "+
+			"such as mgmt.age or ./mgmt. Automatic backups are in .bootstrap/CLUSTER/backups.")
+}
+
+func (r *run) backUp(ctx context.Context, path string, recipients []age.Recipient, plain bool) error {
+	if path == r.target.Name {
+		return fail.Hint(fmt.Errorf("%s is the cluster's name, and is not taken for a file", path),
+			"Choose a cluster with --only. Name a file with an ending, such as %s.age.", path)
+	}
+	changes := []step.Change{{Action: step.Create, Subject: path}}
+	err := step.Do(ctx, step.Key{Step: "backup"}, changes, func(ctx context.Context) (err error) {
+		// Without a cluster, nothing is dialled and no key is made.
+		if _, err = r.target.Engine.Version(ctx); err == nil && len(recipients) == 0 && !plain {
+			recipients, err = r.target.BackupRecipients(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		return r.target.BackUp(ctx, path, recipients)
+	})
+	if err == nil && !r.json {
+		r.out.Print("%s\n", path)
+	}
+	return err
 }
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -56,10 +99,10 @@ func (a *app) verifyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "verify FILE",
 		Short:   "Check that a backup is whole and holds usable keys; it needs no cluster",
-		Example: "  bootstrap backup verify mgmt-2026-01-31T020000.tar.gz.age --identity key.txt",
+		Example: "  bootstrap backup verify mgmt-2026-01-31T020000.tar.gz.age",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			read, err := operate.Verify(command.Context(), args[0], identity, os.DevNull)
+			read, err := a.readBackup(command.Context(), nil, args[0], identity, os.DevNull)
 			if err != nil {
 				return err
 			}
@@ -74,7 +117,15 @@ func (a *app) verifyCommand() *cobra.Command {
 	return command
 }
 
-// readBackup verifies a backup for a cluster, and unpacks its snapshot.
-func (a *app) readBackup(ctx context.Context, _ *playbook.Target, path, identity, snapshotPath string) (operate.Verified, error) {
-	return operate.Verify(ctx, path, identity, snapshotPath)
+// readBackup verifies a backup, and unpacks its snapshot. Without an identity it looks for the keys of target, or
+// without that for those of every cluster in the input.
+func (a *app) readBackup(ctx context.Context, target *playbook.Target, path, identity, snapshotPath string) (operate.Verified, error) {
+	ctx, hangUpAgent := context.WithCancel(ctx)
+	defer hangUpAgent()
+	return operate.Verify(ctx, path, func() (*backup.Keyring, error) {
+		if identity != "" {
+			return a.keysIn(ctx, identity)
+		}
+		return a.findKeys(ctx, target, path), nil
+	}, snapshotPath)
 }

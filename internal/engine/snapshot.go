@@ -2,11 +2,13 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
@@ -37,6 +39,51 @@ type Snapshot struct {
 
 // ErrForeignNode is why a node that holds another cluster, or none, gives no snapshot.
 var ErrForeignNode = errors.New("it is no node of this cluster")
+
+// ErrNoData means that no listed node holds any of this cluster's etcd data.
+var ErrNoData = errors.New("no node holds etcd data of this cluster")
+
+// A DatabaseCopier is a Driver that can take etcd's data from members that have no quorum, or do not run.
+type DatabaseCopier interface {
+	// CopyDatabase copies a member's database file in a form that Restoration reads. It may fail with ErrNoData.
+	CopyDatabase(ctx context.Context) (*Snapshot, error)
+}
+
+// SnapshotOrCopy is Snapshot for a cluster that may be broken.
+func (e *Engine) SnapshotOrCopy(ctx context.Context) (*Snapshot, error) {
+	snapshot, err := e.Snapshot(ctx)
+	if copier, can := e.Driver.(DatabaseCopier); err != nil && can && ctx.Err() == nil {
+		step.Logf(ctx, "copying etcd's database file, since there is no snapshot: %v", err)
+		return copier.CopyDatabase(ctx)
+	}
+	return snapshot, err
+}
+
+// WithNewestData returns the Site of those etcd nodes that are this cluster's and have the file database. The one
+// that wrote it last comes first, since a member that stopped long ago holds old data.
+func (e *Engine) WithNewestData(ctx context.Context, database string) (Site, error) {
+	site, written := e.Site, map[string]int64{}
+	site.Nodes = nil
+	var errs []error
+	for _, node := range e.WithRole(config.RoleEtcd) {
+		ours, err := e.Owns(ctx, node)
+		var seen host.Lines
+		if ours {
+			seen, err = node.Query(ctx, ssh.Command{Root: true, Env: map[string]string{"file": database},
+				Script: `[ ! -s "$file" ] || echo "written $(stat -c %Y "$file")"`})
+		}
+		if err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", node.Name, err))
+		} else if ours && seen.Has("written") {
+			site.Nodes, written[node.Name] = append(site.Nodes, node), seen.Int("written")
+		}
+	}
+	if len(site.Nodes) == 0 {
+		return site, cmp.Or(errors.Join(errs...), ErrNoData)
+	}
+	slices.SortStableFunc(site.Nodes, func(a, b host.Node) int { return cmp.Compare(written[b.Name], written[a.Name]) })
+	return site, nil
+}
 
 // FirstSnapshot tries the etcd nodes in their order. take leaves a snapshot at path on the node, and reports its size,
 // its sha256, and raw if it is a copy of the database.

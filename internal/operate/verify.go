@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/backup"
@@ -12,6 +14,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
+	"github.com/bootstrap-k8s/bootstrap/internal/state"
 )
 
 // A Verified backup has been read to its end, and holds usable keys.
@@ -22,23 +25,34 @@ type Verified struct {
 }
 
 // Verify reads a whole backup. The snapshot goes to the file at the given path.
-func Verify(ctx context.Context, path, identity, snapshotPath string) (Verified, error) {
+func Verify(ctx context.Context, path string, keys func() (*backup.Keyring, error), snapshotPath string) (Verified, error) {
 	snapshot, err := os.OpenFile(snapshotPath, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return Verified{}, err
 	}
-	read, err := backup.Read(path, identity, snapshot)
+	read, err := backup.Read(path, keys, snapshot)
 	if err := errors.Join(err, snapshot.Close()); err != nil {
 		return Verified{}, err
 	}
+	const older = "Use an older backup."
 	v, drivers := Verified{Backup: read, provider: config.ProviderRKE}, playbook.Drivers(engine.Site{})
 	for provider, driver := range drivers {
-		if text, held := read.Files["state/"+string(driver.StateFile())]; held {
+		if text, held := read.Files["state/"+string(driver.StateFile())]; held && v.stateText != nil {
+			return Verified{}, fail.Hint(fmt.Errorf("%s is damaged: it holds the states of two engines", path), older)
+		} else if held {
 			v.provider, v.stateText = provider, text
 		}
 	}
 	if v.identity, err = drivers[v.provider].IdentityIn(ctx, v.stateText); err != nil {
-		return Verified{}, fail.Hint(fmt.Errorf("%s holds no usable %s state: %w", path, strings.ToUpper(v.provider), err), "Use an older backup.")
+		return Verified{}, fail.Hint(fmt.Errorf("%s holds no usable %s state: %w", path, strings.ToUpper(v.provider), err), older)
+	}
+	// The checksums only show that a file is as it was packed.
+	for _, name := range slices.Sorted(maps.Keys(read.Files)) {
+		if file, ofState := strings.CutPrefix(name, "state/"); ofState {
+			if err := playbook.CheckStateFile(ctx, state.File(file), read.Files[name]); err != nil {
+				return Verified{}, fail.Hint(fmt.Errorf("%s is damaged: %s: %w", path, name, err), older)
+			}
+		}
 	}
 	return v, nil
 }

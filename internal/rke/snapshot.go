@@ -39,3 +39,22 @@ func (e *Engine) Snapshot(ctx context.Context) (*engine.Snapshot, error) {
 		return node.Query(ctx, ssh.Command{Script: snapshotScript, Env: env, Root: true, Turn: host.EngineTurn})
 	})
 }
+
+var _ engine.DatabaseCopier = (*Engine)(nil)
+
+// CopyDatabase implements engine.DatabaseCopier.
+func (e *Engine) CopyDatabase(ctx context.Context) (*engine.Snapshot, error) {
+	stored, err := e.loadBuilt(ctx)
+	if err != nil {
+		return nil, err
+	}
+	members, err := e.shared().WithNewestData(ctx, "/var/lib/etcd/member/snap/db")
+	if err != nil {
+		return nil, err
+	}
+	env := map[string]string{"file": snapshotFile, "or_copy": "yes"}
+	version := stored.CurrentState.RancherKubernetesEngineConfig.Version
+	return members.FirstSnapshot(ctx, snapshotFile, version, func(node host.Node) (host.Lines, error) {
+		return node.Query(ctx, ssh.Command{Script: snapshotScript, Env: env, Root: true, Turn: host.EngineTurn})
+	})
+}

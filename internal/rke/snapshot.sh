@@ -5,11 +5,10 @@ set -eu
 umask 077
 mkdir -p "$(dirname "${file:?}")"
 # A member that has lost its peers still gives a snapshot, of stale data.
-if docker exec etcd etcdctl endpoint health >&2; then
-	docker exec etcd etcdctl snapshot save /var/lib/rancher/etcd/bootstrap.db >&2
+if docker exec etcd etcdctl endpoint health >&2 && docker exec etcd etcdctl snapshot save /var/lib/rancher/etcd/bootstrap.db >&2; then
 	mv /var/lib/etcd/bootstrap.db "$file"
 elif [ -n "${or_copy:-}" ]; then
-	# It may still write over connections from before the expiry. One that does not run needs no pause.
+	# It may still write, even without a quorum. One that does not run needs no pause.
 	trap 'docker unpause etcd >/dev/null 2>&1 || true' EXIT
 	trap 'exit 1' HUP INT TERM PIPE
 	docker pause etcd >/dev/null 2>&1 || true

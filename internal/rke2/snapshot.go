@@ -36,3 +36,21 @@ func snapshotOn(ctx context.Context, node host.Node, t token) (host.Lines, error
 	}
 	return runInTurn(ctx, node, script("snapshot", method, "describe"), map[string]string{"file": snapshotFile})
 }
+
+var _ engine.DatabaseCopier = driver{}
+
+// CopyDatabase implements engine.DatabaseCopier.
+func (d driver) CopyDatabase(ctx context.Context) (*engine.Snapshot, error) {
+	stored, err := d.loadBuilt()
+	if err != nil {
+		return nil, err
+	}
+	shared := &engine.Engine{Site: d.Site, Driver: d}
+	members, err := shared.WithNewestData(ctx, dataDir+"/server/db/etcd/member/snap/db")
+	if err != nil {
+		return nil, err
+	}
+	return members.FirstSnapshot(ctx, snapshotFile, stored.Version, func(node host.Node) (host.Lines, error) {
+		return runInTurn(ctx, node, script("snapshot", "copy", "describe"), map[string]string{"file": snapshotFile})
+	})
+}

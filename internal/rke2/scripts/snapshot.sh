@@ -12,7 +12,7 @@ save() {
 	mv "$folder"/bootstrap-* "$file"
 }
 
-# For expired certificates, with which etcd gives none. A snapshot is the database file followed by its SHA-256.
+# For an etcd that gives none. A snapshot is the database file followed by its SHA-256.
 copy() {
 	database=$data/server/db/etcd/member/snap/db
 	writers=$(find /proc/[0-9]*/fd -lname "$database" 2>/dev/null | cut -d / -f 3 | sort -u)

@@ -47,19 +47,27 @@ func newestSnapshot(ctx context.Context, node host.Node) (time.Time, error) {
 	return time.Unix(seconds, 0).UTC(), err
 }
 
-func etcdHealth(ctx context.Context, node host.Node, stored *cluster.FullState) error {
+func etcdCredentials(stored *cluster.FullState) (*tls.Config, error) {
 	bundle := stored.DesiredState.CertificatesBundle
 	client, err := tls.X509KeyPair([]byte(bundle[pki.KubeNodeCertName].CertificatePEM), []byte(bundle[pki.KubeNodeCertName].KeyPEM))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	roots := x509.NewCertPool()
 	roots.AddCert(bundle[pki.CACertName].Certificate)
+	return &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots, Certificates: []tls.Certificate{client}}, nil
+}
+
+func etcdHealth(ctx context.Context, node host.Node, stored *cluster.FullState) error {
+	credentials, err := etcdCredentials(stored)
+	if err != nil {
+		return err
+	}
 	address, err := host.ClusterAddress(ctx, node)
 	if err != nil {
 		return err
 	}
-	return engine.EtcdHealth(ctx, node, "https://"+address+":2379/health", &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots, Certificates: []tls.Certificate{client}})
+	return engine.EtcdHealth(ctx, node, "https://"+address+":2379/health", credentials)
 }
 
 func (m member) etcdName() string { return "etcd-" + m.spec.HostnameOverride }

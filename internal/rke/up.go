@@ -99,6 +99,9 @@ func (k *Kubernetes) up(ctx context.Context, o *Observation) error {
 		if err := s.keep(ctx); err != nil {
 			return err
 		}
+		if err := s.grow(ctx, o); err != nil {
+			return err
+		}
 		build := s.clusterUp
 		if o.blank() {
 			shortcut := func(ctx context.Context) error { return s.buildFirst(ctx, k.API) }

@@ -20,7 +20,7 @@ func (a *app) certsCommand() *cobra.Command {
 		Example: "  bootstrap certs\n  bootstrap certs rotate",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return a.withOne(command.Context(), a.listCertificates)
+			return a.withCurrent(command.Context(), func(s *selection) error { return a.onOne(command.Context(), s, a.listCertificates) })
 		},
 	}
 	command.AddCommand(&cobra.Command{
@@ -36,6 +36,9 @@ func (a *app) certsCommand() *cobra.Command {
 }
 
 func (a *app) listCertificates(ctx context.Context, target *playbook.Target) error {
+	if err := a.refused[target.Name]; err != nil {
+		return err
+	}
 	all, err := operate.Expiries(ctx, target)
 	if err != nil {
 		return err
@@ -57,21 +60,10 @@ func (a *app) listCertificates(ctx context.Context, target *playbook.Target) err
 	return nil
 }
 
-// rotate does Kubernetes first, because the ingress's certificate is renewed through its API.
 func rotate(ctx context.Context, r *run) error {
 	operation, err := operate.Rotate(ctx, r.target)
 	if err != nil {
 		return err
 	}
-	kubernetes, err := r.on(ctx, r.target, "kubernetes")
-	if err != nil {
-		return err
-	}
-	if err := r.perform(ctx, operation); err != nil {
-		return err
-	}
-	if _, err := kubernetes.converge(ctx); err != nil {
-		return err
-	}
-	return r.thenUp(ctx, operate.RenewIngress(r.target), r.target)
+	return r.perform(ctx, operation)
 }

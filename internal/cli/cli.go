@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
 	"github.com/bootstrap-k8s/bootstrap/internal/report"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
 // The exit codes. `bootstrap ssh` passes on the remote command's instead.
@@ -50,14 +52,22 @@ type app struct {
 	exitCode int
 	// bundle is the one that --bundle names, verified, or nil.
 	bundle *bundle.Bundle
+	// memory lets the input be loaded again once the state has been refreshed.
+	memory config.Memory
+	// warned holds the warnings that have been printed, and refused the clusters whose state could not be refreshed, with why.
+	warned  sync.Map
+	refused map[string]error
 }
 
 // Run runs one command and returns the exit code.
 func Run(ctx context.Context, process Process) int {
-	a := &app{Process: process}
+	a := &app{Process: process, refused: map[string]error{}}
 	root := a.rootCommand()
 	root.SetArgs(process.Args)
-	err := root.ExecuteContext(ctx)
+	err := func() (err error) {
+		defer step.Recover(ctx, &err)
+		return root.ExecuteContext(ctx)
+	}()
 	if a.out == nil { // the command line was not understood, or asked for help
 		a.startOutput()
 		err = fail.Hint(err, "See `bootstrap --help`.")
@@ -88,7 +98,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Long: `Take fresh machines to a working Kubernetes and Rancher, over SSH. Create cloud clusters, alone or in fleets. Keep add-ons on them.
 
 Every command takes the same input: bootstrap.yaml, flags, a ranchhand .tfvars file, or Terraform's output.
-Exit codes: 0 done or no changes, 1 error, 2 plan found changes, 130 interrupted.`,
+Exit codes: 0 done or no changes, 1 error, 2 plan found changes or status a problem, 130 interrupted.`,
 		Example:          "  bootstrap up --node-ips 10.0.1.5,10.0.1.6,10.0.1.7 --ssh-proxy-host bastion.example.com --cert-dnsnames rancher.example.com",
 		SilenceErrors:    true,
 		SilenceUsage:     true,
@@ -110,6 +120,7 @@ Exit codes: 0 done or no changes, 1 error, 2 plan found changes, 130 interrupted
 		a.supportCommand(), a.credentialCommand(), a.sourcesCommand(), a.bundleCommand(), a.addonsCommand(), a.schemaCommand(), a.versionCommand(), a.manCommand(),
 	)
 	a.offerBundle(root)
+	a.offerUnlisted(root)
 	addCobrasCommands(root)
 	return root
 }
@@ -127,6 +138,8 @@ func (a *app) getenv(name string) string {
 // warn is for what comes from no step.
 func (a *app) warn(warnings ...string) {
 	for _, warning := range warnings {
-		a.out.Progress("warning: %s\n", a.out.Clean(warning))
+		if _, said := a.warned.LoadOrStore(warning, true); !said {
+			a.out.Progress("warning: %s\n", a.out.Clean(warning))
+		}
 	}
 }

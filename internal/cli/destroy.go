@@ -29,7 +29,7 @@ With --only, it takes a whole fleet or environment of cloud clusters.`,
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			a.streaming = true
-			return a.withSelection(func(s *selection) error {
+			return a.withCurrent(command.Context(), func(s *selection) error {
 				name, err := a.destroyed(s)
 				if err != nil {
 					return err
@@ -48,8 +48,11 @@ With --only, it takes a whole fleet or environment of cloud clusters.`,
 func removable(t *playbook.Target) bool { return t.Hosted != nil || t.ManagedBy != nil }
 
 func (a *app) destroyOnMachines(ctx context.Context, s *selection) error {
-	var dropState func() error
+	var dropState func(context.Context) error
 	err := a.operateOn(ctx, s, "destroy", func(ctx context.Context, r *run) (err error) {
+		if err := a.requireCluster(ctx, r.target); err != nil {
+			return err
+		}
 		var operation *operate.Operation
 		if operation, dropState, err = operate.Destroy(ctx, r.target); err != nil {
 			return err
@@ -62,18 +65,20 @@ func (a *app) destroyOnMachines(ctx context.Context, s *selection) error {
 		if err != nil {
 			return err
 		}
-		if err := a.confirmByName(ctx, r.target.Name, report.Proposal{Cluster: r.target.Name, Changes: slices.Concat(deregistration.NeedingConfirmation(), changesOf(operation))}); err != nil {
+		proposal := report.Proposal{Cluster: r.target.Name, Changes: slices.Concat(deregistration.NeedingConfirmation(), operation.List())}
+		if err := a.confirmByName(ctx, r.target.Name, proposal); err != nil {
 			return err
 		}
 		if _, err := r.carryOut(ctx, deregistration); err != nil {
 			return err
 		}
-		return r.performAgreed(ctx, operation)
+		_, err = r.performAgreed(ctx, operation)
+		return err
 	})
 	if err != nil {
 		return err
 	}
-	return dropState()
+	return dropState(ctx)
 }
 
 // destroyElsewhere removes cloud clusters, and takes existing ones out of their Rancher.

@@ -61,7 +61,7 @@ func (a *app) selectionOf(err error) *selection {
 	if !ok || len(fail.Split(err)) > 1 {
 		return nil
 	}
-	return &selection{config: missing.Config, parallel: a.parallel, opened: map[*config.Cluster]*playbook.Target{},
+	return &selection{config: missing.Config, parallel: a.parallel, opened: map[string]*playbook.Target{},
 		surroundings: func() playbook.Surroundings { return a.surroundings(missing.Config, answerNow) }}
 }
 

@@ -26,11 +26,15 @@ func (a *app) nodeCommand() *cobra.Command {
 				"The new machine is checked before anything is removed.",
 			Example: "  bootstrap node replace 10.0.1.5 --node-ips 10.0.1.8,10.0.1.6,10.0.1.7",
 		}),
-		a.onNode((*run).resetNode, &cobra.Command{
+		&cobra.Command{
 			Use:     "reset NODE",
-			Short:   "Wipe what another cluster has left on a listed machine",
+			Short:   "Wipe a machine that is no member: another cluster's, or one that a restore has left out",
 			Example: "  bootstrap node reset 10.0.1.8",
-		}))
+			Args:    cobra.ExactArgs(1),
+			RunE: func(command *cobra.Command, args []string) error {
+				return a.repairing(command.Context(), "node-reset", func(ctx context.Context, _ *selection, r *run) error { return r.resetNode(ctx, args[0]) })
+			},
+		})
 }
 
 func (a *app) onNode(work func(r *run, ctx context.Context, name string) error, command *cobra.Command) *cobra.Command {
@@ -49,7 +53,7 @@ func (r *run) removeNode(ctx context.Context, name string) error {
 	if slices.ContainsFunc(r.target.Hosts, func(node host.Node) bool { return playbook.Names(node, name) }) {
 		step.Warnf(ctx, "take %s out of your list of nodes too, or the next `up` adds it again", name)
 	}
-	return r.thenUp(ctx, operation, operation.On)
+	return r.perform(ctx, operation)
 }
 
 func (r *run) replaceNode(ctx context.Context, name string) error {
@@ -57,11 +61,11 @@ func (r *run) replaceNode(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return r.thenUp(ctx, operation, r.target)
+	return r.perform(ctx, operation)
 }
 
 func (r *run) resetNode(ctx context.Context, name string) error {
-	operation, err := operate.Reset(ctx, r.target, name)
+	operation, err := operate.Reset(ctx, r.target, name, r.refused[r.target.Name])
 	if err != nil {
 		return err
 	}

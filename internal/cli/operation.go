@@ -11,13 +11,29 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
+// A task is a day-2 command's work.
+type task = func(context.Context, *run) error
+
 // operating runs a day-2 command on one cluster on the user's machines, with a log and under the state directory's lock.
-func (a *app) operating(ctx context.Context, command string, work func(context.Context, *run) error) error {
-	a.streaming = true
-	return a.withSelection(func(s *selection) error { return a.operateOn(ctx, s, command, work) })
+// It refuses a state directory that is missing, or that is not the listed machines'.
+func (a *app) operating(ctx context.Context, command string, work task) error {
+	return a.repairing(ctx, command, func(ctx context.Context, _ *selection, r *run) error {
+		if err := a.requireCluster(ctx, r.target); err != nil {
+			return err
+		}
+		return work(ctx, r)
+	})
 }
 
-func (a *app) operateOn(ctx context.Context, s *selection, command string, work func(context.Context, *run) error) error {
+// repairing is operating for a command that does without the cluster's state.
+func (a *app) repairing(ctx context.Context, command string, work func(context.Context, *selection, *run) error) error {
+	a.streaming = true
+	return a.withCurrent(ctx, func(s *selection) error {
+		return a.operateOn(ctx, s, command, func(ctx context.Context, r *run) error { return work(ctx, s, r) })
+	})
+}
+
+func (a *app) operateOn(ctx context.Context, s *selection, command string, work task) error {
 	target, err := s.one()
 	switch {
 	case err != nil:
@@ -32,7 +48,7 @@ func (a *app) operateOn(ctx context.Context, s *selection, command string, work 
 	return inCluster(target, a.locked(ctx, target, command, work))
 }
 
-func (a *app) locked(ctx context.Context, target *playbook.Target, command string, work func(context.Context, *run) error) error {
+func (a *app) locked(ctx context.Context, target *playbook.Target, command string, work task) error {
 	r := &run{app: a, target: target}
 	if err := r.openLog(command); err != nil {
 		return err
@@ -40,52 +56,57 @@ func (a *app) locked(ctx context.Context, target *playbook.Target, command strin
 	unlock, err := target.State.Lock()
 	if err == nil {
 		defer unlock()
-		err = work(r.in(ctx, report.Applying), r)
+		err = func() (err error) {
+			defer step.Recover(ctx, &err)
+			return work(r.in(ctx, report.Applying), r)
+		}()
 	}
 	return r.closeLog(err)
 }
 
-func changesOf(operation *operate.Operation) step.Results {
-	return step.Results{{Key: step.Key{Step: operation.Name}, Changes: operation.Changes}}
-}
-
-// perform shows an operation's changes, asks, and makes them.
+// perform shows all that an operation may change, asks, does it, and says what was done.
 func (r *run) perform(ctx context.Context, operation *operate.Operation) error {
-	if err := r.confirm(ctx, changesOf(operation).NeedingConfirmation()); err != nil {
+	if err := r.confirm(ctx, operation.List()); err != nil {
 		return err
 	}
-	return r.performAgreed(ctx, operation)
+	results, err := r.performAgreed(ctx, operation)
+	if err != nil || operation.FollowUp == nil {
+		return err
+	}
+	r.target = operation.On
+	r.done(results)
+	r.out.Progress("Nothing else of the configuration was applied. `bootstrap plan` shows whether it asks for more.\n")
+	return nil
 }
 
-func (r *run) performAgreed(ctx context.Context, operation *operate.Operation) error {
-	ctx, unlock, err := operation.On.Lock(ctx)
+// performAgreed holds one lock from the first change to the last.
+func (r *run) performAgreed(ctx context.Context, operation *operate.Operation) (step.Results, error) {
+	ctx, unlock, err := r.lock(ctx, operation.On)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer unlock()
-	return step.Do(ctx, step.Key{Step: operation.Name}, operation.Changes, operation.Run)
+	results, err := do(ctx, operation)
+	if err == nil && operation.FollowUp != nil {
+		if err = r.target.RecordListed(ctx, operation.On.Hosts); err != nil {
+			return results, err
+		}
+		// The graph can do nothing but what FollowUp.Changes has said.
+		followed := step.Apply(ctx, operation.FollowUp.Graph, func(context.Context, step.Key, []step.Change) error { return nil })
+		results, err = append(results, followed...), failure(ctx, followed)
+	}
+	if err == nil && operation.Last != nil {
+		last, err := do(ctx, operation.Last)
+		return append(results, last...), err
+	}
+	return results, err
 }
 
-// on returns a run of the playbook on target, up to the step until, or all of it.
-func (r *run) on(ctx context.Context, target *playbook.Target, until string) (*run, error) {
-	next := *r
-	var err error
-	next.target = target
-	next.graph, _, err = target.Graph(ctx, until)
-	return &next, err
-}
-
-// thenUp performs an operation and brings target to its configuration. The graph is built first, so that bad input changes nothing.
-func (r *run) thenUp(ctx context.Context, operation *operate.Operation, target *playbook.Target) error {
-	up, err := r.on(ctx, target, "")
-	if err == nil {
-		err = target.RequireWholeBundle(ctx)
+func do(ctx context.Context, operation *operate.Operation) (step.Results, error) {
+	key := step.Key{Step: operation.Name}
+	err := step.Do(ctx, key, operation.Changes, operation.Run)
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
 	}
-	if err != nil {
-		return err
-	}
-	if err := r.perform(ctx, operation); err != nil {
-		return err
-	}
-	return up.finish(ctx)
+	return step.Results{{Key: key, Outcome: step.Changed, Changes: operation.Changes}}, err
 }

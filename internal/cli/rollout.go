@@ -11,6 +11,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/fleet"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
 	"github.com/bootstrap-k8s/bootstrap/internal/report"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
 // up plans all clusters, asks once, and then rolls them out.
@@ -48,6 +49,7 @@ func (b *batch) agree(ask func(...report.Proposal) error) {
 			needing = append(needing, m.target.Forgetting()...)
 		}
 		if m.err == nil && len(needing) > 0 && !b.yes {
+			needing = append(needing, m.planned.Deferred()...)
 			asking, proposals = append(asking, m), append(proposals, report.Proposal{Cluster: m.target.Name, Changes: needing})
 		}
 	}
@@ -67,7 +69,10 @@ func (b *batch) agree(ask func(...report.Proposal) error) {
 func (m *member) complete(ctx context.Context) bool {
 	results := m.planned
 	if m.err == nil {
-		results, m.err = m.carryOut(ctx, m.planned)
+		func() {
+			defer step.Recover(ctx, &m.err)
+			results, m.err = m.carryOut(ctx, m.planned)
+		}()
 	}
 	if m.end(); m.err == nil && m.removes {
 		m.err = inCluster(m.target, m.target.Forget())

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"slices"
 	"time"
@@ -19,8 +21,10 @@ type run struct {
 	graph  *step.Graph
 	// removes says that the graph takes the cluster away.
 	removes bool
-	log     *os.File
-	start   time.Time
+	// restores says that the cluster is about to be replaced, so that it need not match the state directory.
+	restores bool
+	log      *os.File
+	start    time.Time
 }
 
 func (r *run) openLog(command string) (err error) {
@@ -47,6 +51,9 @@ func (r *run) in(ctx context.Context, phase report.Phase) context.Context {
 }
 
 func (r *run) plan(ctx context.Context) (step.Results, error) {
+	if err := r.refused[r.target.Name]; err != nil && !r.restores {
+		return nil, err
+	}
 	if r.removes && r.target.Hosted != nil && r.target.ManagedBy != nil {
 		// A plan would put the cloud's error off until after the cluster has left its Rancher.
 		if _, err := r.target.Hosted.Check(r.in(ctx, report.Planning)); err != nil {
@@ -62,70 +69,54 @@ func (r *run) plan(ctx context.Context) (step.Results, error) {
 	return results, failure(ctx, results)
 }
 
-// finish converges and reports. The caller holds the state directory's lock.
-func (r *run) finish(ctx context.Context) error {
-	results, err := r.converge(ctx)
-	if err == nil {
-		r.done(results)
-	}
-	return err
-}
-
-// converge plans first, so that every refusal and every question that can be foreseen comes before the first change.
-func (r *run) converge(ctx context.Context) (step.Results, error) {
-	planned, err := r.plan(ctx)
-	if err == nil {
-		err = r.confirm(ctx, planned.NeedingConfirmation())
-	}
-	if err != nil {
-		return nil, err
-	}
-	return r.carryOut(ctx, planned)
-}
-
-// carryOut applies a plan that the user has agreed to.
+// carryOut applies a plan that the user has agreed to. The caller holds the state directory's lock.
 func (r *run) carryOut(ctx context.Context, planned step.Results) (step.Results, error) {
-	if !r.removes {
-		if err := r.target.SavePins(); err != nil {
-			return nil, err
-		}
-	}
-	if planned.Converged() {
+	ctx = r.in(ctx, report.Applying)
+	switch {
+	case r.removes && planned.Converged():
 		return planned, nil
+	case r.removes:
+		return r.apply(ctx, r.graph, planned) // a cluster that is going cannot hold a lock
+	case planned.Converged():
+		return planned, r.record(ctx, planned)
 	}
-	ctx, agreed := r.in(ctx, report.Applying), planned.NeedingConfirmation()
-	if r.removes {
-		return r.apply(ctx, r.graph, agreed) // a cluster that is going cannot hold a lock
-	}
-	provisioned, err := r.provision(ctx, agreed)
+	provisioned, err := r.provision(ctx, planned)
 	if err != nil {
 		return provisioned, err
 	}
-	ctx, unlock, err := r.target.Lock(ctx)
+	ctx, unlock, err := r.lock(ctx, r.target)
 	if err != nil {
 		return provisioned, err
 	}
 	defer unlock()
-	results, err := r.apply(ctx, r.graph, agreed)
+	if err := r.target.RecordListed(ctx, r.target.Hosts); err != nil {
+		return provisioned, err
+	}
+	results, err := r.apply(ctx, r.graph, planned)
 	for _, first := range provisioned {
 		if i := slices.IndexFunc(results, func(again step.Result) bool { return again.Key == first.Key }); i >= 0 {
 			results[i] = first
 		}
 	}
-	return results, err
+	return results, cmp.Or(err, r.record(ctx, results))
 }
 
-func (r *run) provision(ctx context.Context, agreed step.Results) (step.Results, error) {
+func (r *run) provision(ctx context.Context, planned step.Results) (step.Results, error) {
 	graph, err := r.target.BeforeLock(ctx, r.graph)
 	if graph == nil {
 		return nil, err
 	}
-	return r.apply(ctx, graph, agreed)
+	return r.apply(ctx, graph, planned)
 }
 
-func (r *run) apply(ctx context.Context, graph *step.Graph, agreed step.Results) (step.Results, error) {
+// apply asks about a change that needs a confirmation and was not in the plan.
+func (r *run) apply(ctx context.Context, graph *step.Graph, planned step.Results) (step.Results, error) {
+	agreed := planned.NeedingConfirmation()
 	results := step.Apply(ctx, graph, func(ctx context.Context, key step.Key, changes []step.Change) error {
 		unforeseen := slices.DeleteFunc(changes, func(change step.Change) bool { return among(agreed, key, change) })
+		if err := checkForeseen(planned, key, unforeseen); err != nil && r.yes {
+			return err
+		}
 		return r.confirm(ctx, step.Results{{Key: key, Changes: unforeseen}}.NeedingConfirmation())
 	})
 	return results, failure(ctx, results)
@@ -133,6 +124,17 @@ func (r *run) apply(ctx context.Context, graph *step.Graph, agreed step.Results)
 
 func among(confirmed step.Results, key step.Key, change step.Change) bool {
 	return slices.ContainsFunc(confirmed, func(result step.Result) bool { return result.Key == key && change.Among(result.Changes) })
+}
+
+// checkForeseen keeps --yes from covering a removal by a step that the plan showed to have nothing to do.
+// What it would remove has come since, as from a colleague's run.
+func checkForeseen(planned step.Results, key step.Key, unforeseen []step.Change) error {
+	i := slices.IndexFunc(unforeseen, func(change step.Change) bool { return change.Action == step.Delete })
+	if i < 0 || !slices.ContainsFunc(planned, func(result step.Result) bool { return result.Key == key && result.Outcome == step.Unchanged }) {
+		return nil
+	}
+	return fail.Hint(fmt.Errorf("deleting %s was not in the plan that --yes agreed to", unforeseen[i].Subject),
+		"The cluster has changed since. Look at `bootstrap plan`, and run this again.")
 }
 
 func (r *run) confirm(ctx context.Context, needing step.Results) error {

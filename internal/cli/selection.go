@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
@@ -37,18 +38,25 @@ type selection struct {
 	targets  []*playbook.Target
 	parallel int
 
+	// load reads the input, with the given source of stored versions.
+	load func(pins pinSource) (*config.Config, error)
 	// surroundings gives each cluster its own way of asking for a passphrase.
 	surroundings func() playbook.Surroundings
-	// opened also has the Ranchers that selected clusters are imported into.
-	opened map[*config.Cluster]*playbook.Target
+	// opened has every cluster by its name, also the Ranchers that selected clusters are imported into.
+	opened map[string]*playbook.Target
 }
 
+type pinSource = func(workingDir, cluster string) (config.Pins, error)
+
 // open reads the input and wires every cluster, without a connection.
-func (a *app) open(wait patience) (*selection, error) {
+func (a *app) open(wait patience) (*selection, error) { return a.openPinned(wait, playbook.ReadPins) }
+
+func (a *app) openPinned(wait patience, pins pinSource) (*selection, error) {
 	process, err := a.process()
 	if err != nil {
 		return nil, err
 	}
+	process.Memory, process.Pins = &a.memory, pins
 	return a.openFrom(&a.input, process, wait)
 }
 
@@ -56,19 +64,35 @@ func (a *app) openFrom(input *config.Input, process config.Process, wait patienc
 	if a.parallel < 0 {
 		return nil, fail.Hint(fmt.Errorf("--parallel: %d is not a number of clusters", a.parallel), "Give 1 or more, or 0 for no limit.")
 	}
-	cfg, err := config.Load(input, process)
-	if err != nil {
-		return nil, err
+	s := &selection{parallel: a.parallel, opened: map[string]*playbook.Target{}}
+	s.load = func(pins pinSource) (*config.Config, error) {
+		process.Pins = pins
+		cfg, err := config.Load(input, process)
+		if err == nil {
+			a.out.HideAll(cfg.Secrets)
+			a.warn(cfg.Warnings...)
+		}
+		return cfg, err
 	}
-	a.out.HideAll(cfg.Secrets)
-	a.warn(cfg.Warnings...)
-	around, answers := a.surroundings(cfg, wait), &sharedAnswers{ask: a.out.AskSecret, given: map[string]string{}}
-	s := &selection{config: cfg, parallel: a.parallel, opened: map[*config.Cluster]*playbook.Target{}, surroundings: func() playbook.Surroundings {
+	answers := &sharedAnswers{ask: a.out.AskSecret, given: map[string]string{}}
+	shared := sync.OnceValue(func() playbook.Surroundings { return a.surroundings(s.config, wait) })
+	s.surroundings = func() playbook.Surroundings {
+		around := shared()
 		if a.out.CanAsk() {
 			around.SSH.AskSecret = answers.asker()
 		}
 		return around
-	}}
+	}
+	return s, s.reload(process.Pins)
+}
+
+// reload resolves the input again and makes new targets, over the same connections.
+func (s *selection) reload(pins pinSource) error {
+	cfg, err := s.load(pins)
+	if err != nil {
+		return err
+	}
+	s.config, s.targets = cfg, nil
 	var errs []error
 	for _, cluster := range cfg.Clusters {
 		if !cluster.Untouched {
@@ -76,19 +100,20 @@ func (a *app) openFrom(input *config.Input, process config.Process, wait patienc
 			s.targets, errs = append(s.targets, target), append(errs, err)
 		}
 	}
-	return s, errors.Join(errs...)
+	return errors.Join(errs...)
 }
 
 // target wires a cluster once, with the one that it is imported into.
 func (s *selection) target(cluster *config.Cluster) (*playbook.Target, error) {
-	if target := s.opened[cluster]; target != nil {
-		return target, nil
+	around := s.surroundings()
+	if around.Earlier = s.opened[cluster.Name]; around.Earlier != nil && around.Earlier.Cluster == cluster {
+		return around.Earlier, nil
 	}
-	target, err := playbook.Open(cluster, s.surroundings())
+	target, err := playbook.Open(cluster, around)
 	if err != nil {
 		return nil, &report.ClusterError{Cluster: cluster.Name, Err: err}
 	}
-	if s.opened[cluster] = target; cluster.Manager != nil {
+	if s.opened[cluster.Name] = target; cluster.Manager != nil {
 		target.ManagedBy, err = s.target(cluster.Manager)
 	}
 	return target, err
@@ -136,34 +161,6 @@ func inCluster(target *playbook.Target, err error) error {
 	return &report.ClusterError{Cluster: target.Name, Err: err}
 }
 
-// show reads something of every cluster and prints it, as text or as one JSON document. What could be read is shown despite an error.
-func show[T interface{ text() string }](ctx context.Context, a *app, read func(context.Context, *playbook.Target) (T, error)) error {
-	s, err := a.open(answerNow)
-	if err != nil {
-		return err
-	}
-	defer s.close()
-	all := make([]T, len(s.targets))
-	err = s.each(func(i int, target *playbook.Target) (err error) {
-		all[i], err = read(a.narrated(ctx, target), target)
-		return err
-	})
-	if a.json {
-		return errors.Join(err, a.out.PrintJSON(struct {
-			Clusters []T `json:"clusters"`
-		}{all}))
-	}
-	for _, one := range all {
-		a.out.Print("%s", a.out.Clean(one.text()))
-	}
-	return err
-}
-
-// showLive is show for what is read from the clusters themselves.
-func showLive[T interface{ text() string }](ctx context.Context, a *app, read func(context.Context, *playbook.Target) (T, error)) error {
-	return show(ctx, a, read)
-}
-
 func (a *app) withSelection(work func(*selection) error) error {
 	s, err := a.open(answerNow)
 	if err != nil {
@@ -175,13 +172,15 @@ func (a *app) withSelection(work func(*selection) error) error {
 
 // withOne runs a command that makes sense for one cluster only.
 func (a *app) withOne(ctx context.Context, work func(context.Context, *playbook.Target) error) error {
-	return a.withSelection(func(s *selection) error {
-		target, err := s.one()
-		if err != nil {
-			return err
-		}
-		return inCluster(target, work(a.narrated(ctx, target), target))
-	})
+	return a.withSelection(func(s *selection) error { return a.onOne(ctx, s, work) })
+}
+
+func (a *app) onOne(ctx context.Context, s *selection, work func(context.Context, *playbook.Target) error) error {
+	target, err := s.one()
+	if err != nil {
+		return err
+	}
+	return inCluster(target, work(a.narrated(ctx, target), target))
 }
 
 func (s *selection) one() (*playbook.Target, error) {

@@ -36,15 +36,15 @@ func (a *app) graphCommand(command *cobra.Command, do func(*batch, context.Conte
 	command.Args = cobra.NoArgs
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		a.streaming = true
-		s, err := a.open(waitForBoot)
+		var b *batch
+		s, err := a.openCurrent(command.Context(), waitForBoot, func(s *selection) (err error) {
+			b, err = a.convergence(command.Context(), s, *until)
+			return err
+		})
 		if err != nil {
 			return err
 		}
 		defer s.close()
-		b, err := a.convergence(command.Context(), s, *until)
-		if err != nil {
-			return err
-		}
 		return do(b, command.Context())
 	}
 	return command

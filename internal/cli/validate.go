@@ -32,7 +32,7 @@ func (a *app) validate(ctx context.Context, s *selection) error {
 	}
 	summary := s.config.Summary()
 	for i, cluster := range s.config.Clusters {
-		target, described := s.opened[cluster], "  create: false, so it is only listed\n"
+		target, described := s.opened[cluster.Name], "  create: false, so it is only listed\n"
 		if target != nil {
 			for j, node := range target.Hosts { // ssh_config has the last word on these
 				summary.Clusters[i].Nodes[j].Port, summary.Clusters[i].Nodes[j].User = node.SSH.Endpoint().Port, node.SSH.Endpoint().User

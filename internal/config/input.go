@@ -38,6 +38,14 @@ type Process struct {
 	Pins func(workingDir, cluster string) (Pins, error)
 	// Clouds are the cloud providers that the program has.
 	Clouds []CloudRules
+	// Memory, if set, lets a later Load see what this one has read. A file may be a pipe, which gives its text once.
+	Memory *Memory
+}
+
+// A Memory holds the files and references that Load has read. The zero value is empty.
+type Memory struct {
+	vault *vault
+	texts map[string]string
 }
 
 // Register adds the flags that every command shares.

@@ -16,6 +16,8 @@ import (
 // DefaultClusterName is the name of the cluster that flags describe.
 const DefaultClusterName = "rancher-cluster"
 
+const standardInput = "standard input"
+
 // Load reads and checks the input, without the network. It reports all the problems it finds as one
 // joined error, each with a hint.
 func Load(in *Input, process Process) (*Config, error) {
@@ -48,7 +50,11 @@ type loader struct {
 }
 
 func newLoader(in *Input, process Process) *loader {
-	l := &loader{decoder: newDecoder(), in: in, process: process, vault: newVault(process.LookupEnv), given: given{}, warned: map[string]bool{}}
+	process.Memory = cmp.Or(process.Memory, &Memory{})
+	if process.Memory.vault == nil {
+		*process.Memory = Memory{newVault(process.LookupEnv), map[string]string{}}
+	}
+	l := &loader{decoder: newDecoder(), in: in, process: process, vault: process.Memory.vault, given: given{}, warned: map[string]bool{}}
 	l.ownKeys, l.clusterKeys = true, clusterKeys(process.Clouds)
 	if name := in.SensitiveInputs; name != "" {
 		root := l.parseFile(name, formatOf(name, formatYAML))
@@ -156,15 +162,30 @@ func (l *loader) parseFile(name string, as format) (root *tree.Node) {
 	return root
 }
 
-func (l *loader) read(name string, limit int) (source *tree.Source, err error) {
-	if name == "-" {
-		source = l.flagPosition("standard input").Source
-		source.Text, err = tree.ReadText(source.Name, l.process.Stdin, limit)
-		return source, err
+func (l *loader) text(name string, limit int) (text string, err error) {
+	text, known := l.process.Memory.texts[name]
+	switch {
+	case known:
+	case name == "-":
+		text, err = tree.ReadText(standardInput, l.process.Stdin, limit)
+	default:
+		text, err = readFile(name, l.process.Dir, limit)
 	}
-	text, err := readFile(name, l.process.Dir, limit)
+	if err == nil {
+		l.process.Memory.texts[name] = text
+	}
+	return text, err
+}
+
+func (l *loader) read(name string, limit int) (source *tree.Source, err error) {
+	text, err := l.text(name, limit)
 	if err != nil {
 		return nil, err
+	}
+	if name == "-" {
+		source = l.flagPosition(standardInput).Source
+		source.Text = text
+		return source, nil
 	}
 	path, err := resolvePath(name, l.process.Dir)
 	dir := filepath.Dir(string(path))

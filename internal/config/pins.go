@@ -4,7 +4,7 @@ import (
 	"cmp"
 )
 
-// Pins are the versions that a cluster was last given. They take the place of the defaults,
+// Pins are the versions that a cluster was last seen to have. They take the place of the defaults,
 // so that a newer bootstrap, whose defaults have moved, upgrades nothing by itself.
 type Pins struct {
 	Kubernetes  string `json:"kubernetes,omitempty"`

@@ -73,7 +73,7 @@ func (r *resolver) resolveChart(name string, chart *Chart, known chartVersions, 
 		return
 	}
 	switch {
-	case r.pins.Kubernetes == r.c.EngineVersion && onRKE && slices.Contains([]string{r.pins.Rancher, r.pins.CertManager}, chart.Version):
+	case r.pins.Kubernetes == r.c.EngineVersion && r.c.OnNodes() && slices.Contains([]string{r.pins.Rancher, r.pins.CertManager}, chart.Version):
 		// They run together already, as in an adopted cluster. Refusing would only lock its owner out.
 	case onRKE && line.DropsRKE:
 		r.reject(&chart.Version, r.fittingSet(*kubernetes)+" A newer Rancher needs a cluster with the provider rke2.", "%s %s does not run on RKE", name, chart.Version)

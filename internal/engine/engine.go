@@ -47,10 +47,15 @@ type Driver interface {
 	Credentials(ctx context.Context) (rest.TLSClientConfig, error)
 	// Version is the stored config.Cluster.EngineVersion. It fails unless a first build has finished.
 	Version(ctx context.Context) (string, error)
+	// HasData reports whether etcd has data on a node, whether or not it runs.
+	HasData(ctx context.Context, node host.Node) (bool, error)
 	// Known returns the nodes that the cluster has, whatever the configuration lists, with Name, Address, InternalAddress and Roles.
 	Known(ctx context.Context) ([]config.Node, error)
 	// Pull replaces the stored state with the cluster's, and only reads there.
 	Pull(ctx context.Context) error
+	// Compare reads the cluster and says how the stored state lags behind it. It writes nothing. The Site's nodes are
+	// members that have just answered, and the API may be down.
+	Compare(ctx context.Context, api *kube.Cluster) (Comparison, error)
 
 	// Etcd asks the nodes with that role, in their order, over SSH. A member that cannot be reached is unhealthy.
 	Etcd(ctx context.Context) ([]EtcdMember, error)
@@ -63,12 +68,23 @@ type Driver interface {
 	// Restoration rebuilds the cluster from a backup, on the configured nodes.
 	Restoration(with Setup, from Backup) Restoration
 
-	// LeaveEtcd takes a member out, if it is still in. The healthy members are among those that stay. See Removal.
+	// LeaveEtcd takes a member out, if it is still in. The healthy members are among those that stay.
+	// It tries once, and marks as transient what an election may have caused. See Removal.
 	LeaveEtcd(ctx context.Context, api *kube.Cluster, leaving host.Node, healthy []host.Node) error
 	// Wipe takes the cluster off a node, with its snapshots, and leaves one on which `up` works again.
 	Wipe(ctx context.Context, node host.Node) error
 	// Forget drops a node that has left from the stored state, and from the copies that Pull reads.
 	Forget(ctx context.Context, api *kube.Cluster, node host.Node) error
+}
+
+// A Comparison is what a cluster has that its stored state lacks.
+type Comparison struct {
+	// Current is the text that the StateFile should have, or nil if it has it.
+	Current []byte
+	// Changed says that the difference is one that a plan depends on, such as members, versions or settings.
+	Changed bool
+	// Version is the newest config.Cluster.EngineVersion that a node has got, or "".
+	Version string
 }
 
 // Facts are the settings that other steps depend on.
@@ -99,6 +115,8 @@ type Setup struct {
 	Downloads *download.Client
 	// BackUp is called before an upgrade begins, and before a lone etcd member gets company.
 	BackUp func(ctx context.Context) error
+	// KeepSettings has the Kubernetes step take only its nodes from the configuration, and all else from the cluster.
+	KeepSettings bool
 }
 
 // A Backup is a verified one, unpacked.
@@ -108,6 +126,8 @@ type Backup struct {
 	Snapshot  string
 	// Raw is Snapshot.Raw.
 	Raw bool
+	// Begin is called when everything lies ready, before the state or any node changes. It calls Site.BeginRestore.
+	Begin func() error
 }
 
 // A Restoration rebuilds a cluster on nodes that are clean or its own, whatever their addresses.
@@ -140,7 +160,8 @@ func (e *Engine) Owns(ctx context.Context, node host.Node) (bool, error) {
 // Expect refuses a state directory that holds the keys of a cluster with another identity. A damaged state holds none.
 func (e *Engine) Expect(ctx context.Context, identity []byte) error {
 	if ours, _ := e.Identity(ctx); ours != nil && !bytes.Equal(ours, identity) {
-		return fail.Hint(fmt.Errorf("%s holds the keys of another cluster", e.State.Root()), "Use another --working-dir, or move that folder away.")
+		return fail.Hint(fmt.Errorf("%s holds the keys of another cluster", e.State.Root()),
+			"Use another --working-dir, or move that folder away. If that cluster is not needed, `bootstrap destroy` removes it.")
 	}
 	return nil
 }

@@ -62,7 +62,7 @@ func CheckMembers(known, wanted []config.Node) error {
 		switch i := slices.IndexFunc(wanted, func(n config.Node) bool { return n.InternalAddress == node.InternalAddress }); {
 		case i < 0:
 			errs = append(errs, fail.Hint(fmt.Errorf("node %s (%s) is in the cluster and not in the configuration", node.Name, node.InternalAddress),
-				"Leaving a node out never removes it. Put it back, or run `bootstrap node remove %[1]s` or `bootstrap node replace %[1]s`.", node.Name))
+				"Leaving a node out never removes it. List it, as whoever added it has, or run `bootstrap node remove %[1]s` or `bootstrap node replace %[1]s`.", node.Name))
 		case !SameRoles(node.Roles, wanted[i].Roles):
 			errs = append(errs, fail.Hint(fmt.Errorf("node %s has the roles %v, and they cannot be changed in place", node.Name, node.Roles),
 				"Put its roles back, or run `bootstrap node replace %s` to take it out and add it again.", node.Name))

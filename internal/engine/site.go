@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"time"
 
 	"k8s.io/client-go/rest"
 
@@ -20,6 +21,8 @@ import (
 const (
 	// LocalAPI is where the API answers on every node: the server itself, or the engine's proxy to one.
 	LocalAPI = "127.0.0.1:6443"
+	// AnswerTime is how long a look at the API may take before the API counts as down.
+	AnswerTime = 15 * time.Second
 	// APIServerName is in every API certificate, whatever address leads to it.
 	APIServerName = "kubernetes"
 )
@@ -64,7 +67,7 @@ func (s Site) RESTConfigWith(credentials rest.TLSClientConfig) *rest.Config {
 
 // NoCluster is the error for a state file that does not exist.
 func (s Site) NoCluster(file state.File) error {
-	return fail.Hint(fmt.Errorf("there is no cluster yet: %s does not exist", s.State.Path(file)),
+	return fail.Hint(fmt.Errorf("there is no cluster yet in this folder: %s does not exist", s.State.Path(file)),
 		"`bootstrap up` builds it. For a cluster that exists, give its --working-dir or run `bootstrap state pull`.")
 }
 

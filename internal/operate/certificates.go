@@ -8,15 +8,12 @@ import (
 	"maps"
 	"net"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/bootstrap-k8s/bootstrap/internal/certs"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
-	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
-	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
 const handshakeTime = 10 * time.Second
@@ -42,11 +39,11 @@ func Expiries(ctx context.Context, t *playbook.Target) ([]Expiry, error) {
 		return nil, err
 	}
 	all := make([]Expiry, len(listeners))
-	var group sync.WaitGroup
+	var group parallel.Group
 	for i, l := range listeners {
 		group.Go(func() { all[i] = l.expiry(ctx) })
 	}
-	group.Wait()
+	group.Wait(ctx)
 	if identity, err := t.Certificate.Identity(); err == nil && identity.Root != nil {
 		all = append(all, Expiry{Name: "ingress root", Expires: identity.Root.NotAfter})
 	}
@@ -101,35 +98,4 @@ func (l listener) expiry(ctx context.Context) Expiry {
 		found.Problem = cmp.Or(err, errors.New("no certificate")).Error()
 	}
 	return found
-}
-
-// Rotate plans new Kubernetes certificates under the same CAs. It only issues them: the `up` that follows puts them to use.
-func Rotate(ctx context.Context, t *playbook.Target) (*Operation, error) {
-	changes := []step.Change{{Action: step.Update, Subject: "certificates", Detail: "issue them again under the same CAs, after a backup",
-		Confirm: "restarts etcd, the API servers and the kubelets together, so the API is away for a short while"}}
-	if t.Provider == config.ProviderRKE2 {
-		changes[0].Confirm = "restarts one node at a time, so with a single server the API is away for a short while"
-	}
-	return &Operation{Name: "rotate", Changes: changes, On: t, Run: func(ctx context.Context) error {
-		if err := t.BackUpBefore(ctx, "rotation"); err != nil {
-			return err
-		}
-		return t.Engine.Renew(ctx)
-	}}, errors.Join(t.RequireStoredVersions(), t.Engine.CheckCAs(ctx))
-}
-
-// RenewIngress has cert-manager issue the ingress's leaf again. It leaves the user's own certificate alone.
-func RenewIngress(t *playbook.Target) *Operation {
-	return &Operation{Name: "rotate", On: t, Run: func(ctx context.Context) error {
-		if !t.Certificate.Generated() {
-			step.Warnf(ctx, "the ingress serves your own certificate, which is renewed by replacing %s", t.Certificate.Own.Cert)
-			return nil
-		}
-		// cert-manager's webhook may still be finding the restarted API.
-		err := kube.Retry(ctx, step.DefaultPatience, func() error { return t.IngressSecret().Reissue(ctx) })
-		if errors.Is(err, certs.ErrNoAuthority) {
-			return nil // this cluster's ingress serves no certificate of ours
-		}
-		return err
-	}}
 }

@@ -2,59 +2,76 @@ package operate
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"os"
 	"slices"
-	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
-// Destroy plans taking the cluster off every machine that holds its CA. The state goes last, through the returned
+// Destroy plans taking the cluster off every machine that holds its keys. The state goes last, through the returned
 // function, which the caller runs once it has closed the log and released the locks.
-func Destroy(ctx context.Context, t *playbook.Target) (operation *Operation, dropState func() error, err error) {
-	known, unknown, err := members(ctx, t)
+func Destroy(ctx context.Context, t *playbook.Target) (operation *Operation, dropState func(context.Context) error, err error) {
+	found, err := surveyForDestroy(ctx, t)
 	if err != nil {
 		return nil, nil, err
 	}
-	nodes := slices.Concat(known, unknown)
-	owned, errs := make([]bool, len(nodes)), make([]error, len(nodes))
-	var group sync.WaitGroup
-	for i, node := range nodes {
-		group.Go(func() { owned[i], errs[i] = t.Engine.Owns(ctx, node) })
-	}
-	group.Wait()
-
-	var ours []host.Node
+	ours := found.Holders()
 	var changes []step.Change
-	for i, node := range nodes {
-		if errs[i] != nil {
-			step.Warnf(ctx, "%s is left as it is, since it cannot be reached: %v", node.Name, errs[i])
-		} else if owned[i] {
-			ours = append(ours, node)
-			changes = append(changes, step.Change{Action: step.Delete, Subject: "Kubernetes on " + node.Name,
-				Detail: "its containers, pods, keys, etcd data and snapshots", Confirm: "every workload and all cluster data are lost"})
-		}
+	for _, node := range ours {
+		changes = append(changes, wipeOf(node, "every workload and all cluster data are lost"))
 	}
-	stateChange := step.Change{Action: step.Delete, Subject: t.State.Root(), Detail: "with its keys and backups, and the kubeconfig", Confirm: "they exist nowhere else"}
+	stateChange := step.Change{Action: step.Delete, Subject: t.State.Root(),
+		Detail: "with its keys and backups, and the cluster's entries in the kubeconfig", Confirm: "they exist nowhere else"}
 	drop := func() error { return os.RemoveAll(t.State.Root()) }
-	if errors.Join(errs...) != nil {
-		// A machine that does not answer may be alive, and then these keys are the only way into it.
+	for _, silent := range found.Silent {
+		step.Warnf(ctx, "%s is left as it is, since it cannot be reached: %v", silent.Node.Name, silent.Err)
+	}
+	if len(found.Silent) > 0 {
+		// A machine that is switched off may come back, and then these keys are the only way into it.
 		aside := t.State.Root() + ".destroyed-" + time.Now().UTC().Format("2006-01-02T150405")
 		stateChange.Detail, stateChange.Confirm = "moved to "+aside+", since not every machine answered", "bootstrap forgets the cluster"
 		drop = func() error { return os.Rename(t.State.Root(), aside) }
 	}
-	operation = &Operation{Name: "destroy", Changes: append(changes, stateChange), On: t.With(ours), Run: func(ctx context.Context) error {
-		var wipes errgroup.Group
-		for _, node := range ours {
-			wipes.Go(func() error { return t.Engine.Wipe(ctx, node) })
+	operation = &Operation{Name: "destroy", Changes: append(changes, stateChange), On: t.With(ours),
+		Run: func(ctx context.Context) error { return parallel.EachDo(ctx, ours, t.Engine.Clear) }}
+	return operation, func(ctx context.Context) error {
+		if err := t.Engine.LaptopKubeconfig().Forget(ctx); err != nil {
+			return err
 		}
-		return wipes.Wait()
-	}}
-	return operation, func() error { return errors.Join(os.RemoveAll(t.State.KubeconfigPath()), drop()) }, nil
+		return drop()
+	}, nil
+}
+
+// surveyForDestroy refuses what would end with the keys gone and the cluster running.
+func surveyForDestroy(ctx context.Context, t *playbook.Target) (found engine.Ownership, err error) {
+	known, unknown, err := members(ctx, t, "")
+	if err != nil {
+		return found, err
+	}
+	identity, err := t.Engine.Identity(ctx)
+	if err != nil {
+		return found, err
+	}
+	all := slices.Concat(known, unknown)
+	found = t.With(all).Engine.Survey(ctx, identity, nil)
+	switch {
+	case len(found.Silent) == len(all):
+		return found, fail.Hint(fmt.Errorf("no machine answers, so nothing was destroyed: %w", found.Silent[0].Err),
+			"Make them reachable, and run this again. If they are gone for good, delete %s.", t.State.Root())
+	case len(found.Holders()) == 0 && len(found.Foreign) > 0:
+		return found, fail.Hint(fmt.Errorf("another cluster than that of %s is on %s", t.State.Root(), engine.List(engine.NamesOf(found.Foreign))),
+			"Check the list of nodes and --working-dir. If this folder's cluster is gone for good, delete %s.", t.State.Root())
+	}
+	return found, parallel.EachDo(ctx, found.Silent, func(ctx context.Context, silent engine.Silent) error {
+		if indexNamed(known, silent.Node.Name) < 0 {
+			return nil
+		}
+		return engine.CheckSilent(ctx, silent.Node, silent.Err, found.Holders())
+	})
 }

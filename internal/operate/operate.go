@@ -6,8 +6,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/bootstrap-k8s/bootstrap/internal/config"
-	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
@@ -16,37 +14,22 @@ import (
 type Operation struct {
 	Name    string
 	Changes []step.Change
-	// On is the cluster with the nodes that take part. They are locked while Run runs.
+	// On is the cluster with the nodes that take part. They are locked from Run until Last has ended.
 	On  *playbook.Target
 	Run func(ctx context.Context) error
+	// FollowUp, and then Last, come after Run. Either may be nil.
+	FollowUp *playbook.FollowUp
+	Last     *Operation
 }
 
-// members returns the nodes that the cluster has, under the names and roles that it knows them by. One that is
-// listed is reached as the list says, and any other at its stored address. unknown are the listed nodes that it does not have.
-func members(ctx context.Context, t *playbook.Target) (known, unknown []host.Node, err error) {
-	stored, err := t.Engine.Known(ctx)
-	if err != nil {
-		return nil, nil, err
+// List returns all that the operation may change.
+func (o *Operation) List() step.Results {
+	changes := o.Changes
+	if o.FollowUp != nil {
+		changes = slices.Concat(changes, o.FollowUp.Changes)
 	}
-	unknown = slices.Clone(t.Hosts)
-	for _, node := range stored {
-		reach := node
-		if i := slices.IndexFunc(unknown, func(listed host.Node) bool { return isNode(ctx, listed, node) }); i >= 0 {
-			reach = unknown[i].Node
-			reach.Name, reach.InternalAddress, reach.Roles = node.Name, node.InternalAddress, node.Roles
-			unknown = slices.Delete(unknown, i, i+1)
-		}
-		member, err := t.Host(reach)
-		if err != nil {
-			return nil, nil, err
-		}
-		known = append(known, member)
+	if o.Last != nil {
+		changes = slices.Concat(changes, o.Last.Changes)
 	}
-	return known, unknown, nil
-}
-
-// isNode goes by the cluster address, or by the name for a machine that cannot be asked for it.
-func isNode(ctx context.Context, listed host.Node, stored config.Node) bool {
-	address, err := host.ClusterAddress(ctx, listed)
-	return address == stored.InternalAddress || err != nil && listed.Name == stored.Name
+	return step.Results{{Key: step.Key{Step: o.Name}, Changes: changes}}
 }

@@ -12,7 +12,21 @@ import (
 
 // Pull rebuilds the state directory and the kubeconfig from the cluster. It changes nothing there.
 func Pull(ctx context.Context, t *playbook.Target) error {
+	known, _ := t.Engine.Known(ctx) // a damaged state is what this replaces
 	if err := t.Engine.Pull(ctx); err != nil {
+		return err
+	}
+	if !t.ListsAnyOf(ctx, known) {
+		if err := t.ForgetUnlisted(); err != nil {
+			return err
+		}
+	}
+	t = t.With(t.Hosts) // its API may have been opened with the credentials from before
+	refresh, err := t.Refresh(ctx)
+	if err == nil {
+		err = refresh.Save(ctx)
+	}
+	if err != nil {
 		return err
 	}
 	kubeconfig := t.Engine.LaptopKubeconfig()
@@ -27,23 +41,7 @@ func Pull(ctx context.Context, t *playbook.Target) error {
 		step.Warnf(ctx, "the ingress's CA and the charts' versions need the API: repair it with `bootstrap up --until kubernetes`, and pull again")
 		return nil
 	}
-	if err := pullCertificate(ctx, t); err != nil {
-		return err
-	}
-	return pullPins(ctx, t)
-}
-
-func pullPins(ctx context.Context, t *playbook.Target) (err error) {
-	pins := t.Pins()
-	if pins.Kubernetes, err = t.Engine.Version(ctx); err != nil {
-		return err
-	}
-	server, issuer, err := charts(ctx, t)
-	if err != nil {
-		return err
-	}
-	pins.Rancher, pins.CertManager = server.Version, issuer.Version
-	return t.SaveFoundPins(pins)
+	return pullCertificate(ctx, t)
 }
 
 func charts(ctx context.Context, t *playbook.Target) (server, issuer helm.Summary, err error) {

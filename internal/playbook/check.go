@@ -56,7 +56,7 @@ func (t *Target) reach(ctx context.Context) error {
 	return err
 }
 
-// Preflight is the checks of `bootstrap check` and of every run. It returns them even if the stored state is damaged.
+// Preflight is the checks of `bootstrap check` and of every run.
 func (t *Target) Preflight(ctx context.Context) (check.Step, error) {
 	facts, err := t.readFacts()
 	if err != nil {
@@ -67,7 +67,11 @@ func (t *Target) Preflight(ctx context.Context) (check.Step, error) {
 		ports = []int{facts.HTTPPort, facts.HTTPSPort}
 	}
 	checks := check.Step{Nodes: t.Hosts, PodCIDR: facts.PodCIDR, ServiceCIDR: facts.ServiceCIDR, IngressPorts: ports}
-	checks.Identity, err = t.Engine.Identity(ctx)
+	if t.restored != nil {
+		checks.Identity = t.restored.Identity
+	} else {
+		checks.Identity, err = t.Engine.Identity(ctx)
+	}
 	if t.Provider == config.ProviderRKE2 {
 		checks.RKE2 = &check.RKE2{IdentityOn: t.Engine.IdentityOn}
 		return checks, err

@@ -52,7 +52,7 @@ func (t *Target) RKE1() *rke.Engine {
 // Setup is what the engine builds with.
 func (t *Target) Setup() (engine.Setup, error) {
 	facts, err := t.readFacts()
-	setup := engine.Setup{API: t.API, Proxy: t.nodeProxy(facts), Downloads: t.Downloads,
+	setup := engine.Setup{API: t.API, Proxy: t.nodeProxy(facts), Downloads: t.Downloads, KeepSettings: t.kept != nil,
 		BackUp: func(ctx context.Context) error { return t.BackUpBefore(ctx, "change") }}
 	if facts.ServesOurCertificate && !t.Cluster.Certificate.IngressOnly {
 		setup.SANs = t.Certificate.Names.All()

@@ -20,6 +20,7 @@ const (
 	// kubernetesStep ends every provider, and every add-on needs it.
 	kubernetesStep = "kubernetes"
 	pruneStep      = "prune"
+	toolsStep      = "tools"
 )
 
 // A builder makes the graph of one Target.
@@ -31,15 +32,19 @@ type builder struct {
 	// owners are the add-ons that own objects, so that the ones taken out of the file can be told from them.
 	owners []string
 	claims *addon.Claims
-	// stored are the versions that the cluster was last given.
-	stored  config.Pins
-	planned deliveryCache
+	// stored are the versions that the cluster was last seen to have.
+	stored config.Pins
+	// backUpOnce takes the backup that comes before a run's upgrades of charts.
+	backUpOnce func(context.Context) error
+	planned    deliveryCache
 }
 
 // A stage is an entry and the tasks that it became. It has none when it does not apply to this cluster.
 type stage struct {
 	config.Entry
 	tasks []step.Task
+	// unreadable is why an add-on has no tasks, in a restore.
+	unreadable error
 }
 
 // Graph checks everything that can be checked offline, and returns the steps up to and including until, or all.
@@ -60,7 +65,7 @@ func (t *Target) Graph(ctx context.Context, until string) (graph *step.Graph, wa
 }
 
 func (t *Target) build(ctx context.Context) (*builder, []stage, error) {
-	b := &builder{Target: t, claims: &addon.Claims{}}
+	b := &builder{Target: t, claims: &addon.Claims{}, backUpOnce: t.backUpBeforeCharts()}
 	if err := b.checkOffline(); err != nil {
 		return nil, nil, err
 	}
@@ -72,7 +77,9 @@ func (b *builder) checkOffline() (err error) {
 	if err := errors.Join(b.checkStateKind(), b.refuseCloudOffline()); err != nil {
 		return err
 	}
-	if b.stored, err = readPins(b.State); err != nil {
+	if b.restored != nil {
+		b.stored = b.restored.Pins
+	} else if b.stored, err = readPins(b.State); err != nil {
 		return err
 	}
 	b.pins = b.Pins()
@@ -103,7 +110,7 @@ func (b *builder) stages(ctx context.Context) ([]stage, error) {
 	var errs []error
 	add := func(entry config.Entry, kinds map[string]kind) {
 		tasks, err := b.tasks(ctx, entry, kinds)
-		stages, errs = append(stages, stage{entry, tasks}), append(errs, err)
+		stages, errs = append(stages, stage{Entry: entry, tasks: tasks}), append(errs, err)
 	}
 	for _, entry := range own {
 		add(entry, clusterKinds())
@@ -114,7 +121,9 @@ func (b *builder) stages(ctx context.Context) ([]stage, error) {
 			continue
 		}
 		entry.Needs = append(slices.Clip(entry.Needs), kubernetesStep)
-		add(entry, addonKinds())
+		if add(entry, addonKinds()); b.restored != nil && errs[len(errs)-1] != nil {
+			stages[len(stages)-1], errs = stage{Entry: entry, unreadable: errs[len(errs)-1]}, errs[:len(errs)-1]
+		}
 		last.Needs = append(last.Needs, entry.ID)
 	}
 	add(last, clusterKinds())
@@ -122,7 +131,7 @@ func (b *builder) stages(ctx context.Context) ([]stage, error) {
 		// An add-on may have the id of a closing step that its cluster has no use for.
 		tasks, err := b.tasks(ctx, entry, clusterKinds())
 		if i := slices.IndexFunc(b.Addons, func(addon config.Entry) bool { return addon.ID == entry.ID }); i < 0 {
-			stages, errs = append(stages, stage{entry, tasks}), append(errs, err)
+			stages, errs = append(stages, stage{Entry: entry, tasks: tasks}), append(errs, err)
 		} else if len(tasks) > 0 {
 			errs = append(errs, ownID(b.Addons[i]))
 		}

@@ -10,19 +10,29 @@ import (
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/download"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
-// graphOf returns each task with its needs, by name.
-func graphOf(t *testing.T, clusterYAML, until string) map[string]string {
+// targetIn opens a cluster in a folder. Its addresses are for documentation, and nothing connects to them.
+func targetIn(t *testing.T, dir, clusterYAML string) *Target {
 	t.Helper()
-	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(dir+"/bootstrap.yaml", []byte("{version: 1, clusters: {c: {ssh: {config_file: /dev/null}, "+clusterYAML+"}}}"), 0o600))
 	cfg, err := config.Load(&config.Input{}, config.Process{Dir: dir, LookupEnv: func(string) (string, bool) { return "", false }})
 	require.NoError(t, err)
 	target, err := Open(cfg.Clusters[0], Surroundings{WorkingDir: dir, Downloads: &download.Client{}})
 	require.NoError(t, err)
-	graph, _, err := target.Graph(t.Context(), until)
+	return target
+}
+
+// graphOf returns each task with its needs, by name.
+func graphOf(t *testing.T, clusterYAML, until string) map[string]string {
+	t.Helper()
+	graph, _, err := targetIn(t, t.TempDir(), clusterYAML).Graph(t.Context(), until)
 	require.NoError(t, err)
+	return tasksOf(graph)
+}
+
+func tasksOf(graph *step.Graph) map[string]string {
 	tasks := map[string]string{}
 	for _, task := range graph.Tasks() {
 		var needs []string

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/helm"
+	"github.com/bootstrap-k8s/bootstrap/internal/rancher"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -31,8 +32,12 @@ func (b *builder) independent(tasks []step.Task) []step.Task {
 
 // installs is the task of a release. While an RKE cluster is first built, it fetches the chart and has the workers pull its images.
 func (b *builder) installs(e entry, release *helm.Release) []step.Task {
+	if b.kept != nil && release.Name == rancher.Release {
+		b.kept.keep(release)
+	}
 	tasks := e.one(step.New(release))
 	if b.Engine != nil {
+		b.backUpBeforeUpgrade(release)
 		tasks[0].Pace = time.Second
 	}
 	if driver := b.RKE1(); driver != nil && b.pullsAhead() {

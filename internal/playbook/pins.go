@@ -4,14 +4,19 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"path"
+	"reflect"
+	"slices"
 	"strconv"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
-// ReadPins returns the versions that a cluster was last given, or none.
+// ReadPins returns the versions that a cluster was last seen to have, or none.
 func ReadPins(workingDir, cluster string) (config.Pins, error) {
 	dir, err := state.Open(workingDir, cluster)
 	if err != nil {
@@ -54,25 +59,45 @@ func (t *Target) RequireVersions(held config.Pins, holder string) error {
 	return errors.Join(errs...)
 }
 
-// SavePins stores the versions of the graph that was last built.
-func (t *Target) SavePins() error { return t.writePins(t.pins) }
-
-// SaveFoundPins stores versions that were read from the cluster. Those of the add-ons are not read, so they stay as they are.
-func (t *Target) SaveFoundPins(found config.Pins) error {
-	stored, _ := readPins(t.State) // a damaged file is what this replaces
-	found.Addons = stored.Addons
-	return t.writePins(found)
-}
-
-func (t *Target) writePins(pins config.Pins) error {
-	text, err := json.MarshalIndent(pins, "", "  ")
+// RecordPins stores the versions that cannot be read back from the cluster, each once its step has converged.
+// The results are of the graph that was last built. Refresh reads the other versions.
+func (t *Target) RecordPins(results step.Results) error {
+	stored, err := readPins(t.State)
 	if err != nil {
 		return err
 	}
-	return t.State.Write(state.Versions, append(text, '\n'))
+	converged := func(id string) bool {
+		own := slices.DeleteFunc(slices.Clone(results), func(r step.Result) bool { return r.Key.Step != id })
+		return len(own) > 0 && own.Converged()
+	}
+	pins := stored
+	if converged(toolsStep) {
+		pins.Helm, pins.RKE = t.pins.Helm, t.pins.RKE
+	}
+	isCertManager := func(e config.Entry) bool { return e.Use == certManagerStep && converged(e.ID) }
+	if !t.installsCertManager() && (converged(certManagerStep) || slices.ContainsFunc(t.Addons, isCertManager)) {
+		pins.CertManager = t.pins.CertManager
+	}
+	pins.Addons = map[string]string{}
+	maps.Copy(pins.Addons, stored.Addons)
+	if converged(pruneStep) {
+		maps.DeleteFunc(pins.Addons, func(key, _ string) bool { _, wanted := t.pins.Addons[key]; return !wanted })
+	}
+	for key, version := range t.pins.Addons {
+		if converged(path.Dir(key)) {
+			pins.Addons[key] = version
+		}
+	}
+	if len(pins.Addons) == 0 {
+		pins.Addons = nil
+	}
+	if reflect.DeepEqual(pins, stored) {
+		return nil
+	}
+	return t.writeJSON(state.Versions, pins)
 }
 
-// pinVersion lays an entry's settings over a built-in's defaults, with the version that it was last given in between.
+// pinVersion lays an entry's settings over a built-in's defaults, with the version that it has in between.
 func (b *builder) pinVersion(e entry, defaults config.Settings) (config.Settings, error) {
 	if e.Use == certManagerStep { // its default is the cluster's, which has a pin of its own
 		return defaults.Merge(e.With), nil

@@ -7,18 +7,40 @@ import (
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
-func TestAPullKeepsTheVersionsOfAddons(t *testing.T) {
-	dir, err := state.Open(t.TempDir(), "c")
+func TestAVersionIsRecordedOnlyOnceItsStepHasConverged(t *testing.T) {
+	target := targetIn(t, t.TempDir(), twoNodes+", rancher: {}, addons: [{id: metrics, use: metrics-server, with: {version: 3.11.0}}]")
+	_, _, err := target.Graph(t.Context(), "")
 	require.NoError(t, err)
-	require.NoError(t, dir.Create())
-	addons := map[string]string{"metrics/metrics-server": "3.11.0"}
-	target := &Target{State: dir, pins: config.Pins{Rancher: "2.11.2", Addons: addons}}
-	require.NoError(t, target.SavePins())
+	recorded := func(outcomes map[step.Key]step.Outcome) config.Pins {
+		var results step.Results
+		for key, outcome := range outcomes {
+			results = append(results, step.Result{Key: key, Outcome: outcome})
+		}
+		require.NoError(t, target.RecordPins(results))
+		pins, err := readPins(target.State)
+		require.NoError(t, err)
+		return pins
+	}
+	toolsA, toolsB, metrics := step.Key{Step: "tools", Node: "a"}, step.Key{Step: "tools", Node: "b"}, step.Key{Step: "metrics"}
+	require.Zero(t, recorded(map[step.Key]step.Outcome{{Step: "checks"}: step.Unchanged}))
+	require.Zero(t, recorded(map[step.Key]step.Outcome{toolsA: step.Changed, toolsB: step.Failed, metrics: step.Blocked}))
+	want := config.Pins{Helm: target.Tools.Helm.Version, RKE: target.Tools.RKE.Version, Addons: map[string]string{"metrics/metrics-server": "3.11.0"}}
+	require.Equal(t, want, recorded(map[step.Key]step.Outcome{toolsA: step.Changed, toolsB: step.Unchanged, metrics: step.Changed,
+		{Step: "kubernetes"}: step.Changed, {Step: "rancher"}: step.Changed}), "the others are only ever read from the cluster")
+	require.Equal(t, want, recorded(map[step.Key]step.Outcome{{Step: "checks"}: step.Unchanged}), "a run that stops early forgets nothing")
+}
 
-	require.NoError(t, target.SaveFoundPins(config.Pins{Rancher: "2.11.3"}))
-	stored, err := readPins(dir)
+func TestVersionsOfAClusterThatWasNeverBuiltAreDropped(t *testing.T) {
+	target := targetIn(t, t.TempDir(), twoNodes)
+	require.NoError(t, target.writeJSON(state.Versions, config.Pins{Kubernetes: "v1.31.10-rancher1-1", Rancher: "2.10.3", Helm: "v3.18.4"}))
+	refresh, err := target.Refresh(t.Context())
 	require.NoError(t, err)
-	require.Equal(t, config.Pins{Rancher: "2.11.3", Addons: addons}, stored)
+	require.True(t, refresh.Stale())
+	require.NoError(t, refresh.Save(t.Context()))
+	pins, err := readPins(target.State)
+	require.NoError(t, err)
+	require.Equal(t, config.Pins{Helm: "v3.18.4"}, pins)
 }

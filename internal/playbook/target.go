@@ -53,6 +53,9 @@ type Target struct {
 	progress *atomic.Int32
 	// pins are the versions of the graph that was last built.
 	pins config.Pins
+	// kept is set for a FollowUp, and restored for the graphs of a restore.
+	kept     *keptRancher
+	restored *Restored
 	// readFacts reads the engine's settings once, and only for commands that need them.
 	readFacts func() (engine.Facts, error)
 }
@@ -69,6 +72,8 @@ type Surroundings struct {
 	Configuration []byte
 	// Hide keeps a secret out of all output.
 	Hide func(string)
+	// Earlier, if set, is the same cluster before its state was refreshed. It hands its connections over.
+	Earlier *Target
 }
 
 // Open wires a Target without a connection and without writing anything.
@@ -129,7 +134,11 @@ func (t *Target) openSSH(options ssh.Options) error {
 	settings := t.SSH
 	options.ConfigFile, options.KnownHostsFile = string(settings.ConfigFile), t.State.Path(state.KnownHosts)
 	options.Timeout, options.BootWait = time.Duration(settings.Timeout), cmp.Or(options.BootWait, time.Duration(settings.BootWait), defaultBootWait)
-	t.pool = ssh.NewPool(options)
+	if earlier := t.around.Earlier; earlier != nil {
+		t.pool = earlier.pool
+	} else {
+		t.pool = ssh.NewPool(options)
+	}
 
 	var errs []error
 	for _, node := range t.Nodes {

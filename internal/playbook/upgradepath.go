@@ -2,6 +2,7 @@ package playbook
 
 import (
 	"context"
+	"sync"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/certmanager"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
@@ -42,4 +43,34 @@ func (b *builder) thenUpgradePath(e entry, tasks []step.Task) []step.Task {
 		return tasks
 	}
 	return inOrder(tasks, e.part(upgradePathPart, step.New(upgradePath{b.Cluster, b.API})))
+}
+
+// backUpBeforeCharts returns a function that takes one backup, however often it is called.
+func (t *Target) backUpBeforeCharts() func(context.Context) error {
+	var mu sync.Mutex
+	var taken bool
+	return func(ctx context.Context) (err error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if !taken {
+			err = t.BackUpBefore(ctx, "upgrade")
+			taken = err == nil
+		}
+		return err
+	}
+}
+
+// backUpBeforeUpgrade is for Rancher and cert-manager, which migrate their data and cannot be downgraded.
+func (b *builder) backUpBeforeUpgrade(release *helm.Release) {
+	then := release.Before
+	release.Before = func(ctx context.Context) error {
+		deployed, err := helm.Deployed(ctx, release.API, release.Namespace, release.Name)
+		if err == nil && deployed.Version != "" && deployed.Version != release.Chart.Version {
+			err = b.backUpOnce(ctx)
+		}
+		if err != nil || then == nil {
+			return err
+		}
+		return then(ctx)
+	}
 }

@@ -40,7 +40,7 @@ func undeployed(stored *cluster.FullState) bool {
 	return false
 }
 
-// Renew issues every certificate again under the same CAs, in the state alone. The next run of RKE puts them on
+// Renew issues every certificate again under the same CAs, in the state and its copies alone. The next run of RKE puts them on
 // the nodes and restarts the services, over SSH and before it needs the API. So `up` also finishes a rotation that was cut off.
 func (e *Engine) Renew(ctx context.Context) error {
 	stored, err := e.loadBuilt(ctx)
@@ -50,7 +50,7 @@ func (e *Engine) Renew(ctx context.Context) error {
 	if err := reissue(ctx, stored, true); err != nil {
 		return err
 	}
-	return e.save(stored)
+	return e.announce(ctx, stored)
 }
 
 // reissue makes the certificates whose names have changed, or all of them.

@@ -49,6 +49,9 @@ func (k *Kubernetes) Diff(o *Observation) (step.Diff, error) {
 	if len(diff.Changes) == 0 {
 		addRepairs(&diff, o)
 	}
+	if diff.Empty() && len(o.unshared) > 0 {
+		diff.Add(step.Update, nodeCopy, "the copy of the state is missing or out of date on %s", engine.List(o.unshared))
+	}
 	return diff, engine.CheckExpiry(&diff, certificatesIn(o.stored.DesiredState.CertificatesBundle))
 }
 

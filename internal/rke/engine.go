@@ -43,7 +43,7 @@ func (e *Engine) Kubernetes(with engine.Setup) step.Step { return step.New(e.Ste
 
 // Step is the Kubernetes step, for a caller that sets its further fields.
 func (e *Engine) Step(with engine.Setup) *Kubernetes {
-	return &Kubernetes{Engine: e, API: with.API, SANs: with.SANs, BackUp: with.BackUp}
+	return &Kubernetes{Engine: e, API: with.API, SANs: with.SANs, BackUp: with.BackUp, KeepSettings: with.KeepSettings}
 }
 
 // offlineSettings has names in place of the cluster addresses, which may be known only to the nodes.

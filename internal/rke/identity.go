@@ -31,8 +31,14 @@ func (*Engine) IdentityIn(ctx context.Context, stateText []byte) ([]byte, error)
 
 // IdentityOn returns the Kubernetes CA that a node holds, or nothing.
 func (*Engine) IdentityOn(ctx context.Context, node host.Node) ([]byte, error) {
-	result, err := node.SSH.Run(ctx, ssh.Command{Script: `f=/etc/kubernetes/ssl/kube-ca.pem; [ ! -e $f ] || cat $f`, Root: true})
+	result, err := node.SSH.Look(ctx, ssh.Command{Script: `f=/etc/kubernetes/ssl/kube-ca.pem; [ ! -e $f ] || cat $f`})
 	return bytes.TrimSpace(result.Stdout), err
+}
+
+// HasData implements engine.Driver.
+func (*Engine) HasData(ctx context.Context, node host.Node) (bool, error) {
+	seen, err := node.Look(ctx, ssh.Command{Script: `[ ! -d /var/lib/etcd/member ] || echo etcd-data`})
+	return seen.Has("etcd-data"), err
 }
 
 // caOf returns the Kubernetes CA as PEM, which is the cluster's identity.

@@ -34,6 +34,10 @@ func refuse(o *Observation) error {
 
 func refuseNodeChanges(o *Observation, known *v3.RancherKubernetesEngineConfig) (errs []error) {
 	errs = fail.Split(engine.CheckMembers(nodesOf(known), nodesOf(o.wanted)))
+	strays := slices.DeleteFunc(slices.Clone(o.machines), func(m machine) bool {
+		return indexOf(known.Nodes, m.spec.InternalAddress) >= 0 || !m.etcdData && m.version() == ""
+	})
+	errs = append(errs, engine.CheckStrays(namesOf(strays)))
 	if o.halfBuilt() && len(o.wanted.Nodes) > len(known.Nodes) {
 		errs = append(errs, fail.Hint(errors.New("nodes were added while the first build is unfinished"),
 			"Run `bootstrap up` with the original %d nodes, then add the others.", len(known.Nodes)))

@@ -8,7 +8,6 @@ import (
 	"github.com/rancher/rke/cluster"
 	v3 "github.com/rancher/rke/types"
 
-	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
@@ -20,10 +19,9 @@ var memberRemoveScript string
 
 // LeaveEtcd implements engine.Driver. RKE would do it inside a run, but with only a warning when etcd refuses.
 func (*Engine) LeaveEtcd(ctx context.Context, _ *kube.Cluster, leaving host.Node, healthy []host.Node) error {
-	return kube.Retry(ctx, engine.ElectionTime, func() error {
-		_, err := healthy[0].SSH.Run(ctx, ssh.Command{Script: memberRemoveScript, Root: true, Turn: host.EngineTurn, Env: map[string]string{"peer": peerURL(leaving.InternalAddress)}})
-		return fail.Transient(err)
-	})
+	_, err := healthy[0].SSH.Run(ctx, ssh.Command{Script: memberRemoveScript, Root: true, Turn: host.EngineTurn,
+		Env: map[string]string{"peer": peerURL(leaving.InternalAddress)}})
+	return fail.Transient(err)
 }
 
 // Forget drops the node from both halves of the state, so that RKE has nothing to remove, and from the certificates.
@@ -39,8 +37,13 @@ func (e *Engine) Forget(ctx context.Context, api *kube.Cluster, node host.Node) 
 	if err := reissue(ctx, stored, false); err != nil {
 		return err
 	}
-	if err := e.save(stored); err != nil {
+	text, err := e.encode(stored)
+	if err != nil {
 		return err
 	}
-	return e.publish(ctx, api)
+	// Both halves have changed, so the Secret has to know before this folder does. See newest.
+	if err := putInAPI(ctx, api, text); err != nil {
+		return err
+	}
+	return e.announce(ctx, stored)
 }

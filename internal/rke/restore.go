@@ -89,7 +89,7 @@ func (r Restoration) Run(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	if err := r.BeginRestore(); err != nil {
+	if err := r.from.Begin(); err != nil {
 		return err
 	}
 	if err := r.save(o.stored); err != nil {

@@ -25,6 +25,8 @@ type machine struct {
 	member
 	etcdData   bool
 	containers map[string]container
+	// revision is that of its copy of the state.
+	revision int64
 }
 
 type container struct {
@@ -32,8 +34,8 @@ type container struct {
 }
 
 func inspect(ctx context.Context, m member) (machine, error) {
-	found, err := m.Look(ctx, ssh.Command{Script: servicesScript})
-	seen := machine{member: m, etcdData: found.Has("etcd-data")}
+	found, err := m.Look(ctx, ssh.Command{Script: revisionScript + servicesScript})
+	seen := machine{member: m, etcdData: found.Has("etcd-data"), revision: found.Int("revision")}
 	if err == nil && found.Has("docker") {
 		seen.containers, err = containersOn(ctx, m)
 	}

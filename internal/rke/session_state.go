@@ -24,5 +24,8 @@ func (s *session) keep(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	if before, _ := s.peek(ctx); built(before) && !sameHalf(before.DesiredState, written.DesiredState) {
+		return s.announce(ctx, written)
+	}
 	return s.save(written)
 }

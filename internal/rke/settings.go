@@ -49,6 +49,14 @@ func (e *Engine) wantedSettings(ctx context.Context, stored *cluster.FullState, 
 	return wanted, err
 }
 
+// withNodesOf returns the cluster's own settings for the configured nodes. What only steers a run of RKE is the configuration's too.
+func withNodesOf(configured, own *v3.RancherKubernetesEngineConfig) *v3.RancherKubernetesEngineConfig {
+	kept := own.DeepCopy()
+	kept.Nodes, kept.Addons, kept.AddonJobTimeout = configured.Nodes, configured.Addons, configured.AddonJobTimeout
+	kept.UpgradeStrategy, kept.IgnoreDockerVersion = configured.UpgradeStrategy, configured.IgnoreDockerVersion
+	return kept
+}
+
 func defaultSettings() (config.Settings, error) {
 	text, err := playbooks.Files.ReadFile("rke.yaml")
 	if err != nil {

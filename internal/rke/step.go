@@ -13,6 +13,8 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
+	"github.com/bootstrap-k8s/bootstrap/internal/state"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
 // Kubernetes is the step that builds the cluster. It is done when the nodes are Ready and DNS answers,
@@ -26,6 +28,8 @@ type Kubernetes struct {
 	IngressAwaitedElsewhere bool
 	// BackUp is called before an upgrade begins, and before a lone etcd member gets company.
 	BackUp func(ctx context.Context) error
+	// KeepSettings is engine.Setup's.
+	KeepSettings bool
 }
 
 // Observation is the cluster as it is, beside the settings that it should have.
@@ -41,6 +45,8 @@ type Observation struct {
 	strangers []string
 	// restoring is set while a restore has begun and not ended.
 	restoring bool
+	// unshared names the control-plane nodes whose copy of the state is missing or behind.
+	unshared []string
 }
 
 // Observe reads the containers on every node and, if the cluster has been built, the API.
@@ -59,10 +65,12 @@ func (k *Kubernetes) Observe(ctx context.Context) (*Observation, error) {
 	}
 	looks, lookCtx := errgroup.WithContext(ctx)
 	looks.Go(func() (err error) {
+		defer step.Recover(ctx, &err)
 		o.machines, err = parallel.Each(ctx, members, inspect)
 		return err
 	})
-	looks.Go(func() error {
+	looks.Go(func() (err error) {
+		defer step.Recover(ctx, &err)
 		if !built(stored) {
 			return nil
 		}
@@ -83,7 +91,22 @@ func (k *Kubernetes) Observe(ctx context.Context) (*Observation, error) {
 	if o.wanted, err = k.wantedSettings(ctx, stored, members, sans); err != nil {
 		return nil, err
 	}
-	return o, nil
+	if k.KeepSettings && built(stored) {
+		o.wanted = withNodesOf(o.wanted, stored.DesiredState.RancherKubernetesEngineConfig)
+	}
+	text, _, err := k.State.Read(state.RKEState)
+	o.unshared = o.behind(lineageOf(text).Revision)
+	return o, err
+}
+
+// behind leaves an adopted cluster without copies until we first change it.
+func (o *Observation) behind(revision int64) []string {
+	if !built(o.stored) || revision == 0 && o.stored.DesiredState.RancherKubernetesEngineConfig.Nodes[0].User != unusedLogin {
+		return nil
+	}
+	return namesOf(slices.DeleteFunc(slices.Clone(o.machines), func(m machine) bool {
+		return !m.Has(config.RoleControlPlane) || m.revision != 0 && m.revision >= revision
+	}))
 }
 
 func (k *Kubernetes) observeAPI(ctx context.Context, o *Observation, members []member) error {
@@ -91,8 +114,7 @@ func (k *Kubernetes) observeAPI(ctx context.Context, o *Observation, members []m
 	// The DNS query goes out with the rest, and counts only if nothing else explains its failure.
 	dnsCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	dns := make(chan error, 1)
-	go func() { dns <- checkDNS(dnsCtx, members, applied) }()
+	dns := parallel.Start(ctx, func() error { return checkDNS(dnsCtx, members, applied) })
 	var unready []string
 	var addons []systemAddon
 	err := parallel.Together(ctx, func(ctx context.Context) (err error) {
@@ -168,6 +190,12 @@ func (o *Observation) beginsUpgrade() bool {
 
 // Apply runs RKE.
 func (k *Kubernetes) Apply(ctx context.Context, o *Observation) error {
+	if diff, _ := k.Diff(o); len(diff.Changes) == 1 && diff.Changes[0].Subject == nodeCopy {
+		if err := k.save(o.stored); err != nil {
+			return err
+		}
+		return k.publish(ctx, k.API)
+	}
 	for _, addon := range o.addons {
 		if len(addon.missing) > 0 {
 			if err := forgetAddon(ctx, k.API, addon.name); err != nil {

@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/rancher/rke/cluster"
 	"github.com/rancher/rke/pki"
@@ -89,19 +91,66 @@ func (e *Engine) loadBuilt(ctx context.Context) (*cluster.FullState, error) {
 	return nil, engine.ErrUnfinished
 }
 
+// A stateCopy is the state as one place has it: RKE's own format, with keys that RKE ignores and drops.
+type stateCopy struct {
+	lineage
+	*cluster.FullState
+}
+
+// A lineage orders the copies of one cluster's state. It is zero in one that RKE has written.
+type lineage struct {
+	Revision int64 `json:"bootstrapRevision,omitempty"`
+	// Abandoned holds the digests of the desired halves of runs that were cut off, and that this copy comes after.
+	Abandoned []string `json:"bootstrapAbandoned,omitempty"`
+}
+
+func lineageOf(text []byte) (found lineage) {
+	_ = json.Unmarshal(text, &found) // parseState reports damage
+	return found
+}
+
+// revisionsPerChange puts a new change after an earlier one's end, which a kill may have left in one folder alone.
+const revisionsPerChange = 1000
+
+// followedBy returns the next copy. A change comes after this copy whatever the clock says, and otherwise has the time
+// for its revision, so that a restore into an empty folder also comes after what went before.
+func (c *stateCopy) followedBy(next *cluster.FullState, now time.Time) *stateCopy {
+	after := &stateCopy{lineage{Revision: c.Revision + 1}, next}
+	if !built(c.FullState) || !built(next) || !sameHalf(c.DesiredState, next.DesiredState) {
+		after.Revision = max(c.Revision+revisionsPerChange, now.UnixMilli())
+	}
+	if built(c.FullState) && !sameHalf(c.DesiredState, c.CurrentState) {
+		after.Abandoned = slices.Compact(append(slices.Clone(c.Abandoned), digestOf(c.DesiredState)))
+	}
+	return after
+}
+
 func (e *Engine) save(stored *cluster.FullState) error {
+	text, err := e.encode(stored)
+	if err != nil {
+		return err
+	}
+	return e.State.Write(state.RKEState, text)
+}
+
+// encode returns the text of the copy that follows the stored one.
+func (e *Engine) encode(stored *cluster.FullState) ([]byte, error) {
+	// A damaged file is replaced as a missing one is.
+	text, _, _ := e.State.Read(state.RKEState)
+	before := &stateCopy{lineage: lineageOf(text)}
+	before.FullState, _ = e.peek(context.Background())
+	return before.followedBy(stored, time.Now()).text()
+}
+
+func (c *stateCopy) text() ([]byte, error) {
 	// RKE notes where it wrote a kubeconfig, and never reads the note. The directory must hold no path of this computer.
-	for _, b := range []bundle{stored.DesiredState.CertificatesBundle, stored.CurrentState.CertificatesBundle} {
+	for _, b := range []bundle{c.DesiredState.CertificatesBundle, c.CurrentState.CertificatesBundle} {
 		if admin, ok := b[pki.KubeAdminCertName]; ok {
 			admin.ConfigPath = ""
 			b[pki.KubeAdminCertName] = admin
 		}
 	}
-	data, err := json.MarshalIndent(stored, "", "  ")
-	if err != nil {
-		return err
-	}
-	return e.State.Write(state.RKEState, data)
+	return json.MarshalIndent(c, "", "  ")
 }
 
 // built reports whether a run of RKE has ever finished.

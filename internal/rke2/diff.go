@@ -56,7 +56,7 @@ func (o *observation) changeOn(m *machine, w work) step.Change {
 	switch wanted := o.cluster.EngineVersion; {
 	case o.resumesUpgrade() && (w.install || slices.ContainsFunc(w.unread, isProgram)):
 		change.Detail = "finish the upgrade to " + wanted
-	case m.version() != "" && m.version() != wanted:
+	case m.version() != "" && m.version() != wanted && !o.keeps:
 		change.Detail, change.Confirm = m.version()+" to "+wanted, "upgrades Kubernetes after a backup, draining one node at a time"
 	case !m.active():
 		change.Detail = join(change.Detail, "start "+unitOf(m.Node)+", which is "+m.seen.Get("ActiveState"))
@@ -92,13 +92,16 @@ func (o *observation) resumesUpgrade() bool { return o.stored.Upgrading == o.clu
 // beginsUpgrade is false for an upgrade that was cut off and goes on, and for one that was made by hand.
 func (o *observation) beginsUpgrade() bool {
 	wanted := o.cluster.EngineVersion
-	return o.stored.Version != "" && o.stored.Version != wanted && !o.resumesUpgrade() &&
+	return !o.keeps && o.stored.Version != "" && o.stored.Version != wanted && !o.resumesUpgrade() &&
 		slices.ContainsFunc(o.machines, func(m *machine) bool { return m.hasRun() && m.version() != wanted })
 }
 
 // settled returns the record of the cluster once every node is as it should be.
 func (o *observation) settled() *record {
 	r := &record{Format: recordFormat, Token: o.token, Version: o.cluster.EngineVersion, Fixed: o.fixed(), Admin: o.machines.admin(o.stored.Admin)}
+	if o.keeps {
+		r.Version, r.Upgrading, r.Fixed = o.stored.Version, o.stored.Upgrading, o.stored.Fixed
+	}
 	for _, m := range o.machines {
 		r.Nodes = append(r.Nodes, memberOf(m.Node.Node, true))
 	}

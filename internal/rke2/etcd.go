@@ -91,9 +91,7 @@ func (d driver) LeaveEtcd(ctx context.Context, _ *kube.Cluster, leaving host.Nod
 	}
 	defer func() { _ = client.Close() }()
 	peer := "https://" + net.JoinHostPort(leaving.InternalAddress, "2380")
-	return kube.Retry(ctx, engine.ElectionTime, func() error {
-		return fail.Transient(removeMember(ctx, etcdserverpb.NewClusterClient(client), peer))
-	})
+	return fail.Transient(removeMember(ctx, etcdserverpb.NewClusterClient(client), peer))
 }
 
 func dialEtcd(ctx context.Context, node host.Node) (*grpc.ClientConn, error) {

@@ -138,7 +138,7 @@ func (b blueprint) files(m *machine, via way) []file {
 	add(b.registryCA != nil, registryCAFile, 0o644, string(b.registryCA))
 	add(len(proxy) > 0, proxyFile, 0o600, environmentText(proxy))
 	if m.isServer() {
-		add(b.hasIngress(), ingressFile, 0o600, b.manifest)
+		add(b.hasIngress() && b.manifest != "", ingressFile, 0o600, b.manifest)
 		add(b.writesAdmission(), admissionFile, 0o600, b.admission())
 	}
 	add(b.cis(), sysctlFile, 0o644, sysctlText())

@@ -54,18 +54,13 @@ func recordOf(reached machines) (*record, error) {
 			"Give the nodes of such a cluster. One that was set up by other means can be used with `provider: existing`.")
 	}
 	source := servers[0]
-	r := &record{Token: token(source.config.password(keyToken)), Version: source.version(), Fixed: source.config.fixed(), Admin: servers.admin(source.admin())}
-	for _, m := range reached {
-		if m.identity() != r.Token.identity() {
-			continue
-		}
+	r := &record{Token: token(source.config.password(keyToken)), Fixed: source.config.fixed(), Admin: servers.admin(source.admin())}
+	ours := reached.where(func(m *machine) bool { return m.identity() == r.Token.identity() })
+	r.Version = ours.oldestVersion()
+	for _, m := range ours {
 		known := memberOf(m.Node.Node, m.hasRun())
 		known.Name, known.Roles = m.config.text("node-name"), rolesOf(m.config.text(keyAgentToken) != "", slices.Contains(m.config.list(keyTaints), serverTaint))
 		r.Nodes = append(r.Nodes, known)
-		// An upgrade ends with the last node, so the cluster's version is the oldest.
-		if m.hasRun() && m.version() != "" && (r.Version == "" || isOlder(m.version(), r.Version)) {
-			r.Version = m.version()
-		}
 	}
 	if r.Version == "" {
 		return nil, fail.Hint(errors.New("no listed node has the program rke2"), "Get the state directory from whoever built the cluster.")

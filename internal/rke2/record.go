@@ -81,6 +81,12 @@ func (r *record) known() (nodes []config.Node) {
 	return nodes
 }
 
+func (r *record) text() []byte {
+	r.Format = recordFormat
+	text, _ := json.MarshalIndent(r, "", "  ") // it holds only text, numbers and switches
+	return append(text, '\n')
+}
+
 var errNewerFormat = fail.Hint(errors.New("a newer bootstrap has written the state of RKE2"), "Upgrade bootstrap.")
 
 func parseRecord(text []byte) (*record, error) {

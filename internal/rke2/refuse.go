@@ -80,6 +80,11 @@ func (o *observation) refuseNodeChanges() error {
 			return fail.Hint(fmt.Errorf("the removal of %s has begun and not ended", known.Name), "Run `bootstrap node remove %s` again.", known.Name)
 		}
 	}
+	// Without the API, a node that a colleague has added cannot be told from one that a restore has left out.
+	if len(o.nodes) > 0 && o.stored.Version != "" {
+		strays := o.machines.where(func(m *machine) bool { return m.hasRun() && o.stored.member(m.InternalAddress) == nil })
+		errs = append(errs, engine.CheckStrays(strays.names()))
+	}
 	var strangers []string
 	for _, node := range o.nodes {
 		known := slices.ContainsFunc(o.stored.Nodes, func(m member) bool { return m.Name == node.Name })

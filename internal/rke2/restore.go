@@ -65,7 +65,7 @@ func (r restoration) Run(ctx context.Context) error {
 	if err := parallel.Together(ctx, roll.stageAll, func(ctx context.Context) error { return r.backup.Upload(ctx, first.Node, snapshotFile) }); err != nil {
 		return err
 	}
-	if err := r.BeginRestore(); err != nil {
+	if err := r.backup.Begin(); err != nil {
 		return err
 	}
 	o.stored.Nodes = nil

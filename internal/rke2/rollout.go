@@ -169,7 +169,7 @@ func (r rollout) restart(ctx context.Context, m *machine) error {
 func (r rollout) runsWanted(kubeletVersion string) bool {
 	running, _, _ := strings.Cut(kubeletVersion, "+")
 	wanted, _, _ := strings.Cut(r.Cluster.EngineVersion, "+")
-	return running == wanted
+	return running == wanted || r.keeps
 }
 
 // awaitQuorum allows for the election that follows the previous server's restart.

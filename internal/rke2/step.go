@@ -29,12 +29,17 @@ type observation struct {
 	stored    *record
 	machines  machines
 	restoring bool
+	// keeps says that the nodes that run stay as they are. See engine.Setup.KeepSettings.
+	keeps bool
 	// nodes is empty if the API does not answer.
 	nodes   []corev1.Node
 	waiting string
 }
 
 func (o *observation) workOn(m *machine) work {
+	if o.keeps && m.hasRun() {
+		return o.keptWorkOn(m, o.machines.wayIn(m), o.stored.member(m.InternalAddress))
+	}
 	return o.blueprint.workOn(m, o.machines.wayIn(m), o.stored.member(m.InternalAddress))
 }
 
@@ -51,16 +56,23 @@ func (k kubernetes) Observe(ctx context.Context) (*observation, error) {
 		return nil, err
 	}
 	var apiFault error
-	err = parallel.Together(ctx, func(ctx context.Context) (err error) {
+	lookAtNodes := func(ctx context.Context) (err error) {
 		o.machines, err = k.inspectAll(ctx, stored)
 		return err
-	}, func(ctx context.Context) error {
+	}
+	lookAtAPI := func(ctx context.Context) error {
 		// An API that fails is part of what is observed: it may be what Apply is about to repair.
 		if stored != nil && stored.Admin.Key != "" {
 			apiFault = k.observeAPI(ctx, o)
 		}
 		return nil
-	})
+	}
+	if !k.KeepSettings {
+		err = parallel.Together(ctx, lookAtNodes, lookAtAPI)
+	} else if err = lookAtNodes(ctx); err == nil {
+		o.keepSettings()
+		err = lookAtAPI(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -91,12 +103,12 @@ func (k kubernetes) observeAPI(ctx context.Context, o *observation) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// The DNS query goes out with the rest, and counts only if nothing else explains its failure.
-	dns := make(chan error, 1)
-	if workers := k.WithRole(config.RoleWorker); o.runsPods() && !o.disables("rke2-coredns") && len(workers) > 0 {
-		go func() { dns <- engine.CheckDNS(ctx, workers[0], o.value(keyDNS), o.value(keyDomain)) }()
-	} else {
-		dns <- nil
-	}
+	dns := parallel.Start(ctx, func() error {
+		if workers := k.WithRole(config.RoleWorker); o.runsPods() && !o.disables("rke2-coredns") && len(workers) > 0 {
+			return engine.CheckDNS(ctx, workers[0], o.value(keyDNS), o.value(keyDomain))
+		}
+		return nil
+	})
 	err := parallel.Together(ctx, func(ctx context.Context) (err error) {
 		o.nodes, err = k.API.Nodes(ctx)
 		return err

@@ -2,7 +2,6 @@ package rke2
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -49,13 +48,8 @@ func (d driver) loadBuilt() (*record, error) {
 }
 
 func (d driver) save(r *record) error {
-	r.Format = recordFormat
 	d.hide(r)
-	text, err := json.MarshalIndent(r, "", "  ")
-	if err != nil {
-		return err
-	}
-	return d.State.Write(state.RKE2State, append(text, '\n'))
+	return d.State.Write(state.RKE2State, r.text())
 }
 
 func (driver) StateFile() state.File { return state.RKE2State }
@@ -82,6 +76,11 @@ func (driver) IdentityOn(ctx context.Context, node host.Node) ([]byte, error) {
 		return nil, fmt.Errorf("looking for RKE2 on %s: %w", node.Name, err)
 	}
 	return []byte(newMachine(node, seen).identity()), nil
+}
+
+func (driver) HasData(ctx context.Context, node host.Node) (bool, error) {
+	seen, err := look(ctx, node, scriptText("common")+`[ ! -d "$data/server/db/etcd/member/wal" ] || echo etcd-data`, nil)
+	return seen.Has("etcd-data"), err
 }
 
 func (d driver) Credentials(context.Context) (rest.TLSClientConfig, error) {

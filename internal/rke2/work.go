@@ -44,7 +44,7 @@ func (b blueprint) workOn(m *machine, via way, known *member) work {
 	w := work{
 		config:  b.config(m, via),
 		install: m.version() != b.cluster.EngineVersion || m.seen.Has("missing"),
-		renew:   known != nil && known.Renew != "" && known.Renew == m.serial(),
+		renew:   m.awaitsRenewal(known),
 	}
 	wanted, found := b.files(m, via), m.seen.Pairs("file")
 	w.write = slices.DeleteFunc(slices.Clone(wanted), func(f file) bool { return found.Get(f.path) == fmt.Sprintf("%s %o", digest(f.text), f.mode) })
@@ -63,6 +63,10 @@ func (b blueprint) workOn(m *machine, via way, known *member) work {
 	add(w.writes(networkFile), "reload_network_manager", "reload NetworkManager")
 	add(m.active() && m.seen.Get("UnitFileState") != "enabled", "enable_unit", "start RKE2 at boot")
 	return w
+}
+
+func (m *machine) awaitsRenewal(known *member) bool {
+	return known != nil && known.Renew != "" && known.Renew == m.serial()
 }
 
 func firstValues(lines host.Lines) map[string]string {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 )
 
 // A tour is the looks that go to a node in one session. A session costs the node a login shell and sudo,
@@ -21,6 +22,9 @@ type tour struct {
 	results []Result
 	errs    []error
 }
+
+// gatherTime lets looks that start together share a session on a login that is there already.
+const gatherTime = 20 * time.Millisecond
 
 // tours holds the tour that can still be joined.
 type tours struct {
@@ -68,7 +72,9 @@ func (ts *tours) join(script string, listener func(string)) (t *tour, at int, le
 
 func (t *tour) lead(ctx context.Context, h *Host) {
 	defer close(t.done)
+	gathered := time.After(gatherTime)
 	err := h.Connect(ctx)
+	<-gathered
 	h.tours.mu.Lock()
 	h.tours.open = nil
 	h.tours.mu.Unlock()

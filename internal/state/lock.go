@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,6 +15,9 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/secretfile"
 )
+
+// ErrLocked means that another process holds the directory's lock.
+var ErrLocked = errors.New("another bootstrap is already running")
 
 // Lock keeps a second run out of this directory. The system releases it when the process dies, however it dies.
 func (d *Dir) Lock() (release func(), err error) {
@@ -26,7 +30,7 @@ func (d *Dir) Lock() (release func(), err error) {
 		return nil, fmt.Errorf("cannot lock %s: %w", d.Root(), err)
 	}
 	if !taken {
-		return nil, fail.Hint(fmt.Errorf("another bootstrap is already running in %s", d.Root()),
+		return nil, fail.Hint(fmt.Errorf("%w in %s", ErrLocked, d.Root()),
 			"Wait for it to end, then run this again. Nothing was changed.")
 	}
 	d.hideNeighbours()

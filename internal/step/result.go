@@ -70,6 +70,11 @@ func (rs Results) NeedingConfirmation() Results {
 	return needing
 }
 
+// Deferred returns the tasks that a plan could not see yet.
+func (rs Results) Deferred() Results {
+	return slices.DeleteFunc(slices.Clone(rs), func(r Result) bool { return r.Outcome != Deferred })
+}
+
 // Err joins an *Error for each failure.
 func (rs Results) Err() error {
 	var errs []error

@@ -1,0 +1,98 @@
+package playbook
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
+	"github.com/bootstrap-k8s/bootstrap/internal/helm"
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/rancher"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+// A Remainder is what an operation on the nodes leaves to the playbook.
+type Remainder struct {
+	// Joining are machines to prepare and add.
+	Joining []host.Node
+	// Resizes says that the nodes change, and with them the number of Rancher's replicas.
+	Resizes bool
+}
+
+// A FollowUp is the part of the playbook that finishes an operation. It takes the cluster's settings and Rancher's
+// values from the cluster, so that nothing else in the configuration rides along.
+type FollowUp struct {
+	Graph *step.Graph
+	// Changes is all that the graph may do.
+	Changes []step.Change
+}
+
+// FollowUp plans one for a Target that has the nodes which the cluster is to end up with.
+func (t *Target) FollowUp(ctx context.Context, left Remainder) (*FollowUp, error) {
+	t = t.With(t.Hosts)
+	if t.kept = (&keptRancher{}); len(left.Joining) == 0 {
+		t.Addons = nil
+	}
+	var err error
+	if left.Resizes && t.Rancher != nil {
+		if t.kept.deployed, err = helm.Deployed(ctx, t.API, rancher.Namespace, rancher.Release); err != nil {
+			return nil, err
+		}
+	}
+	whole, _, err := t.Graph(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	joining, resizes := engine.NamesOf(left.Joining), t.kept.deployed.Version != ""
+	f := &FollowUp{Graph: whole.Only(func(task step.Task) bool {
+		return task.Key.Step == kubernetesStep && task.Key.Part != upgradePathPart || slices.Contains(joining, task.Key.Node) ||
+			resizes && task.Key == step.Key{Step: rancher.Release}
+	})}
+	for _, node := range left.Joining {
+		f.Changes = append(f.Changes, step.Change{Action: step.Create, Subject: "node " + node.Name,
+			Detail: "prepare it, with the add-ons' files and scripts, and add it as " + strings.Join(node.Roles, ", ")})
+	}
+	f.Changes = append(f.Changes, step.Change{Action: step.Update, Subject: "Kubernetes",
+		Detail: "bring its services and the kubeconfigs up to date, with the settings that the cluster has now"})
+	if resizes {
+		f.Changes = append(f.Changes, t.kept.change)
+	}
+	if driver := t.RKE1(); driver != nil {
+		unfinished, err := driver.Unfinished(ctx)
+		if f.Changes = append(f.Changes, unfinished...); err != nil {
+			return nil, err
+		}
+	}
+	return f, t.RequireWholeBundle(ctx)
+}
+
+// A keptRancher holds a release to what is deployed, apart from the values that go with the number of workers.
+type keptRancher struct {
+	deployed helm.Summary
+	change   step.Change
+}
+
+func (k *keptRancher) keep(release *helm.Release) {
+	if k.deployed.Version == "" {
+		return
+	}
+	configured := release.Values
+	release.Chart.Version, release.Values = k.deployed.Version, maps.Clone(k.deployed.Values)
+	k.change = step.Change{Action: step.Update, Subject: "Rancher", Detail: "fit its replicas to the nodes, with the version and the other values that it has now"}
+	for _, key := range []string{"replicas", "antiAffinity"} {
+		field := step.Field{Path: key}
+		if value, set := release.Values[key]; set {
+			field.From = fmt.Sprint(value)
+		}
+		delete(release.Values, key)
+		if value, set := configured[key]; set && release.Values != nil {
+			release.Values[key], field.To = value, fmt.Sprint(value)
+		}
+		if field.From != field.To {
+			k.change.Fields = append(k.change.Fields, field)
+		}
+	}
+}

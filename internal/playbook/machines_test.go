@@ -1,0 +1,30 @@
+package playbook
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+)
+
+func TestAFolderRemembersTheMachinesThatItHasListed(t *testing.T) {
+	dir := t.TempDir()
+	first := targetIn(t, dir, "nodes: [{address: 198.51.100.1, name: a, port: 2222, user: ops}, {address: 198.51.100.2, name: b}]")
+	require.NoError(t, first.RecordListed(t.Context(), first.Hosts))
+	later := targetIn(t, dir, "nodes: [{address: 198.51.100.3, name: b}]")
+	require.NoError(t, later.RecordListed(t.Context(), later.Hosts))
+	once, err := later.OnceListed()
+	require.NoError(t, err)
+	require.Equal(t, []config.Node{
+		{Name: "a", Address: "198.51.100.1", InternalAddress: "198.51.100.1", Port: 2222, User: "ops"},
+		{Name: "b", Address: "198.51.100.3", InternalAddress: "198.51.100.3"},
+	}, once)
+	require.NotContains(t, later.BackedUp(), machinesFile, "a backup would carry it to a copy's folder")
+
+	for text, want := range map[string]string{`{"version": 2, "machines": 7}`: "has format version 2", `{"machines": []}`: "is damaged", `{"version": 1, "mach`: "is damaged"} {
+		require.NoError(t, later.State.Write(machinesFile, []byte(text)))
+		_, err = later.OnceListed()
+		require.ErrorContains(t, err, want)
+	}
+}

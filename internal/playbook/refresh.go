@@ -1,0 +1,198 @@
+package playbook
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/certmanager"
+	"github.com/bootstrap-k8s/bootstrap/internal/cloud"
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/helm"
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
+	"github.com/bootstrap-k8s/bootstrap/internal/rancher"
+	"github.com/bootstrap-k8s/bootstrap/internal/state"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+// A Refresh is what the cluster says where the state directory may be behind it.
+type Refresh struct {
+	engine.Comparison
+	// NewVersions says that the cluster has other versions than the stored ones.
+	NewVersions bool
+
+	target *Target
+	// compared is the text of the engine's state that Current is to replace.
+	compared []byte
+	pins     config.Pins
+	members  []host.Node
+}
+
+// Refresh establishes that the state directory is of the listed machines, and reads what it lacks. It writes nothing.
+// What does not answer is passed over: the command that follows reports it, or repairs it.
+func (t *Target) Refresh(ctx context.Context) (*Refresh, error) {
+	stored, err := readPins(t.State)
+	if err != nil {
+		return nil, err
+	}
+	r := &Refresh{target: t, pins: stored}
+	if t.Engine != nil {
+		err = r.readMachines(ctx)
+	} else if record, _ := cloud.ReadRecord(t.State); t.Hosted == nil || record != nil {
+		t.readCharts(ctx, &r.pins)
+	}
+	r.NewVersions = !reflect.DeepEqual(r.pins, stored)
+	return r, err
+}
+
+func (r *Refresh) readMachines(ctx context.Context) (err error) {
+	t := r.target
+	// A damaged state is refused by whatever needs it, and a restore replaces it.
+	r.compared, _, _ = t.State.Read(t.Engine.StateFile())
+	identity, damage := t.Engine.Identity(ctx)
+	if identity == nil {
+		if damage == nil {
+			r.pins.Kubernetes, r.pins.Rancher, r.pins.CertManager = "", "", ""
+		}
+		return nil
+	}
+	known, err := t.Engine.Known(ctx)
+	if err != nil {
+		return err
+	}
+	found := t.Engine.Survey(ctx, identity, known)
+	if len(found.Strays) > 0 && len(known) > 0 && !t.ListsAnyOf(ctx, known) {
+		return t.errCopy(found.Strays, known)
+	}
+	if restoring, err := t.Engine.Restoring(); restoring || err != nil || len(found.Members) == 0 {
+		return err
+	}
+	if r.members = found.Members; len(r.members) < len(t.Hosts) {
+		t = t.With(r.members)
+	}
+	return parallel.Together(ctx, func(ctx context.Context) (err error) {
+		if r.Comparison, err = t.Engine.Compare(ctx, t.API); err == nil {
+			r.pins.Kubernetes = r.Version
+		}
+		return err
+	}, func(ctx context.Context) error {
+		t.readCharts(ctx, &r.pins)
+		return nil
+	})
+}
+
+// ListsAnyOf reports whether a listed machine is among a cluster's nodes.
+func (t *Target) ListsAnyOf(ctx context.Context, known []config.Node) bool {
+	return slices.ContainsFunc(t.Hosts, func(node host.Node) bool { return engine.IndexOf(ctx, known, node) >= 0 })
+}
+
+func (t *Target) errCopy(holders []host.Node, known []config.Node) error {
+	names := make([]string, len(known))
+	for i, node := range known {
+		names[i] = node.Name
+	}
+	return fail.Hint(fmt.Errorf("%s is of the cluster on %s, and %s has the same keys without being a member, as a restored copy does",
+		t.State.Root(), engine.List(names), engine.List(engine.NamesOf(holders))),
+		"Give each of the two a folder of its own. If the cluster has moved to the listed machines, run `bootstrap state pull`.")
+}
+
+// readCharts leaves a version as it is if the API does not answer. Only an engine's cert-manager is sure to be ours.
+func (t *Target) readCharts(ctx context.Context, pins *config.Pins) {
+	ctx, cancel := context.WithTimeout(ctx, engine.AnswerTime)
+	defer cancel()
+	read := func(ours bool, namespace, name string, version *string) func(context.Context) error {
+		return func(ctx context.Context) error {
+			if !ours {
+				return nil
+			}
+			release, err := helm.Deployed(ctx, t.API, namespace, name)
+			if err == nil {
+				*version = release.Version
+			}
+			return err
+		}
+	}
+	err := parallel.Together(ctx, read(t.Rancher != nil, rancher.Namespace, rancher.Release, &pins.Rancher),
+		read(t.installsCertManager(), certmanager.Namespace, certmanager.Namespace, &pins.CertManager))
+	if err != nil {
+		step.Logf(ctx, "reading the charts' versions: %v", err)
+	}
+}
+
+func (t *Target) installsCertManager() bool {
+	if t.Engine == nil || t.Rancher != nil {
+		return t.Engine != nil
+	}
+	facts, _ := t.readFacts() // bad settings are refused with the graph
+	return facts.ServesOurCertificate
+}
+
+// Stale reports whether Save changes something that the Target was opened with.
+func (r *Refresh) Stale() bool { return r.Current != nil || r.NewVersions }
+
+// Empty reports whether there is nothing to save.
+func (r *Refresh) Empty() bool { return !r.Stale() && len(r.members) == 0 }
+
+// Save stores what was read, unless another run has written the state since. The caller holds the directory's lock.
+func (r *Refresh) Save(ctx context.Context) error {
+	t := r.target
+	if t.Engine != nil {
+		if now, _, _ := t.State.Read(t.Engine.StateFile()); !bytes.Equal(now, r.compared) {
+			return nil
+		}
+		if err := t.RecordListed(ctx, r.members); err != nil {
+			return err
+		}
+	}
+	if r.Current != nil {
+		if err := t.State.Write(t.Engine.StateFile(), r.Current); err != nil {
+			return err
+		}
+	}
+	if !r.NewVersions {
+		return nil
+	}
+	return t.writeJSON(state.Versions, r.pins)
+}
+
+// RequireState keeps a folder without state from saying that there is no cluster, unless the machines say so too.
+func (t *Target) RequireState(ctx context.Context) error {
+	if t.Engine == nil {
+		return nil
+	}
+	if identity, err := t.Engine.Identity(ctx); identity != nil || err != nil {
+		return nil // whatever needs a damaged state refuses it
+	}
+	var silent []engine.Silent
+	drivers := Drivers(t.Engine.Site)
+	for _, provider := range slices.Sorted(maps.Keys(drivers)) {
+		found := (&engine.Engine{Site: t.Engine.Site, Driver: drivers[provider]}).Survey(ctx, nil, nil)
+		if len(found.Foreign) > 0 {
+			return t.errNoState(provider, found.Foreign)
+		}
+		if silent = found.Silent; len(silent) == len(t.Hosts) {
+			break
+		}
+	}
+	if len(silent) == 0 {
+		return nil
+	}
+	return fail.Hint(fmt.Errorf("there is no cluster yet in this folder, and whether %s has one is not known: %w", silent[0].Node.Name, silent[0].Err),
+		"Make the machine reachable. For a cluster that exists, give its --working-dir or run `bootstrap state pull`.")
+}
+
+func (t *Target) errNoState(provider string, holders []host.Node) error {
+	pull := "bootstrap state pull"
+	if provider != t.Provider {
+		pull += " --provider " + provider
+	}
+	return fail.Hint(fmt.Errorf("a cluster of %s is on %s, and this folder has no state of it",
+		strings.ToUpper(provider), engine.List(engine.NamesOf(holders))), "Run `%s`, or give the cluster's --working-dir. Nothing was changed.", pull)
+}

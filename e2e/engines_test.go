@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"bytes"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
@@ -29,6 +30,9 @@ type engine struct {
 	rancher      [3]string
 	certManager  [2]string
 
+	// storedSetting is one that the engine keeps in its state, and otherSetting gives the API servers otherArgument.
+	storedSetting, otherSetting string
+
 	// What bootstrap says. A node's address follows upgrading.
 	upgrading, joining, firstPreparation, pullWithoutAPI string
 	// drains lists, among other text, the nodes that were drained.
@@ -45,12 +49,16 @@ type engine struct {
 // A release is a version of Kubernetes: as the file gives it, as the engine names it, and as the lab's kubelet reports it.
 type release struct{ given, name, kubelet string }
 
+const otherArgument = "request-timeout=77s"
+
 const processes = "ps -eo comm | grep -E 'kube|etcd|coredns' || true"
 
 var rke = engine{
 	provider: "rke", stateFile: "cluster.rkestate",
 	old: release{"1.31", "v1.31.10-rancher1-1", "v1.31.4"}, current: release{"1.32", "v1.32.6-rancher1-1", "v1.32.3"},
 	rancher: [3]string{"2.10.3", "2.11.2", "2.11.3"}, certManager: [2]string{"v1.19.2", "v1.20.3"},
+	storedSetting: ", rke: {services: {kube-api: {extra_args: {event-ttl: 2h}}}}",
+	otherSetting:  ", rke: {services: {kube-api: {extra_args: {request-timeout: 77s}}}}",
 
 	upgrading: "Processing controlplane host ", joining: "restarts every etcd member and API server", firstPreparation: "docker", pullWithoutAPI: "so the copy on",
 	drains: func(t *testing.T, _ user, on *lab.Machine) string {
@@ -74,6 +82,7 @@ var rke2 = engine{
 	provider: "rke2", stateFile: "rke2.json",
 	old: release{"1.34.9", "v1.34.9+rke2r1", "v1.34.9+rke2r1"}, current: release{"1.35", "v1.35.7+rke2r1", "v1.35.7+rke2r1"},
 	rancher: [3]string{"2.13.3", "2.14.2", "2.14.3"}, certManager: [2]string{"v1.20.3", "v1.21.1"},
+	otherSetting: ", rke2: {kube-apiserver-arg: [" + otherArgument + "]}",
 
 	upgrading: "draining ", joining: "etcd, controlplane, worker", firstPreparation: "tools", pullWithoutAPI: "only the listed nodes are known",
 	drains: func(t *testing.T, u user, _ *lab.Machine) (lines string) {
@@ -122,9 +131,20 @@ func (u user) endRKECertificates(t *testing.T, end time.Time, nodes ...*lab.Mach
 		script += fmt.Sprintf("[ ! -e /etc/kubernetes/ssl/%[1]s.pem ] || echo '%[2]s' >/etc/kubernetes/ssl/%[1]s.pem\n", name, entry.CertificatePEM)
 	}
 	stored.CurrentState.CertificatesBundle = bundle
-	text, err := json.Marshal(stored)
+	text, err := json.MarshalIndent(struct {
+		Revision int64 `json:"bootstrapRevision"`
+		*cluster.FullState
+	}{time.Now().UnixMilli(), stored}, "", "  ")
 	require.NoError(t, err)
+	// Time passes for every copy of the state.
 	u.write(t, file, string(text))
+	for _, node := range nodes {
+		write := node.Command(t.Context(), "tee", "/etc/kubernetes/bootstrap.rkestate")
+		write.Stdin = bytes.NewReader(text)
+		require.NoError(t, write.Run())
+	}
+	asUser(t, nodes[0], "sudo cat /etc/kubernetes/bootstrap.rkestate | kubectl -n kube-system create secret generic full-cluster-state "+
+		"--from-file full-cluster-state=/dev/stdin --dry-run=client -o yaml | kubectl replace -f -")
 	if end.After(time.Now()) {
 		return
 	}

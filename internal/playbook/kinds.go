@@ -70,7 +70,8 @@ func (b *builder) prepare(_ context.Context, e entry) ([]step.Task, error) {
 }
 
 func (b *builder) docker(_ context.Context, e entry) ([]step.Task, error) {
-	tasks := inRoll(e.ID, b.independent(e.onNodes(func(node host.Node) step.Step { return step.New(b.dockerStep(node)) })))
+	tasks := e.onNodes(func(node host.Node) step.Step { return step.New(b.dockerStep(node)) })
+	tasks = b.keepingQuorum(inRoll(e.ID, b.independent(tasks)))
 	return append(tasks, b.loadImages(e, func(node host.Node) images.Store { return images.Docker{Node: node} })...), nil
 }
 

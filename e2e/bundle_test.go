@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/util/cert"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/bundle/bundletest"
 	"github.com/bootstrap-k8s/bootstrap/internal/certs"
@@ -89,6 +90,45 @@ func TestChartsAndManifestsComeFromABundle(t *testing.T) {
 
 	require.NoError(t, os.Truncate(filepath.Join(u.dir, "site.tar"), 9000))
 	require.Contains(t, u.run(t, 1, "up", "--bundle", "site.tar").stderr, "cut short")
+}
+
+// The release is as a run with a bundle leaves it, and there is no record of the air gap.
+func TestAnAirGappedRancherKeepsItsBundledCharts(t *testing.T) {
+	api, site, u := kubetest.Start(t), bundletest.NewPublisher(t), newUser(t, nil)
+	packaged := t.TempDir()
+	helm(t, "package", "--destination", packaged, kubetest.Files(t, map[string]string{
+		"Chart.yaml": "{apiVersion: v2, name: rancher, version: 2.11.3}", "templates/values.yaml": valuesChart,
+	}))
+	helm(t, "repo", "index", packaged)
+	for _, name := range []string{"index.yaml", "rancher-2.11.3.tgz"} {
+		site.File("/"+name, user{dir: packaged}.read(t, name))
+	}
+	u.write(t, "ca.pem", string(certs.Encode(site.Certificate())))
+	u = u.with("SSL_CERT_FILE=" + filepath.Join(u.dir, "ca.pem"))
+	u.write(t, "own.pem", ownCertificate(t, "r.example.test"))
+	configure := func(values string) {
+		u.write(t, "bootstrap.yaml", fmt.Sprintf(`{clusters: {far: {kube_config: {path: %s},
+  certificate: {cert_file: own.pem, key_file: own.pem, ca_file: own.pem},
+  rancher: {hostname: r.example.test, ingress_class: nginx, repository: %q, version: 2.11.3, values: {%s}}}}}`,
+			api.Kubeconfig, site.URL, values))
+	}
+	configure("useBundledSystemChart: true")
+	u.run(t, 0, "up", "--until", "rancher")
+	site.Requests()
+
+	configure("")
+	u.run(t, 0, "plan", "--until", "rancher")
+	configure("replicas: 2")
+	require.Regexp(t, `air-gapped, as Rancher's value.*would download`, u.run(t, 1, "up", "--yes", "--until", "rancher").stderr)
+	require.Empty(t, site.Requests())
+	require.Contains(t, u.run(t, 2, "plan", "--online", "--until", "rancher").stdout, "useBundledSystemChart")
+}
+
+// ownCertificate returns a certificate, its CA and its key.
+func ownCertificate(t *testing.T, name string) string {
+	chain, key, err := cert.GenerateSelfSignedCertKey(name, nil, nil)
+	require.NoError(t, err)
+	return string(chain) + string(key)
 }
 
 func TestWithoutItsBundleAnAirGappedClusterIsReadAndNotChanged(t *testing.T) {

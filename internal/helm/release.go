@@ -97,7 +97,7 @@ func (r *Release) Observe(ctx context.Context) (State, error) {
 	if s.stored, err = contentsOf(ctx, r.API, base); err != nil {
 		return s, err
 	}
-	values, err := r.values()
+	values, err := r.valuesAfter(ctx, past)
 	if err != nil {
 		return s, err
 	}

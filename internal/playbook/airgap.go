@@ -85,6 +85,10 @@ func (b *builder) guardAirGap(ctx context.Context, tasks []step.Task) []step.Tas
 	for i := range tasks {
 		task := &tasks[i]
 		task.Step = task.Step.Within(func(ctx context.Context) context.Context { return download.WithPermit(ctx, permit) })
+		if task.Key == (step.Key{Step: rancher.Release}) {
+			keep := b.keepBundledCharts()
+			task.Step = task.Step.Within(func(ctx context.Context) context.Context { return helm.WithInherit(ctx, keep) })
+		}
 		if !b.onlyGivesAccess(task.Key) {
 			task.Step = task.Step.Guarded(func(ctx context.Context, changes []step.Change) error {
 				return b.refuseAcrossGap(ctx, string(changes[0].Action)+" "+changes[0].Subject)
@@ -106,38 +110,21 @@ func (b *builder) onlyGivesAccess(key step.Key) bool {
 	return key.Step == kubernetesStep && (key.Part == "kubeconfig" || b.Engine == nil)
 }
 
-// releaseStep is the step of one of our own releases.
-func (b *builder) releaseStep(release *helm.Release) step.Step {
-	if release.Namespace != rancher.Namespace || release.Name != rancher.Release {
-		return step.New(release)
+// keepBundledCharts leaves an air-gapped Rancher its bundled charts in a run that has no bundle.
+func (b *builder) keepBundledCharts() helm.Inherit {
+	// What is cached may be from before the API was repaired, and so lack this very evidence.
+	forget := sync.OnceFunc(b.planned.gap.forget)
+	return func(ctx context.Context, deployed, values map[string]any) error {
+		if _, given := values[bundledCharts]; given || deployed[bundledCharts] != true {
+			return nil
+		}
+		forget()
+		gap, err := b.planned.gap.get(ctx, b.Target)
+		if err == nil && gap.because != "" {
+			values[bundledCharts] = true
+		}
+		return err
 	}
-	return step.New(&rancherRelease{Release: release, builder: b})
-}
-
-// A rancherRelease keeps the bundled charts of an air-gapped Rancher in a run that has no bundle.
-type rancherRelease struct {
-	*helm.Release
-	builder *builder
-	// decided is set once the values are final.
-	decided bool
-}
-
-func (r *rancherRelease) Observe(ctx context.Context) (helm.State, error) {
-	if _, given := r.Values[bundledCharts]; !given && !r.decided && r.builder.mayCrossGap(ctx) {
-		bundled, err := r.builder.hasBundledCharts(ctx)
-		var gap *airGap
-		if bundled {
-			r.builder.planned.gap.forget() // it may be from before the API was repaired, and so lack this evidence
-			gap, err = r.builder.planned.gap.get(ctx, r.builder.Target)
-		}
-		if err != nil {
-			return helm.State{}, err
-		}
-		if r.decided = true; bundled && gap.because != "" {
-			r.Values[bundledCharts] = true
-		}
-	}
-	return r.Release.Observe(ctx)
 }
 
 // switchAirGap follows the tasks of a cluster's first step, so that the record is there before any other change.

@@ -131,18 +131,15 @@ func (t *Target) unrecordedAirGap(ctx context.Context, places []airGapPlace) (*a
 		ctx, cancel := context.WithTimeout(ctx, airGapAPITimeout)
 		defer cancel()
 		// A cluster on our nodes may be unbuilt or down, and must not need its API to be built or repaired.
-		if bundled, err := t.hasBundledCharts(ctx); bundled {
+		deployed, err := helm.Deployed(ctx, t.API, rancher.Namespace, rancher.Release)
+		if deployed.Values[bundledCharts] == true {
 			return &airGap{because: "Rancher's value " + bundledCharts, evident: true}, nil
-		} else if err != nil && t.Engine == nil {
+		}
+		if err != nil && t.Engine == nil {
 			return nil, err
 		}
 	}
 	return &airGap{because: t.logOfABundle()}, nil
-}
-
-func (t *Target) hasBundledCharts(ctx context.Context) (bool, error) {
-	deployed, err := helm.Deployed(ctx, t.API, rancher.Namespace, rancher.Release)
-	return deployed.Values[bundledCharts] == true, err
 }
 
 // logOfABundle names the log of a run that applied a bundle. Its check passes twice there: in the plan and in the apply.

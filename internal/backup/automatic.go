@@ -48,10 +48,12 @@ func OpenAutomatic(dir *state.Dir) (*Automatic, error) {
 	path := dir.Path(state.BackupLedger)
 	switch elsewhere := func(name string) bool { return name != filepath.Base(name) || !filepath.IsLocal(name) }; {
 	case a.Version > ledgerVersion:
-		return nil, fail.Hint(fmt.Errorf("%s has format version %d, and this bootstrap reads up to %d", path, a.Version, ledgerVersion),
+		return nil, fail.Hint(
+			fmt.Errorf("%s has format version %d, and this bootstrap reads up to %d", path, a.Version, ledgerVersion),
 			"Use the newer bootstrap that wrote it.")
 	case err != nil || slices.ContainsFunc(a.Names, elsewhere):
-		return nil, fail.Hint(fmt.Errorf("%s is damaged", path), "Delete it. The backups that it lists then stay until you delete them.")
+		return nil, fail.Hint(fmt.Errorf("%s is damaged", path),
+			"Delete it. The backups that it lists then stay until you delete them.")
 	}
 	return a, nil
 }

@@ -20,8 +20,8 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 )
 
-const identityHint = "Give --identity FILE: the backup-key of the cluster's state directory, the SSH key that took the backup, " +
-	"or the private key of one of its recipients."
+const identityHint = "Give --identity FILE: the backup-key of the cluster's state directory, " +
+	"the SSH key that took the backup, or the private key of one of its recipients."
 
 // ParseRecipients reads public keys: age's, and SSH's of the kinds that age knows.
 func ParseRecipients(keys []string) ([]age.Recipient, error) {

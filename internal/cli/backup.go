@@ -26,8 +26,10 @@ func (a *app) backupCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "backup [FILE]",
 		Short: "Write one encrypted file with etcd's snapshot, the keys and the configuration",
-		Long: "Write one file with everything that restore needs, by default CLUSTER-TIME.tar.gz.age in the current folder.\n" +
-			"It holds every Secret of the cluster, and no data from volumes. Either the state directory or your SSH key opens it.",
+		Long: "Write one file with everything that restore needs, " +
+			"by default CLUSTER-TIME.tar.gz.age in the current folder.\n" +
+			"It holds every Secret of the cluster, and no data from volumes. " +
+			"Either the state directory or your SSH key opens it.",
 		Example: "  bootstrap backup\n" +
 			"  bootstrap backup mgmt.age --recipient age1ql3z7hjy54pw3hyww5ayyfg7zqgvc7w3j2elw8zmrj2kg5sfn9aqmcac8p",
 		Args: cobra.MaximumNArgs(1),
@@ -119,7 +121,9 @@ func (a *app) verifyCommand() *cobra.Command {
 
 // readBackup verifies a backup, and unpacks its snapshot. Without an identity it looks for the keys of target, or
 // without that for those of every cluster in the input.
-func (a *app) readBackup(ctx context.Context, target *playbook.Target, path, identity, snapshotPath string) (operate.Verified, error) {
+func (a *app) readBackup(
+	ctx context.Context, target *playbook.Target, path, identity, snapshotPath string,
+) (operate.Verified, error) {
 	ctx, hangUpAgent := context.WithCancel(ctx)
 	defer hangUpAgent()
 	return operate.Verify(ctx, path, func() (*backup.Keyring, error) {

@@ -53,7 +53,7 @@ func TestDamagedStateIsNeitherBackedUpNorVerified(t *testing.T) {
 			state.Authority: {authority[:len(authority)/2], authority[:len(authority)-10], authority[100:], {},
 				bytes.Replace(authority, keys[0], keys[0][:80], 1), bytes.Replace(authority, keys[0], keys[0][80:], 1)},
 			state.AdoptedCertificate: {authority[:len(authority)-10], authority[:bytes.Index(authority, keys[0])]},
-			state.AdminPassword:      {{}, make([]byte, 20), []byte("\n")},
+			state.AdminPassword:      {{}, make([]byte, 20), []byte("\n"), []byte("aB3$kLm9_q")},
 			state.Versions:           {[]byte(`{"kubernetes": "v1`), []byte("null"), []byte(`{"rancher": 2}`)},
 			engineFile:               {engineState[:len(engineState)/2], certificate.ReplaceAll(engineState, []byte(`BEGIN CERTIFICATE-----\n`))},
 		} {
@@ -190,6 +190,19 @@ func backUpBrokenRKE(t *testing.T, l *lab.Lab) {
 	require.Empty(t, node.MustRun(t, "ls /opt/rke/bootstrap-transfer"))
 	require.True(t, strings.HasPrefix(string(f.read(c.announced[0])), "age-encryption.org/"))
 	require.NotContains(t, f.shell("git add -A; git ls-files"), ".bootstrap")
+
+	// With an etcdctl that answers, a user's own backups are encrypted unless they are plain, and hidden from git.
+	c.put("/root/etcd.db", snapshot)
+	node.MustRun(t, `printf '#!/bin/sh\n[ "$4" != snapshot ] || cp /root/etcd.db /var/lib/etcd/bootstrap.db' >/usr/bin/docker
+		chmod +x /usr/bin/docker`)
+	a, _ := f.selection()
+	for path, plain := range map[string]bool{"my backup": false, "my [plain] backup": true} {
+		require.NoError(t, (&run{app: a, target: target}).backUp(ctx, path, nil, plain))
+		require.Equal(t, plain, !bytes.HasPrefix(f.read(path), []byte("age-encryption.org/")))
+		f.run(exitOK, "backup", "verify", path)
+	}
+	require.NotContains(t, f.shell("git add -A; git ls-files"), "backup")
+	node.MustRun(t, "rm /usr/bin/docker")
 
 	f.shell(`cp "$1" copy.age; mv .ssh lost`, c.announced[0])
 	require.Contains(t, f.run(exitOK, "backup", "verify", "copy.age", "--json"), `"raw_snapshot": true`)

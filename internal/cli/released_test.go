@@ -55,7 +55,7 @@ func (f folder) run(exit int, args ...string) string {
 }
 
 func (f folder) selection() (*app, *selection) {
-	process := Process{Stderr: io.Discard, LookupEnv: func(string) (string, bool) { return "", false }}
+	process := Process{Stdout: io.Discard, Stderr: io.Discard, LookupEnv: func(string) (string, bool) { return "", false }}
 	a := &app{Process: process}
 	a.startOutput()
 	s, err := a.open(answerNow)

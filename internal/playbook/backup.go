@@ -133,7 +133,8 @@ func (t *Target) OperationFinished() error {
 	return automatic.Unpin()
 }
 
-// backupMembers returns all but the snapshot. A damaged file is left out if onDamage returns nil, but never the engine's.
+// backupMembers returns all but the snapshot.
+// A damaged file is left out if onDamage returns nil, but never the engine's.
 func (t *Target) backupMembers(ctx context.Context, onDamage func(error) error) ([]backup.Member, error) {
 	summary, err := json.MarshalIndent((&config.Config{Clusters: []*config.Cluster{t.Cluster}}).Summary(), "", "  ")
 	if err != nil {
@@ -160,11 +161,14 @@ func (t *Target) backupMembers(ctx context.Context, onDamage func(error) error) 
 	return members, nil
 }
 
-func (t *Target) writeBackup(path string, members []backup.Member, snapshot *engine.Snapshot, recipients []age.Recipient) error {
+func (t *Target) writeBackup(
+	path string, members []backup.Member, snapshot *engine.Snapshot, recipients []age.Recipient,
+) error {
+	data := backup.Member{Name: backup.Snapshot, Size: snapshot.Size, SHA256: snapshot.SHA256, Content: snapshot}
 	err := backup.Write(path, backup.Manifest{
 		Cluster: t.Name, Created: time.Now().UTC().Truncate(time.Second),
 		Kubernetes: snapshot.Kubernetes, RawSnapshot: snapshot.Raw,
-		Members: append(members, backup.Member{Name: backup.Snapshot, Size: snapshot.Size, SHA256: snapshot.SHA256, Content: snapshot}),
+		Members: append(members, data),
 	}, recipients)
 	if errors.Is(err, backup.ErrDamagedSnapshot) {
 		return fail.Hint(err, "`bootstrap status` shows etcd's health. Check the disks of its nodes.")

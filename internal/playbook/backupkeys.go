@@ -39,7 +39,7 @@ func (t *Target) stateRecipient() (age.Recipient, error) {
 	recipient, err := backup.RecipientOf(text)
 	if err != nil {
 		return nil, fail.Hint(fmt.Errorf("%s is damaged: %w", t.State.Path(state.BackupKey), err),
-			"Restore it from your copy, or move it away: bootstrap then makes a new one, and older backups open with the SSH key.")
+			"Restore it from your copy, or move it away to get a new one. Older backups then open with the SSH key.")
 	}
 	return recipient, nil
 }

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -22,6 +23,10 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 )
+
+// cutPassword matches the start of a generated password. One that a user has put in its place is let through, as far
+// as a line end or another character tells it apart.
+var cutPassword = regexp.MustCompile(`^[A-Za-z0-9!@#$&*_+?]{1,19}$`)
 
 // CheckStateFile says what is wrong with the content of a file of a state directory. Its errors quote none of it.
 func CheckStateFile(ctx context.Context, file state.File, content []byte) error {
@@ -44,6 +49,10 @@ func CheckStateFile(ctx context.Context, file state.File, content []byte) error 
 	case state.Authority:
 		if _, err := certs.ParseAuthority(content); err != nil {
 			return err
+		}
+	case state.AdminPassword:
+		if cutPassword.Match(content) {
+			return errors.New("it is shorter than a generated password")
 		}
 	case state.BackupKey:
 		_, err := backup.RecipientOf(content)

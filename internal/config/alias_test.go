@@ -16,3 +16,9 @@ func TestAnAliasWithAnUnderscoreNamesANode(t *testing.T) {
 	require.Equal(t, "my_bastion", c.SSH.ProxyJump[0].Address)
 	require.Contains(t, run{args: "--node-ips web_01,web-01"}.problems(t)[0], "two nodes have the name web-01")
 }
+
+func TestNoneSwitchesSSHConfigOff(t *testing.T) {
+	const args = "--node-ips a.test --ssh-config none"
+	require.EqualValues(t, "none", run{args: args}.cluster(t).SSH.ConfigFile)
+	require.FileExists(t, string(run{args: args, files: files{"none": ""}}.cluster(t).SSH.ConfigFile))
+}

@@ -2,8 +2,11 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,10 +24,19 @@ var nodeName = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-
 
 func allRoles() []string { return []string{RoleEtcd, RoleControlPlane, RoleWorker} }
 
+// noSSHConfig switches ssh_config off, as in `ssh -F none`.
+const noSSHConfig = "none"
+
 func (r *resolver) resolveSSH() {
 	ssh := &r.c.SSH
 	r.checkUser(&ssh.User)
 	r.checkPort(&ssh.Port)
+	// The word none has been taken for a path by now. A file of that name is still read.
+	if path := string(ssh.ConfigFile); filepath.Base(path) == noSSHConfig {
+		if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
+			ssh.ConfigFile = noSSHConfig
+		}
+	}
 	if len(ssh.ProxyJump) > maxHops {
 		r.reject(&ssh.ProxyJump, "Shorten the chain.", "more than the limit of %d jump hosts", maxHops)
 		ssh.ProxyJump = nil

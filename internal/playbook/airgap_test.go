@@ -62,8 +62,8 @@ func TestAClusterWithoutARecordIsJudgedByWhatABundleLeft(t *testing.T) {
 	require.NoError(t, os.WriteFile(log, []byte(checked+checked), 0o600))
 	require.Equal(t, log, because(""))
 
-	require.NoError(t, dir.Write(airGapFile, []byte(recordedOnline)))
+	require.NoError(t, dir.Write(state.AirGap, []byte(recordedOnline)))
 	require.Empty(t, because("an archive"))
-	require.NoError(t, dir.Write(airGapFile, []byte(recordedGap)))
-	require.Equal(t, dir.Path(airGapFile), because(""))
+	require.NoError(t, dir.Write(state.AirGap, []byte(recordedGap)))
+	require.Equal(t, dir.Path(state.AirGap), because(""))
 }

@@ -29,9 +29,8 @@ import (
 // The record of an air gap is on every node, or in an existing cluster's API, where each folder finds it. The copy in
 // the state directory counts only where the cluster has none, as in a restore onto new machines.
 const (
-	airGapVersion              = 1
-	airGapFile      state.File = "air-gap.json"
-	airGapConfigMap            = "bootstrap-air-gap"
+	airGapVersion   = 1
+	airGapConfigMap = "bootstrap-air-gap"
 	// airGapAPITimeout keeps a dead API from holding up its own repair.
 	airGapAPITimeout = 15 * time.Second
 )
@@ -65,7 +64,7 @@ type airGapPlace struct {
 
 // airGapPath is in a folder that goes when the node is wiped.
 func (t *Target) airGapPath() string {
-	return "/var/lib/rancher/" + t.Provider + "/bootstrap-" + string(airGapFile)
+	return "/var/lib/rancher/" + t.Provider + "/bootstrap-" + string(state.AirGap)
 }
 
 func (t *Target) readAirGap(ctx context.Context) (*airGap, error) {
@@ -112,11 +111,11 @@ func judgeAirGap(places []airGapPlace) (*airGap, error) {
 
 // unrecordedAirGap is for a cluster without a record: it is new, or was given its bundle before there were records.
 func (t *Target) unrecordedAirGap(ctx context.Context, places []airGapPlace) (*airGap, error) {
-	text, _, err := t.State.Read(airGapFile)
+	text, _, err := t.State.Read(state.AirGap)
 	if err != nil {
 		return nil, err
 	}
-	if gap, err := judgeAirGap([]airGapPlace{{name: t.State.Path(airGapFile), record: string(text)}}); gap != nil || err != nil {
+	if gap, err := judgeAirGap([]airGapPlace{{name: t.State.Path(state.AirGap), record: string(text)}}); gap != nil || err != nil {
 		if gap != nil {
 			gap.evident = false
 		}
@@ -193,7 +192,7 @@ func (t *Target) airGapInAPI(ctx context.Context) (airGapPlace, error) {
 	}
 	found, err := kube.IfExists(client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, airGapConfigMap, metav1.GetOptions{}))
 	if found != nil {
-		place.record = found.Data[string(airGapFile)]
+		place.record = found.Data[string(state.AirGap)]
 	}
 	return place, err
 }
@@ -204,7 +203,7 @@ func (t *Target) writeAirGap(ctx context.Context, airGapped bool) error {
 		return err
 	}
 	// The cluster's record is the one that is observed, so it comes last.
-	if err := t.State.Write(airGapFile, text); err != nil {
+	if err := t.State.Write(state.AirGap, text); err != nil {
 		return err
 	}
 	if t.Engine != nil {
@@ -216,7 +215,7 @@ func (t *Target) writeAirGap(ctx context.Context, airGapped bool) error {
 	if err != nil {
 		return err
 	}
-	record := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: airGapConfigMap}, Data: map[string]string{string(airGapFile): string(text)}}
+	record := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: airGapConfigMap}, Data: map[string]string{string(state.AirGap): string(text)}}
 	configMaps := client.CoreV1().ConfigMaps(metav1.NamespaceSystem)
 	if _, err = configMaps.Create(ctx, record, metav1.CreateOptions{}); apierrors.IsAlreadyExists(err) {
 		_, err = configMaps.Update(ctx, record, metav1.UpdateOptions{})

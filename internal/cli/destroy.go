@@ -34,6 +34,7 @@ With --only, it takes a whole fleet or environment of cloud clusters.`,
 				if err != nil {
 					return err
 				}
+				a.warnOf(a.findUnlisted(command.Context(), s))
 				if slices.ContainsFunc(s.targets, func(t *playbook.Target) bool { return t.Engine != nil }) ||
 					len(s.config.Fleets) == 0 && !slices.ContainsFunc(s.targets, removable) {
 					return a.destroyOnMachines(command.Context(), s)

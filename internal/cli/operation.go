@@ -76,7 +76,7 @@ func (r *run) perform(ctx context.Context, operation *operate.Operation) error {
 	r.target = operation.On
 	r.done(results)
 	r.out.Progress("Nothing else of the configuration was applied. `bootstrap plan` shows whether it asks for more.\n")
-	return nil
+	return r.target.OperationFinished()
 }
 
 // performAgreed holds one lock from the first change to the last.

@@ -98,7 +98,7 @@ func (r *run) restore(ctx context.Context, restore *operate.Restore) error {
 		step.Warnf(ctx, "%s is left out: %s", change.Subject, change.Confirm)
 	}
 	r.done(slices.Concat(prepared, restored, completed))
-	return nil
+	return r.target.OperationFinished()
 }
 
 func (r *run) completeRestore(ctx context.Context, restored step.Results) (step.Results, error) {

@@ -78,7 +78,7 @@ func (r *run) carryOut(ctx context.Context, planned step.Results) (step.Results,
 	case r.removes:
 		return r.apply(ctx, r.graph, planned) // a cluster that is going cannot hold a lock
 	case planned.Converged():
-		return planned, r.record(ctx, planned)
+		return planned, cmp.Or(r.record(ctx, planned), r.target.OperationFinished())
 	}
 	provisioned, err := r.provision(ctx, planned)
 	if err != nil {
@@ -98,7 +98,10 @@ func (r *run) carryOut(ctx context.Context, planned step.Results) (step.Results,
 			results[i] = first
 		}
 	}
-	return results, cmp.Or(err, r.record(ctx, results))
+	if err := cmp.Or(err, r.record(ctx, results)); err != nil {
+		return results, err
+	}
+	return results, r.target.OperationFinished()
 }
 
 func (r *run) provision(ctx context.Context, planned step.Results) (step.Results, error) {

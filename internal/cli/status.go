@@ -41,6 +41,9 @@ func readStatus(ctx context.Context, target *playbook.Target) (clusterStatus, er
 func (a *app) status(ctx context.Context) error {
 	var unhealthy atomic.Bool
 	err := showLive(ctx, a, func(ctx context.Context, target *playbook.Target) (clusterStatus, error) {
+		if err := a.requireCluster(ctx, target); err != nil {
+			return clusterStatus{health.Unread(target.Name)}, err
+		}
 		found, err := readStatus(ctx, target)
 		found.Clean(a.out.Clean)
 		unhealthy.CompareAndSwap(false, !found.Healthy)

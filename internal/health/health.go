@@ -28,10 +28,15 @@ type Report struct {
 
 // Read returns what it has read so far with an error.
 func Read(ctx context.Context, target *playbook.Target) (*Report, error) {
-	r := &Report{Name: target.Name, Problems: []string{}, Nodes: []Node{}, Releases: []Release{}}
+	r := Unread(target.Name)
 	err := r.read(ctx, target)
 	r.Healthy = err == nil && len(r.Problems) == 0
 	return r, err
+}
+
+// Unread is the report of a cluster of which nothing is known.
+func Unread(name string) *Report {
+	return &Report{Name: name, Problems: []string{}, Nodes: []Node{}, Releases: []Release{}}
 }
 
 func (r *Report) read(ctx context.Context, target *playbook.Target) error {

@@ -7,8 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/backup"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
@@ -32,6 +34,8 @@ func (r *Restore) begin(ctx context.Context) error {
 		var err error
 		switch content := r.From.Files["state/"+string(file)]; {
 		case file == t.Engine.StateFile(), file == state.Versions:
+		case file == state.BackupKey:
+			err = files.addBackupKeys(ctx, content)
 		case file == state.Authority && content != nil:
 			err = t.Certificate.TakeUpText(content) // either side may have the root's key, or the newer intermediate
 		default:
@@ -76,4 +80,18 @@ func (f restoredFiles) put(ctx context.Context, file state.File, content []byte)
 		return nil
 	}
 	return f.dir.Write(file, content)
+}
+
+// addBackupKeys keeps the directory's own key first, since the backup from before the restore is encrypted for it.
+func (f restoredFiles) addBackupKeys(ctx context.Context, keys []byte) error {
+	all, _, _ := f.dir.Read(state.BackupKey)
+	if _, unusable := backup.RecipientOf(all); unusable != nil {
+		return f.put(ctx, state.BackupKey, keys)
+	}
+	for key := range bytes.Lines(keys) {
+		if !bytes.Contains(all, key) {
+			all = slices.Concat(bytes.TrimSpace(all), []byte("\n"), key)
+		}
+	}
+	return f.dir.Write(state.BackupKey, all)
 }

@@ -114,7 +114,7 @@ func dayTwo(t *testing.T, k engine) {
 		u.configure(t, k.versions("", "", k.rancher[1]), a, b, c)
 		require.Regexp(t, `(?s)auditLog\.maxAge: 9.*set by hand`, u.run(t, 2, "plan").stdout)
 		u.requireBackup(t, u.run(t, 0, "up", "--yes"), "upgrade")
-		require.Regexp(t, running(k.rancher[1], k.certManager[0]), u.run(t, 0, "status").stdout)
+		require.Regexp(t, running(k.rancher[1], k.certManager[0]), u.healthyStatus(t))
 	})
 
 	s.then("03 Kubernetes is upgraded, though killed half way, and the API answers throughout", func(t *testing.T) {
@@ -140,7 +140,7 @@ func dayTwo(t *testing.T, k engine) {
 	s.then("04 cert-manager is upgraded before Rancher", func(t *testing.T) {
 		u.configure(t, newest, a, b, c)
 		require.Regexp(t, `(?s)cert-manager: done.*rancher: update release`, u.run(t, 0, "up", "--yes").stderr)
-		require.Regexp(t, running(k.rancher[2], k.certManager[1]), u.run(t, 0, "status").stdout)
+		require.Regexp(t, running(k.rancher[2], k.certManager[1]), u.healthyStatus(t))
 	})
 
 	s.then("04 a new node is added, and only it is prepared", func(t *testing.T) {
@@ -172,6 +172,7 @@ func dayTwo(t *testing.T, k engine) {
 	s.then("05 the first node dies and is removed, and nothing that would lose quorum is", func(t *testing.T) {
 		stale := u.elsewhere(t)
 		a.MustRun(t, "ip link set eth0 down; "+k.stopAll)
+		u.requireProblems(t, "etcd on "+a.Address+" is unhealthy")
 		u.configure(t, current, b, c, d)
 		require.Contains(t, u.run(t, 1, "up", "--yes").stderr, "bootstrap node remove "+a.Address)
 		b.MustRun(t, k.pauseEtcd)
@@ -186,7 +187,7 @@ func dayTwo(t *testing.T, k engine) {
 		u.configure(t, current, b, c, d)
 		u.run(t, 0, "plan")
 		stale.configure(t, current, b, c, d)
-		require.NotContains(t, stale.run(t, 0, "status").stdout, a.Address)
+		require.NotContains(t, stale.healthyStatus(t), a.Address)
 	})
 
 	s.then("06 a member that is lost during the drain stops a removal", func(t *testing.T) {
@@ -279,7 +280,9 @@ func dayTwo(t *testing.T, k engine) {
 		drill.write(t, "bootstrap.yaml", strings.Replace(drill.read(t, "bootstrap.yaml"), "mgmt", "drill", 1))
 		u.run(t, 0, "backup", filepath.Join(drill.dir, "mgmt.age"))
 		drill.killAt(t, func(e event) bool { return e.Step == "restore" }, func() {}, "restore", "mgmt.age", "--yes")
+		f.MustRun(t, "mkdir -p "+k.transfer+" && touch "+k.transfer+"/etcd.db") // as after a kill a moment later
 		drill.run(t, 0, "destroy", "--yes")
+		f.MustRun(t, "test ! -e "+k.transfer)
 		// Earlier releases left the original's state behind.
 		drill.write(t, ".bootstrap/drill/"+k.stateFile, u.read(t, ".bootstrap/mgmt/"+k.stateFile))
 		for _, command := range [][]string{{"destroy", "--yes"}, {"node", "remove", c.Address, "--yes"}, {"certs", "rotate", "--yes"}} {

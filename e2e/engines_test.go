@@ -24,7 +24,7 @@ import (
 
 // An engine holds all that differs between RKE and RKE2 in the day-2 scenario.
 type engine struct {
-	provider, stateFile string
+	provider, stateFile, transfer string
 	// The versions, in the order of the upgrades.
 	old, current release
 	rancher      [3]string
@@ -54,7 +54,7 @@ const otherArgument = "request-timeout=77s"
 const processes = "ps -eo comm | grep -E 'kube|etcd|coredns' || true"
 
 var rke = engine{
-	provider: "rke", stateFile: "cluster.rkestate",
+	provider: "rke", stateFile: "cluster.rkestate", transfer: "/opt/rke/bootstrap-transfer",
 	old: release{"1.31", "v1.31.10-rancher1-1", "v1.31.4"}, current: release{"1.32", "v1.32.6-rancher1-1", "v1.32.3"},
 	rancher: [3]string{"2.10.3", "2.11.2", "2.11.3"}, certManager: [2]string{"v1.19.2", "v1.20.3"},
 	storedSetting: ", rke: {services: {kube-api: {extra_args: {event-ttl: 2h}}}}",
@@ -79,7 +79,7 @@ var rke = engine{
 const rke2TLS = "/var/lib/rancher/rke2/server/tls/"
 
 var rke2 = engine{
-	provider: "rke2", stateFile: "rke2.json",
+	provider: "rke2", stateFile: "rke2.json", transfer: "/var/lib/rancher/rke2/bootstrap-transfer",
 	old: release{"1.34.9", "v1.34.9+rke2r1", "v1.34.9+rke2r1"}, current: release{"1.35", "v1.35.7+rke2r1", "v1.35.7+rke2r1"},
 	rancher: [3]string{"2.13.3", "2.14.2", "2.14.3"}, certManager: [2]string{"v1.20.3", "v1.21.1"},
 	otherSetting: ", rke2: {kube-apiserver-arg: [" + otherArgument + "]}",

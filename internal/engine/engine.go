@@ -65,6 +65,8 @@ type Driver interface {
 	Renew(ctx context.Context) error
 	// Snapshot takes one of etcd.
 	Snapshot(ctx context.Context) (*Snapshot, error)
+	// TransferFolder is where a snapshot lies on a node, on its way to or from a backup.
+	TransferFolder() string
 	// Restoration rebuilds the cluster from a backup, on the configured nodes.
 	Restoration(with Setup, from Backup) Restoration
 

@@ -17,9 +17,9 @@ import (
 type Ownership struct {
 	// Members hold the keys and are among the stored nodes. Strays hold the keys and are not.
 	Members, Strays []host.Node
-	// Foreign hold another cluster.
-	Foreign []host.Node
-	Silent  []Silent
+	// Foreign hold another cluster, and Clean none.
+	Foreign, Clean []host.Node
+	Silent         []Silent
 }
 
 // A Silent machine could not be asked.
@@ -46,6 +46,7 @@ func (e *Engine) Survey(ctx context.Context, identity []byte, known []config.Nod
 		case found.err != nil:
 			o.Silent = append(o.Silent, Silent{node, found.err})
 		case len(found.identity) == 0:
+			o.Clean = append(o.Clean, node)
 		case !bytes.Equal(found.identity, bytes.TrimSpace(identity)):
 			o.Foreign = append(o.Foreign, node)
 		case IndexOf(ctx, known, node) >= 0:

@@ -2,6 +2,7 @@ package operate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
@@ -26,6 +28,16 @@ func Destroy(ctx context.Context, t *playbook.Target) (operation *Operation, dro
 	for _, node := range ours {
 		changes = append(changes, wipeOf(node, "every workload and all cluster data are lost"))
 	}
+	var uploaded []host.Node
+	for _, node := range found.Clean {
+		if has, err := t.Engine.HasTransfer(ctx, node); err != nil {
+			return nil, nil, err
+		} else if has {
+			uploaded = append(uploaded, node)
+			changes = append(changes, step.Change{Action: step.Delete, Subject: t.Engine.TransferFolder() + " on " + node.Name,
+				Detail: "the snapshot of a restore that was cut off", Confirm: "it holds a cluster's Secrets"})
+		}
+	}
 	stateChange := step.Change{Action: step.Delete, Subject: t.State.Root(),
 		Detail: "with its keys and backups, and the cluster's entries in the kubeconfig", Confirm: "they exist nowhere else"}
 	drop := func() error { return os.RemoveAll(t.State.Root()) }
@@ -38,8 +50,10 @@ func Destroy(ctx context.Context, t *playbook.Target) (operation *Operation, dro
 		stateChange.Detail, stateChange.Confirm = "moved to "+aside+", since not every machine answered", "bootstrap forgets the cluster"
 		drop = func() error { return os.Rename(t.State.Root(), aside) }
 	}
-	operation = &Operation{Name: "destroy", Changes: append(changes, stateChange), On: t.With(ours),
-		Run: func(ctx context.Context) error { return parallel.EachDo(ctx, ours, t.Engine.Clear) }}
+	operation = &Operation{Name: "destroy", Changes: append(changes, stateChange), On: t.With(slices.Concat(ours, uploaded)),
+		Run: func(ctx context.Context) error {
+			return errors.Join(parallel.EachDo(ctx, ours, t.Engine.Clear), parallel.EachDo(ctx, uploaded, t.Engine.DropTransfer))
+		}}
 	return operation, func(ctx context.Context) error {
 		if err := t.Engine.LaptopKubeconfig().Forget(ctx); err != nil {
 			return err

@@ -13,12 +13,10 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 )
 
-// machinesFile remembers the machines that this folder's own configuration has listed. The engine's state cannot tell,
-// since it may come from a backup or a colleague. For that reason this file is in no backup, and is never pulled.
-const machinesFile state.File = "machines.json"
-
 const machinesVersion = 1
 
+// A machineList has the machines that this folder's own configuration has listed. The engine's state cannot tell,
+// since it may come from a backup or a colleague. For that reason this file is in no backup, and is never pulled.
 type machineList struct {
 	Version  int             `json:"version"`
 	Machines []listedMachine `json:"machines"`
@@ -33,16 +31,16 @@ type listedMachine struct {
 }
 
 func (t *Target) readMachines() (list machineList, err error) {
-	text, found, err := t.State.Read(machinesFile)
+	text, found, err := t.State.Read(state.Machines)
 	if !found {
 		return list, err
 	}
 	switch err := json.Unmarshal(text, &list); {
 	case list.Version > machinesVersion:
 		return list, fail.Hint(fmt.Errorf("%s has format version %d, and this bootstrap reads up to %d",
-			t.State.Path(machinesFile), list.Version, machinesVersion), "Use the newer bootstrap that wrote it.")
+			t.State.Path(state.Machines), list.Version, machinesVersion), "Use the newer bootstrap that wrote it.")
 	case err != nil || list.Version < 1:
-		return list, fail.Hint(fmt.Errorf("%s is damaged", t.State.Path(machinesFile)),
+		return list, fail.Hint(fmt.Errorf("%s is damaged", t.State.Path(state.Machines)),
 			"Delete it. It is made again from the nodes that the configuration lists.")
 	}
 	return list, nil
@@ -76,11 +74,11 @@ func (t *Target) RecordListed(ctx context.Context, nodes []host.Node) error {
 	if slices.Equal(machines, before.Machines) {
 		return nil
 	}
-	return t.writeJSON(machinesFile, machineList{machinesVersion, machines})
+	return t.writeJSON(state.Machines, machineList{machinesVersion, machines})
 }
 
 // ForgetUnlisted is for a folder that moves on to a copy of its cluster. The original's machines are no longer its own.
-func (t *Target) ForgetUnlisted() error { return t.State.Remove(machinesFile) }
+func (t *Target) ForgetUnlisted() error { return t.State.Remove(state.Machines) }
 
 func (t *Target) writeJSON(file state.File, value any) error {
 	text, err := json.MarshalIndent(value, "", "  ")

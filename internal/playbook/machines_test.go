@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/state"
 )
 
 func TestAFolderRemembersTheMachinesThatItHasListed(t *testing.T) {
@@ -20,10 +21,10 @@ func TestAFolderRemembersTheMachinesThatItHasListed(t *testing.T) {
 		{Name: "a", Address: "198.51.100.1", InternalAddress: "198.51.100.1", Port: 2222, User: "ops"},
 		{Name: "b", Address: "198.51.100.3", InternalAddress: "198.51.100.3"},
 	}, once)
-	require.NotContains(t, later.BackedUp(), machinesFile, "a backup would carry it to a copy's folder")
+	require.NotContains(t, later.BackedUp(), state.Machines, "a backup would carry it to a copy's folder")
 
 	for text, want := range map[string]string{`{"version": 2, "machines": 7}`: "has format version 2", `{"machines": []}`: "is damaged", `{"version": 1, "mach`: "is damaged"} {
-		require.NoError(t, later.State.Write(machinesFile, []byte(text)))
+		require.NoError(t, later.State.Write(state.Machines, []byte(text)))
 		_, err = later.OnceListed()
 		require.ErrorContains(t, err, want)
 	}

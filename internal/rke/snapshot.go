@@ -3,6 +3,7 @@ package rke
 import (
 	"context"
 	_ "embed"
+	"path"
 	"time"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
@@ -58,3 +59,6 @@ func (e *Engine) CopyDatabase(ctx context.Context) (*engine.Snapshot, error) {
 		return node.Query(ctx, ssh.Command{Script: snapshotScript, Env: env, Root: true, Turn: host.EngineTurn})
 	})
 }
+
+// TransferFolder implements engine.Driver.
+func (*Engine) TransferFolder() string { return path.Dir(snapshotFile) }

@@ -2,6 +2,7 @@ package rke2
 
 import (
 	"context"
+	"path"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
@@ -54,3 +55,5 @@ func (d driver) CopyDatabase(ctx context.Context) (*engine.Snapshot, error) {
 		return runInTurn(ctx, node, script("snapshot", "copy", "describe"), map[string]string{"file": snapshotFile})
 	})
 }
+
+func (driver) TransferFolder() string { return path.Dir(snapshotFile) }

@@ -29,6 +29,7 @@ const (
 	ClusterID          File = "cluster-id"
 	KnownHosts         File = "known_hosts"
 	Versions           File = "versions.json"
+	Machines           File = "machines.json"
 	Restoring          File = "restoring"
 	AdoptedCertificate File = "adopted-certificate.pem"
 	Backups            File = "backups"

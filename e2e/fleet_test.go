@@ -183,7 +183,7 @@ func fleetScenario(s steps, api *kubetest.Server) {
 		}
 	})
 
-	s.then("someone else's kubeconfig is not replaced unasked", func(t *testing.T) {
+	s.then("someone else's kubeconfig is not taken over unasked", func(t *testing.T) {
 		u.write(t, "stage2/kubeconfig.101", "clusters: [{name: theirs}]\n")
 		require.Contains(t, u.run(t, 1, "up").stderr, "replaces a file that bootstrap did not write")
 		u.run(t, 0, "up", "--yes")
@@ -244,7 +244,10 @@ func fleetScenario(s steps, api *kubetest.Server) {
 		require.Empty(t, locations(account))
 		left, err := filepath.Glob(filepath.Join(clone.dir, "*", "*"))
 		require.NoError(t, err)
-		require.Empty(t, left)
+		stage2 := filepath.Join(clone.dir, "stage2")
+		require.Equal(t, []string{stage2 + "/.gitignore", stage2 + "/kubeconfig.101"}, left)
+		require.Contains(t, clone.read(t, "stage2/kubeconfig.101"), "theirs")
+		require.NotContains(t, clone.read(t, "stage2/kubeconfig.101"), "training")
 	})
 }
 

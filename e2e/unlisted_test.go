@@ -27,6 +27,16 @@ func TestEntriesThatLeaveTheFile(t *testing.T) {
 	u.write(t, "bootstrap.yaml", listing("web", "db"))
 	u.run(t, 0, "up", "--yes")
 
+	s.then("up leaves the user's own kubeconfig entries", func(t *testing.T) {
+		u.kubectl(t, "kube_config_db.yml", "config", "set-context", "mine", "--cluster=other", "--user=me")
+		u.kubectl(t, "kube_config_db.yml", "config", "set-context", "db", "--namespace=shop")
+		u.run(t, 0, "plan")
+		u.kubectl(t, "kube_config_db.yml", "config", "delete-user", "db")
+		u.run(t, 0, "up")
+		require.Equal(t, "db\nmine\n", u.kubectl(t, "kube_config_db.yml", "config", "get-contexts", "-o", "name"))
+		require.Contains(t, u.kubectl(t, "kube_config_db.yml", "get", "nodes"), " Ready ")
+	})
+
 	s.then("a rename makes no second cluster", func(t *testing.T) {
 		u.write(t, "bootstrap.yaml", listing("shop", "db"))
 		for _, args := range [][]string{{"plan"}, {"up", "--yes"}, {"up", "--yes", "--only", "shop"}, {"destroy", "--yes", "--only", "web"}} {
@@ -96,6 +106,8 @@ func TestEntriesThatLeaveTheFile(t *testing.T) {
 		u.write(t, "bootstrap.yaml", training)
 		require.Contains(t, u.run(t, 0, "up", "--yes").stderr, "db is gone from the file and from its cloud")
 		u.run(t, 0, "destroy", "--yes", "--unlisted", "db")
+		require.Equal(t, "mine\n", u.kubectl(t, "kube_config_db.yml", "config", "get-contexts", "-o", "name"))
+		require.NotContains(t, u.read(t, "kube_config_db.yml"), "credential")
 		require.NoDirExists(t, filepath.Join(u.dir, ".bootstrap/db"))
 	})
 

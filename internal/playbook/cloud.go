@@ -1,13 +1,19 @@
 package playbook
 
 import (
+	"bytes"
 	"context"
+	"fmt"
 	"os"
 	"time"
 
+	"k8s.io/client-go/tools/clientcmd"
+
 	"github.com/bootstrap-k8s/bootstrap/internal/cloud"
 	"github.com/bootstrap-k8s/bootstrap/internal/cloud/clouds"
+	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/kubeconfig"
 	"github.com/bootstrap-k8s/bootstrap/internal/localfile"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
@@ -47,8 +53,46 @@ func (t *Target) cloudKubeconfig(ctx context.Context) ([]localfile.File, error) 
 	if err != nil {
 		return nil, err
 	}
-	text, err := t.Hosted.Kubeconfig(ctx, program)
-	return []localfile.File{{Path: t.KubeconfigPath(), Content: text, Mode: 0o600, Mark: "name: " + t.Name + "\n"}}, err
+	ours, err := t.Hosted.Kubeconfig(ctx, program)
+	if err != nil {
+		return nil, err
+	}
+	file := localfile.File{Path: t.KubeconfigPath(), Mode: 0o600}
+	existing, err := kubeconfig.Local(file.Path).Read(ctx)
+	if err != nil {
+		return nil, fail.Hint(err, "Make it a file that you can read and write, or move it away.")
+	}
+	if file.Content, err = kubeconfig.Merge(existing, ours); err != nil {
+		return nil, fail.Hint(fmt.Errorf("%s: %w", file.Path, err), "Correct it, or move it away, and bootstrap writes a new one.")
+	}
+	if t.Fleet != nil {
+		// The next stage names no context, so the current one has to be this cluster's.
+		file.Mark = "name: " + t.Name + "\n"
+		file.Content, err = withCurrentContext(file.Content, t.Name)
+	}
+	if saysTheSame(existing, file.Content) {
+		file.Content = existing
+	}
+	return []localfile.File{file}, err
+}
+
+// saysTheSame keeps a file that kubectl has only laid out in its own way from showing as a change.
+func saysTheSame(existing, wanted []byte) bool {
+	file, err := clientcmd.Load(existing)
+	if err != nil {
+		return false
+	}
+	text, err := clientcmd.Write(*file)
+	return err == nil && bytes.Equal(text, wanted)
+}
+
+func withCurrentContext(text []byte, name string) ([]byte, error) {
+	file, err := clientcmd.Load(text)
+	if err != nil {
+		return nil, kubeconfig.ErrNotOne
+	}
+	file.CurrentContext = name
+	return clientcmd.Write(*file)
 }
 
 // KubeconfigPath is in the fleet's folder for a member of one, and otherwise in the working directory.

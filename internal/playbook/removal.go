@@ -1,6 +1,7 @@
 package playbook
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/cloud/clouds"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/kubeconfig"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
@@ -47,15 +49,19 @@ func (t *Target) Forgetting() step.Results {
 		return nil
 	}
 	return step.Results{{Key: step.Key{Step: "state"}, Changes: []step.Change{{Action: step.Delete, Subject: t.State.Root(),
-		Detail: "with any keys and passwords in it, and the kubeconfig", Confirm: "bootstrap forgets the cluster"}}}}
+		Detail: "with any keys and passwords in it, and its entries in the kubeconfig", Confirm: "bootstrap forgets the cluster"}}}}
 }
 
-// Forget deletes the files of a cloud cluster that has been removed. The state goes last, since it is what finds the others.
+// Forget deletes the files of a cloud cluster, and leaves the user's own entries in its kubeconfig.
+// The state goes last, since it is what finds the others.
 func (t *Target) Forget() error {
 	if t.Forgetting() == nil {
 		return nil
 	}
-	paths := []string{t.KubeconfigPath()}
+	if err := kubeconfig.Forget(context.Background(), t.KubeconfigPath(), kubeconfig.Named(t.Name)); err != nil {
+		return err
+	}
+	var paths []string
 	if t.Fleet != nil {
 		paths = append(paths, MemberFile(string(t.Fleet.OutputDir), ExternalIPsFile, t.Number), MemberFile(string(t.Fleet.OutputDir), FlagsFile, t.Number))
 	}

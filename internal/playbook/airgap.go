@@ -10,6 +10,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/helm"
 	"github.com/bootstrap-k8s/bootstrap/internal/rancher"
+	"github.com/bootstrap-k8s/bootstrap/internal/state"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -74,6 +75,16 @@ func (b *builder) refuseAcrossGap(ctx context.Context, would string) error {
 		return err
 	}
 	return gap.refuse(would)
+}
+
+// RequireBundleToRestore refuses to restore an air-gapped cluster without a bundle. record is the backup's copy of
+// state.AirGap, if it has one: new machines and a new folder have no other.
+func (t *Target) RequireBundleToRestore(ctx context.Context, record []byte) error {
+	gap, err := judgeAirGap([]airGapPlace{{name: "the backup's " + string(state.AirGap), record: string(record)}})
+	if gap == nil || !t.mayCrossGap(ctx) {
+		return err
+	}
+	return gap.refuse("install Kubernetes")
 }
 
 // guardAirGap keeps tasks from going online for an air-gapped cluster.

@@ -67,3 +67,11 @@ func TestAClusterWithoutARecordIsJudgedByWhatABundleLeft(t *testing.T) {
 	require.NoError(t, dir.Write(state.AirGap, []byte(recordedGap)))
 	require.Equal(t, dir.Path(state.AirGap), because(""))
 }
+
+func TestTheBackupOfAnAirGappedClusterNeedsABundle(t *testing.T) {
+	target := &Target{}
+	require.ErrorContains(t, target.RequireBundleToRestore(t.Context(), []byte(recordedGap)), "air-gapped")
+	require.NoError(t, target.RequireBundleToRestore(Online(t.Context()), []byte(recordedGap)))
+	require.NoError(t, target.RequireBundleToRestore(t.Context(), []byte(recordedOnline)))
+	require.NoError(t, target.RequireBundleToRestore(t.Context(), nil))
+}

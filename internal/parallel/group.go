@@ -3,8 +3,9 @@ package parallel
 import (
 	"context"
 	"runtime/debug"
-	"sync"
 	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
@@ -12,7 +13,7 @@ import (
 // A Group is a sync.WaitGroup for work that has no error to return. A panic comes out of Wait, in the caller's
 // goroutine, where it fails the caller's step and not the process.
 type Group struct {
-	running sync.WaitGroup
+	running errgroup.Group
 	first   atomic.Pointer[carriedPanic]
 }
 
@@ -22,21 +23,25 @@ type carriedPanic struct {
 	stack []byte
 }
 
+// SetLimit makes Go wait while n calls are running.
+func (g *Group) SetLimit(n int) { g.running.SetLimit(n) }
+
 // Go calls f in a new goroutine.
 func (g *Group) Go(f func()) {
-	g.running.Go(func() {
+	g.running.Go(func() error {
 		defer func() {
 			if cause := recover(); cause != nil {
 				g.first.CompareAndSwap(nil, &carriedPanic{cause, debug.Stack()})
 			}
 		}()
 		f()
+		return nil
 	})
 }
 
 // Wait returns when all calls have. If one has panicked, it logs where, and panics with the same value.
 func (g *Group) Wait(ctx context.Context) {
-	g.running.Wait()
+	_ = g.running.Wait() // no call returns an error
 	if p := g.first.Load(); p != nil {
 		step.Logf(ctx, "panic: %v\n%s", p.cause, p.stack)
 		panic(p.cause)

@@ -53,6 +53,7 @@ func TestAddonsTakeOneNodeAtATimeOnceTheClusterIsBuilt(t *testing.T) {
 		}
 	}
 	require.Contains(t, guarded, step.Key{Step: "plain", Node: "a"})
+	require.Contains(t, guarded, step.Key{Step: "docker", Node: "a"})
 	require.NotContains(t, guarded, step.Key{Step: "pairs", Node: "a"})
 }
 

@@ -10,8 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -76,21 +75,20 @@ type log struct {
 
 // addLogs reads logs side by side. Each may take an equal share of the room that those before it have left.
 func (f *folder) addLogs(ctx context.Context, logs []log) {
-	var reads errgroup.Group
+	var reads parallel.Group
 	reads.SetLimit(readsAtOnce)
 	var turn sync.Mutex
 	waiting := len(logs)
 	for _, log := range logs {
-		reads.Go(func() error {
+		reads.Go(func() {
 			content, err := bounded(ctx, log.read)
 			turn.Lock()
 			defer turn.Unlock()
 			f.keep(log.name, content, min(maxLogBytes, f.left()/waiting), err)
 			waiting--
-			return nil
 		})
 	}
-	_ = reads.Wait()
+	reads.Wait(ctx)
 }
 
 func (f *folder) left() int {

@@ -3,13 +3,14 @@ package support
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/binary"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 )
 
 const (
@@ -69,19 +70,18 @@ func (s *scrubber) scrubAll(parts []part) []member {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	members := make([]member, len(parts))
-	var work errgroup.Group
+	var work parallel.Group
 	work.SetLimit(runtime.GOMAXPROCS(0))
 	for i, p := range parts {
-		work.Go(func() error {
+		work.Go(func() {
 			content := s.scrub(p.content)
 			members[i] = member{Entry{Name: s.scrubName(p.name), Size: len(content), Cut: p.cut}, content}
 			if p.err != nil {
 				members[i].Error = string(s.scrub([]byte(p.err.Error())))
 			}
-			return nil
 		})
 	}
-	_ = work.Wait()
+	work.Wait(context.Background()) // the log would have to be scrubbed too
 	return members
 }
 

@@ -8,14 +8,12 @@ import (
 	"context"
 	"encoding/json"
 	"io"
-	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 )
 
@@ -69,17 +67,16 @@ func Write(ctx context.Context, w io.Writer, request Request) (Index, error) {
 func (g *gathering) gather(ctx context.Context) {
 	ctx, cancel := context.WithTimeoutCause(ctx, g.Timeout, errOutOfTime)
 	defer cancel()
-	var clusters errgroup.Group
+	var clusters parallel.Group
 	if g.Parallel > 0 {
 		clusters.SetLimit(g.Parallel)
 	}
 	for _, cluster := range g.Clusters {
-		clusters.Go(func() error {
+		clusters.Go(func() {
 			g.cluster(ctx, cluster)
-			return nil
 		})
 	}
-	_ = clusters.Wait()
+	clusters.Wait(ctx)
 }
 
 // cluster gives each source a share of the room, so that a talkative one cannot crowd out the others.
@@ -90,7 +87,7 @@ func (g *gathering) cluster(ctx context.Context, c Cluster) {
 	local := context.WithoutCancel(ctx)
 	top.add(local, "configuration.yaml", func(context.Context) ([]byte, error) { return describe(c.Config, g.secrets) })
 
-	var sources sync.WaitGroup
+	var sources parallel.Group
 	for name, report := range c.Reports {
 		sources.Go(func() { top.add(ctx, name, func(ctx context.Context) ([]byte, error) { return asJSON(report(ctx)) }) })
 	}
@@ -99,7 +96,7 @@ func (g *gathering) cluster(ctx context.Context, c Cluster) {
 	for _, node := range c.Nodes {
 		sources.Go(func() { gatherNode(ctx, g.folder(name+"/nodes/"+fileName(node.Name), 3*eighth/len(c.Nodes)), node) })
 	}
-	sources.Wait()
+	sources.Wait(ctx)
 }
 
 // asJSON passes on the error that came with value.

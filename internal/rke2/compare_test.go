@@ -62,3 +62,15 @@ func TestAMachineWithTheKeysThatIsNoMemberIsRefused(t *testing.T) {
 	_, err := o.diff()
 	require.ErrorContains(t, err, "n3 has run with this cluster's keys and is no member")
 }
+
+func TestADropInMayAddSettingsAndOverrideNone(t *testing.T) {
+	o := running(t, "s", "kube-apiserver-arg: [event-ttl=2h]")
+	for dropIn, refused := range map[string]bool{
+		"debug: true": false, "kube-apiserver-arg+: [v=2]": false, "kube-apiserver-arg: event-ttl=2h": false,
+		"kube-apiserver-arg: [v=2]": true, `{"data-dir": "/data"}`: true,
+	} {
+		o.machines[0].seen["drop-in"] = encoded(dropIn)
+		_, err := o.diff()
+		require.Equal(t, refused, err != nil, "%s: %v", dropIn, err)
+	}
+}

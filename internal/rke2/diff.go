@@ -32,9 +32,6 @@ func (k kubernetes) Diff(o *observation) (step.Diff, error) {
 		if name, cert := m.certificate(); cert != nil && m.active() && !w.renew {
 			inUse[name] = cert
 		}
-		if slices.ContainsFunc(m.seen["input"], func(line string) bool { return strings.HasPrefix(line, configFile+".d/") }) {
-			diff.Warnings = append(diff.Warnings, configFile+".d on "+m.Name+" overrides the cluster's settings, and bootstrap does not check it")
-		}
 	}
 	if len(diff.Changes) == 0 && !reflect.DeepEqual(o.stored, o.settled()) {
 		diff.Add(step.Update, string(state.RKE2State), "record the nodes, the version and the administrator as they are")

@@ -31,5 +31,6 @@ done
 [ ! -d "$data/server/db/etcd/member/wal" ] || echo etcd-data
 [ ! -f "$data/server/token" ] || sed -n 's/^\(K10[0-9a-f]*\)::.*/ca-hash \1/p' "$data/server/token"
 show kubeconfig "$etc/rke2.yaml"
+for file in "$etc"/config.yaml.d/*.yaml "$etc"/config.yaml.d/*.yml; do show drop-in "$file"; done
 show kube-apiserver "$data/server/tls/serving-kube-apiserver.crt"
 show kubelet "$data/agent/client-kubelet.crt"

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,6 +25,8 @@ type EtcdMember struct {
 	Node    string `json:"node"`
 	Healthy bool   `json:"healthy"`
 	Problem string `json:"problem,omitempty"`
+	// Joining is set for a node that a run began to add and that has no vote yet. It is not Healthy.
+	Joining bool `json:"joining,omitempty"`
 	// Snapshot is when the newest recurring snapshot on that node was written.
 	Snapshot time.Time `json:"newest_snapshot,omitzero"`
 }
@@ -54,6 +57,7 @@ func EtcdHealth(ctx context.Context, node host.Node, url string, credentials *tl
 // CheckQuorum refuses to remove a member if those that stay would have no quorum.
 // One that says it is healthy also proves that there is a quorum now, which the change itself needs.
 func CheckQuorum(leaving string, staying []EtcdMember) (sums string, err error) {
+	staying = slices.DeleteFunc(slices.Clone(staying), func(m EtcdMember) bool { return m.Joining })
 	sick := sickOf(staying)
 	healthy, quorum := len(staying)-len(sick), quorumOf(len(staying))
 	sums = fmt.Sprintf("%d members stay, %d of them healthy, and a quorum is %d", len(staying), healthy, quorum)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -24,7 +25,8 @@ func (e *Engine) Etcd(ctx context.Context) ([]engine.EtcdMember, error) {
 	if stored == nil {
 		return nil, err
 	}
-	return parallel.Each(ctx, e.WithRole(config.RoleEtcd), func(ctx context.Context, node host.Node) (engine.EtcdMember, error) {
+	nodes := e.WithRole(config.RoleEtcd)
+	members, err := parallel.Each(ctx, nodes, func(ctx context.Context, node host.Node) (engine.EtcdMember, error) {
 		member := engine.EtcdMember{Node: node.Name}
 		var err error
 		if member.Snapshot, err = newestSnapshot(ctx, node); err == nil {
@@ -35,6 +37,29 @@ func (e *Engine) Etcd(ctx context.Context) ([]engine.EtcdMember, error) {
 		}
 		return member, nil
 	})
+	if err == nil && built(stored) {
+		markJoining(ctx, members, nodes, stored)
+	}
+	return members, err
+}
+
+// markJoining finds the nodes that a run set out to add, and that etcd does not count towards its quorum.
+func markJoining(ctx context.Context, members []engine.EtcdMember, nodes []host.Node, stored *cluster.FullState) {
+	applied, begun := stored.CurrentState.RancherKubernetesEngineConfig, stored.DesiredState.RancherKubernetesEngineConfig
+	healthy := slices.IndexFunc(members, func(m engine.EtcdMember) bool { return m.Healthy })
+	if healthy < 0 || len(begun.Nodes) == len(applied.Nodes) {
+		return
+	}
+	peers, err := peersOn(ctx, nodes[healthy], stored)
+	if err != nil {
+		return
+	}
+	for i, node := range nodes {
+		address, err := host.ClusterAddress(ctx, node)
+		if peer, listed := peers.at(address); err == nil && (!listed || peer.IsLearner) {
+			members[i].Joining, members[i].Healthy, members[i].Problem = true, false, "it has not finished joining"
+		}
+	}
 }
 
 func newestSnapshot(ctx context.Context, node host.Node) (time.Time, error) {

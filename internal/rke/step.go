@@ -158,7 +158,7 @@ func (o *Observation) members() []member {
 	return members
 }
 
-// growsLoneEtcd reports a second member's joining, during which etcd has no quorum until that member runs.
+// growsLoneEtcd reports a second member's joining, after which the loss of either member ends the quorum.
 func (o *Observation) growsLoneEtcd() bool {
 	if !built(o.stored) {
 		return false

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"sync"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -13,6 +12,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 )
 
 const readyzTimeout = 10 * time.Second
@@ -29,7 +29,7 @@ type APIServer struct {
 func askAPIServers(ctx context.Context, site engine.Site, credentials rest.TLSClientConfig) []APIServer {
 	nodes := site.WithRole(config.RoleControlPlane)
 	servers := make([]APIServer, len(nodes))
-	var group sync.WaitGroup
+	var group parallel.Group
 	for i, node := range nodes {
 		alone := site
 		alone.Nodes = []host.Node{node}
@@ -45,7 +45,7 @@ func askAPIServers(ctx context.Context, site engine.Site, credentials rest.TLSCl
 			}
 		})
 	}
-	group.Wait()
+	group.Wait(ctx)
 	return servers
 }
 

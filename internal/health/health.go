@@ -6,10 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
 )
 
@@ -62,12 +62,12 @@ func (r *Report) readMachines(ctx context.Context, target *playbook.Target) erro
 	if err != nil {
 		return err
 	}
-	var group sync.WaitGroup
+	var group parallel.Group
 	var etcdErr error
 	group.Go(func() { r.Etcd, etcdErr = target.Engine.Etcd(ctx) })
 	group.Go(func() { r.APIServers = askAPIServers(ctx, target.Engine.Site, credentials) })
 	err = r.readEngineCertificates(ctx, target)
-	group.Wait()
+	group.Wait(ctx)
 	for _, member := range r.Etcd {
 		if !member.Healthy {
 			r.problem("etcd on %s is unhealthy: %s", member.Node, member.Problem)

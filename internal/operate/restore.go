@@ -64,7 +64,7 @@ func (r *Restore) Plan(ctx context.Context) (*Operation, error) {
 	if err := cmp.Or(err, report.Err()); err != nil {
 		return nil, err
 	}
-	if err := t.RequireWholeBundle(ctx); err != nil {
+	if err := cmp.Or(t.RequireBundleToRestore(ctx, r.From.Files["state/"+string(state.AirGap)]), t.RequireWholeBundle(ctx)); err != nil {
 		return nil, err
 	}
 	cluster := t.Engine.Restoration(setup, engine.Backup{StateText: r.From.stateText, Snapshot: t.State.Path(UnpackedSnapshot),

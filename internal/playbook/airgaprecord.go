@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -163,13 +162,13 @@ func (t *Target) airGapPlaces(ctx context.Context) (places []airGapPlace, unread
 		return []airGapPlace{place}, nil
 	}
 	seen, errs := make([]host.Lines, len(t.Hosts)), make([]error, len(t.Hosts))
-	var group sync.WaitGroup
+	var group parallel.Group
 	for i, node := range t.Hosts {
 		group.Go(func() {
 			seen[i], errs[i] = node.Look(ctx, ssh.Command{Script: airGapScript, Env: map[string]string{"record": t.airGapPath()}})
 		})
 	}
-	group.Wait()
+	group.Wait(ctx)
 	for i, node := range t.Hosts {
 		if errs[i] != nil {
 			unread = append(unread, fmt.Errorf("asking %s whether it is air-gapped: %w", node.Name, errs[i]))

@@ -172,6 +172,7 @@ func dayTwo(t *testing.T, k engine) {
 	s.then("05 the first node dies and is removed, and nothing that would lose quorum is", func(t *testing.T) {
 		stale := u.elsewhere(t)
 		a.MustRun(t, "ip link set eth0 down; "+k.stopAll)
+		u.configure(t, current, d, a, b, c)
 		u.requireProblems(t, "etcd on "+a.Address+" is unhealthy")
 		u.configure(t, current, b, c, d)
 		require.Contains(t, u.run(t, 1, "up", "--yes").stderr, "bootstrap node remove "+a.Address)
@@ -260,6 +261,7 @@ func dayTwo(t *testing.T, k engine) {
 		requireNothingRodeAlong(t, c, d, e)
 		u.configure(t, current, c, d, e)
 		// The colleague's state is from before the rotation. Their run must not bring its certificates back.
+		colleague.write(t, ".bootstrap/mgmt/authority.pem", u.read(t, ".bootstrap/mgmt/authority.pem")) // their pull had no API
 		renewed := c.MustRun(t, k.startTimes)
 		colleague.run(t, 0, "up", "--yes")
 		require.Equal(t, renewed, c.MustRun(t, k.startTimes))

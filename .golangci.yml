@@ -27,8 +27,9 @@ linters:
           files: [$all, "!**/internal/helm/**", "!**/lab/**", "!$test"]
           deny: [{pkg: helm.sh/helm, desc: only internal/helm imports the Helm SDK}]
         ssh:
-          files: [$all, "!**/internal/ssh/**", "!$test"]
-          deny: [{pkg: golang.org/x/crypto/ssh, desc: only internal/ssh imports x/crypto/ssh}]
+          # The two files work with SSH keys, and open no connection.
+          files: [$all, "!**/internal/ssh/**", "!**/internal/backup/sshkey.go", "!**/internal/ranchhand/recognise.go", "!$test"]
+          deny: [{pkg: golang.org/x/crypto/ssh, desc: only internal/ssh speaks SSH}]
         clouds:
           files: [$all, "!**/internal/cloud/*/**", "!**/lab/**", "!$test"]
           deny:
@@ -42,7 +43,7 @@ linters:
           files: ["**/internal/**", "**/cmd/bootstrap/**", "!**/lab/**", "!**/hosttest/**", "!**/cloudtest/**", "!$test"]
           deny: [{pkg: github.com/bootstrap-k8s/bootstrap/lab, desc: the product knows nothing of the lab}]
         below-cli:
-          files: ["**/internal/**", "!**/internal/{cli,fleet,operate}/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/{cli,fleet,health,operate}/**", "!$test"]
           deny:
             - {pkg: github.com/bootstrap-k8s/bootstrap/internal/cli, desc: imports point down}
             - {pkg: github.com/bootstrap-k8s/bootstrap/internal/fleet, desc: imports point down}
@@ -55,7 +56,7 @@ linters:
             - {pkg: github.com/bootstrap-k8s/bootstrap/internal/rke, desc: steps cannot tell providers apart}
             - {pkg: github.com/bootstrap-k8s/bootstrap/internal/cloud, desc: steps cannot tell providers apart}
         below-engines:
-          files: ["**/internal/**", "!**/internal/{cli,fleet,operate,playbook,rke,rke2,support}/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/{cli,fleet,health,operate,playbook,rke,rke2,support}/**", "!$test"]
           deny: [{pkg: github.com/bootstrap-k8s/bootstrap/internal/engine, desc: imports point down}]
         foundations:
           files: ["**/internal/{ssh,kube,certs,download,state,config,address}/**", "!$test"]

@@ -54,7 +54,7 @@ func (id *Identity) CheckPair(p Pair, now time.Time) error {
 	switch {
 	case id.Authority == nil && !chain[0].Equal(id.leaf):
 		return errNotConfigured
-	case id.Authority == nil && !(within(id.chain, chain) && within(chain, id.given)):
+	case id.Authority == nil && (!within(id.chain, chain) || !within(chain, id.given)):
 		return errors.New("its intermediate certificates are not the configured ones")
 	}
 	if err := id.CheckChain(chain, now); err != nil {

@@ -52,7 +52,7 @@ func TestDamagedStateIsNeitherBackedUpNorVerified(t *testing.T) {
 		for file, damages := range map[state.File][][]byte{
 			state.Authority: {authority[:len(authority)/2], authority[:len(authority)-10], authority[100:], {},
 				bytes.Replace(authority, keys[0], keys[0][:80], 1), bytes.Replace(authority, keys[0], keys[0][80:], 1)},
-			state.AdoptedCertificate: {authority[:len(authority)-10], authority[:bytes.Index(authority, keys[0])]},
+			state.AdoptedCertificate: {authority[:len(authority)-10], bytes.Split(authority, keys[0])[0]},
 			state.AdminPassword:      {{}, make([]byte, 20), []byte("\n"), []byte("aB3$kLm9_q")},
 			state.Versions:           {[]byte(`{"kubernetes": "v1`), []byte("null"), []byte(`{"rancher": 2}`)},
 			engineFile:               {engineState[:len(engineState)/2], certificate.ReplaceAll(engineState, []byte(`BEGIN CERTIFICATE-----\n`))},

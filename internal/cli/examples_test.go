@@ -58,7 +58,13 @@ func parse(t *testing.T, args []string) (*cobra.Command, error) {
 	return command, err
 }
 
-func anyVariable(string) (string, bool) { return "http://value.example.test", true }
+// anyVariable sets every variable that an example may refer to, and none of bootstrap's own.
+func anyVariable(name string) (string, bool) {
+	if strings.HasPrefix(name, "BOOTSTRAP_") {
+		return "", false
+	}
+	return "http://value.example.test", true
+}
 
 // parseMention is parse for a sentence, which may leave out arguments and a flag's value.
 func parseMention(args []string) error {

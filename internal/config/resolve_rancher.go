@@ -12,7 +12,7 @@ const (
 	maxPasswordBytes = 72
 )
 
-// KeepServerURL, as rancher.url, leaves Rancher's server URL as it is, set or not.
+// KeepServerURL is the value of rancher.url that leaves Rancher's server URL as it is, set or not.
 const KeepServerURL = "keep"
 
 func (r *resolver) resolveRancher() {

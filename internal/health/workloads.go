@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"helm.sh/helm/v3/pkg/release"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -48,11 +47,11 @@ func (r *Report) readWorkloads(ctx context.Context, api *kube.Cluster, target *p
 	hasRancher := false
 	for _, summary := range releases {
 		judged, name := Release{Summary: summary}, summary.Namespace+"/"+summary.Name
-		if summary.Status != release.StatusUninstalled.String() {
+		if summary.Status != helm.StatusUninstalled {
 			hasRancher = hasRancher || name == rancher.Namespace+"/"+rancher.Release
 			judged.Unready = live.takeThoseOf(summary)
 			faults := judged.Unready
-			if summary.Status != release.StatusDeployed.String() {
+			if summary.Status != helm.StatusDeployed {
 				faults = append([]string{fmt.Sprintf("revision %d is %s", summary.Revision, summary.Status)}, faults...)
 			}
 			if judged.Ready = len(faults) == 0; !judged.Ready {

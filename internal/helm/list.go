@@ -12,6 +12,12 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 )
 
+// Values of Summary.Status.
+const (
+	StatusDeployed    = string(release.StatusDeployed)
+	StatusUninstalled = string(release.StatusUninstalled)
+)
+
 // A Summary is the newest revision of a release.
 type Summary struct {
 	Name      string `json:"name"`

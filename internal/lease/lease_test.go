@@ -31,7 +31,7 @@ type place struct {
 func (w *world) time() time.Time { return time.Now().Round(0).Add(time.Duration(w.slept.Load())) }
 
 func keep(t *testing.T, places int, outage time.Duration) (*world, *Keeper) {
-	w, real := &world{}, wallClock
+	w, original := &world{}, wallClock
 	wallClock = func() time.Time { return w.time().Add(-time.Duration(w.setBack.Load())) }
 	lock := Lock{Term: Term, Outage: outage, Take: func(context.Context) error { return nil }}
 	for range places {
@@ -55,7 +55,7 @@ func keep(t *testing.T, places int, outage time.Duration) (*world, *Keeper) {
 	}
 	k, err := Keep(t.Context(), lock)
 	require.NoError(t, err)
-	t.Cleanup(func() { k.Stop(); wallClock = real })
+	t.Cleanup(func() { k.Stop(); wallClock = original })
 	return w, k
 }
 

@@ -33,6 +33,8 @@ type Refresh struct {
 	compared []byte
 	pins     config.Pins
 	members  []host.Node
+	// answering is the cluster on those members, if its API has answered about its charts.
+	answering *Target
 }
 
 // Refresh establishes that the state directory is of the listed machines, and reads what it lacks. It writes nothing.
@@ -83,7 +85,9 @@ func (r *Refresh) readMachines(ctx context.Context) (err error) {
 		}
 		return err
 	}, func(ctx context.Context) error {
-		t.readCharts(ctx, &r.pins)
+		if t.readCharts(ctx, &r.pins) && t.installsCertManager() {
+			r.answering = t
+		}
 		return nil
 	})
 }
@@ -104,7 +108,7 @@ func (t *Target) errCopy(holders []host.Node, known []config.Node) error {
 }
 
 // readCharts leaves a version as it is if the API does not answer. Only an engine's cert-manager is sure to be ours.
-func (t *Target) readCharts(ctx context.Context, pins *config.Pins) {
+func (t *Target) readCharts(ctx context.Context, pins *config.Pins) (answered bool) {
 	ctx, cancel := context.WithTimeout(ctx, engine.AnswerTime)
 	defer cancel()
 	read := func(ours bool, namespace, name string, version *string) func(context.Context) error {
@@ -124,6 +128,7 @@ func (t *Target) readCharts(ctx context.Context, pins *config.Pins) {
 	if err != nil {
 		step.Logf(ctx, "reading the charts' versions: %v", err)
 	}
+	return err == nil
 }
 
 func (t *Target) installsCertManager() bool {
@@ -154,6 +159,12 @@ func (r *Refresh) Save(ctx context.Context) error {
 	if r.Current != nil {
 		if err := t.State.Write(t.Engine.StateFile(), r.Current); err != nil {
 			return err
+		}
+	}
+	if r.answering != nil {
+		// The plan takes up a colleague's intermediate CA if this cannot, and refuses a damaged file.
+		if err := r.answering.IngressSecret().Refresh(ctx); err != nil {
+			step.Logf(ctx, "reading the intermediate CA: %v", err)
 		}
 	}
 	if !r.NewVersions {

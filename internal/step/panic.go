@@ -8,7 +8,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 )
 
-// Recover, when deferred, turns a panic into *err and logs its stack. Every goroutine that does a run's work needs it:
+// Recover is deferred, and turns a panic into *err and logs its stack. Every goroutine that does a run's work needs it:
 // a panic there would end the process with its locks held, and cut off the work on other nodes and clusters.
 func Recover(ctx context.Context, err *error) {
 	if cause := recover(); cause != nil {

@@ -132,7 +132,7 @@ func dayTwo(t *testing.T, k engine) {
 		require.NoError(t, err)
 		require.Len(t, backups, 1)
 		require.Contains(t, u.run(t, 0, "backup", "verify", backups[0]).stdout, k.old.name)
-		require.Contains(t, stale.run(t, 0, "plan").stderr, "was behind the cluster", "a colleague's folder takes up the new version")
+		require.Contains(t, stale.run(t, 0, "up").stderr, "was behind the cluster", "a colleague's folder takes up the new version, and asks nothing")
 		u.configure(t, k.versions(k.old.given, "", ""), a, b, c)
 		require.Contains(t, u.run(t, 1, "up", "--yes").stderr, "downgrade")
 	})

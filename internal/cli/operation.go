@@ -66,6 +66,11 @@ func (a *app) locked(ctx context.Context, target *playbook.Target, command strin
 
 // perform shows all that an operation may change, asks, does it, and says what was done.
 func (r *run) perform(ctx context.Context, operation *operate.Operation) error {
+	if operation.FollowUp != nil {
+		if err := operation.FollowUp.RequireBundle(ctx); err != nil {
+			return err
+		}
+	}
 	if err := r.confirm(ctx, operation.List()); err != nil {
 		return err
 	}

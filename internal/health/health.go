@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
@@ -40,13 +41,26 @@ func Unread(name string) *Report {
 }
 
 func (r *Report) read(ctx context.Context, target *playbook.Target) error {
-	api := target.API
-	if target.Engine != nil {
-		if err := r.readMachines(ctx, target); err != nil {
-			return err
-		}
-		api = r.readyAPI(api)
+	if target.Engine == nil {
+		return r.readAPI(ctx, target.API, target)
 	}
+	if err := r.readMachines(ctx, target); err != nil {
+		return err
+	}
+	// A server that listens cannot answer if its own etcd is dead.
+	i := slices.IndexFunc(r.APIServers, func(server APIServer) bool { return server.Ready })
+	if i < 0 {
+		return r.readAPI(ctx, target.API, target)
+	}
+	// For a while after a member's death, even a ready server sends some requests to it.
+	machines := *r
+	return kube.Retry(ctx, engine.ElectionTime, func() error {
+		*r = machines
+		return r.readAPI(ctx, r.APIServers[i].api, target)
+	})
+}
+
+func (r *Report) readAPI(ctx context.Context, api *kube.Cluster, target *playbook.Target) error {
 	if err := r.readNodes(ctx, api, target); err != nil {
 		return err
 	}
@@ -79,16 +93,6 @@ func (r *Report) readMachines(ctx context.Context, target *playbook.Target) erro
 		}
 	}
 	return errors.Join(etcdErr, err)
-}
-
-// readyAPI avoids a server that listens and cannot answer, as one does whose own etcd is dead.
-func (r *Report) readyAPI(otherwise *kube.Cluster) *kube.Cluster {
-	for _, server := range r.APIServers {
-		if server.Ready {
-			return server.api
-		}
-	}
-	return otherwise
 }
 
 func (r *Report) problem(format string, args ...any) {

@@ -28,6 +28,8 @@ type FollowUp struct {
 	Graph *step.Graph
 	// Changes is all that the graph may do.
 	Changes []step.Change
+
+	target *Target
 }
 
 // FollowUp plans one for a Target that has the nodes which the cluster is to end up with.
@@ -47,7 +49,7 @@ func (t *Target) FollowUp(ctx context.Context, left Remainder) (*FollowUp, error
 		return nil, err
 	}
 	joining, resizes := engine.NamesOf(left.Joining), t.kept.deployed.Version != ""
-	f := &FollowUp{Graph: whole.Only(func(task step.Task) bool {
+	f := &FollowUp{target: t, Graph: whole.Only(func(task step.Task) bool {
 		return task.Key.Step == kubernetesStep && task.Key.Part != upgradePathPart || slices.Contains(joining, task.Key.Node) ||
 			resizes && task.Key == step.Key{Step: rancher.Release}
 	})}
@@ -66,8 +68,11 @@ func (t *Target) FollowUp(ctx context.Context, left Remainder) (*FollowUp, error
 			return nil, err
 		}
 	}
-	return f, t.RequireWholeBundle(ctx)
+	return f, nil
 }
+
+// RequireBundle refuses, ahead of the operation, an air-gapped cluster whose follow-up could not finish.
+func (f *FollowUp) RequireBundle(ctx context.Context) error { return f.target.RequireWholeBundle(ctx) }
 
 // A keptRancher holds a release to what is deployed, apart from the values that go with the number of workers.
 type keptRancher struct {

@@ -10,6 +10,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/helm"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/rancher"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
@@ -38,9 +39,13 @@ func (t *Target) FollowUp(ctx context.Context, left Remainder) (*FollowUp, error
 	if t.kept = (&keptRancher{}); len(left.Joining) == 0 {
 		t.Addons = nil
 	}
-	var err error
 	if left.Resizes && t.Rancher != nil {
-		if t.kept.deployed, err = helm.Deployed(ctx, t.API, rancher.Namespace, rancher.Release); err != nil {
+		// For a while after a member's death, the API servers send some requests to it.
+		err := kube.Retry(ctx, engine.ElectionTime, func() (err error) {
+			t.kept.deployed, err = helm.Deployed(ctx, t.API, rancher.Namespace, rancher.Release)
+			return err
+		})
+		if err != nil {
 			return nil, err
 		}
 	}

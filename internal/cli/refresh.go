@@ -84,6 +84,12 @@ func (a *app) refresh(ctx context.Context, target *playbook.Target) (stale bool,
 	if err := refresh.Save(ctx); err != nil {
 		return false, err
 	}
+	if refresh.Current != nil {
+		// The API may have refused the credentials in the older state.
+		if err := target.RefreshNow(ctx); err != nil {
+			return false, err
+		}
+	}
 	if refresh.Changed {
 		a.out.Progress("%s: the state directory was behind the cluster, and has been brought up to date\n", target.Name)
 	}
@@ -122,11 +128,7 @@ func (r *run) record(ctx context.Context, results step.Results) error {
 		return nil // the next run reads them
 	}
 	if results.Changes() > 0 {
-		refresh, err := r.target.With(r.target.Hosts).Refresh(ctx)
-		if err == nil {
-			err = refresh.Save(ctx)
-		}
-		if err != nil {
+		if err := r.target.RefreshNow(ctx); err != nil {
 			return err
 		}
 	}

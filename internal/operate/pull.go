@@ -22,11 +22,7 @@ func Pull(ctx context.Context, t *playbook.Target) error {
 		}
 	}
 	t = t.With(t.Hosts) // its API may have been opened with the credentials from before
-	refresh, err := t.Refresh(ctx)
-	if err == nil {
-		err = refresh.Save(ctx)
-	}
-	if err != nil {
+	if err := t.RefreshNow(ctx); err != nil {
 		return err
 	}
 	kubeconfig := t.Engine.LaptopKubeconfig()

@@ -173,6 +173,15 @@ func (r *Refresh) Save(ctx context.Context) error {
 	return t.writeJSON(state.Versions, r.pins)
 }
 
+// RefreshNow refreshes and saves, with the credentials that are stored by now. The caller holds the directory's lock.
+func (t *Target) RefreshNow(ctx context.Context) error {
+	refresh, err := t.With(t.Hosts).Refresh(ctx)
+	if err != nil {
+		return err
+	}
+	return refresh.Save(ctx)
+}
+
 // RequireState keeps a folder without state from saying that there is no cluster, unless the machines say so too.
 func (t *Target) RequireState(ctx context.Context) error {
 	if t.Engine == nil {

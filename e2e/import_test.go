@@ -91,6 +91,8 @@ func importClusters(t *testing.T, u user) {
 
 	onFirstNode(t, l, "kubectl -n fleet-default delete clusters.provisioning.cattle.io --all")
 	u.write(t, "bootstrap.yaml", alone)
+	require.Contains(t, u.run(t, 1, "plan").stderr, "prod-shop in nyc1 is no longer in the file, but still runs")
+	u.run(t, 0, "state", "forget", "prod-shop", "--yes")
 }
 
 // inRancher lists each cluster's name, whether it is ready, and its environment.

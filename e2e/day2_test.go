@@ -309,7 +309,9 @@ func dayTwo(t *testing.T, k engine) {
 
 		u.configure(t, current, c, d, e)
 		u.write(t, "kube_config_mgmt.yml", strings.Replace(u.read(t, "kube_config_mgmt.yml"), "users:\n", "users:\n- {name: mine, user: {token: mine}}\n", 1))
+		stale := u.elsewhere(t)
 		u.run(t, 0, "destroy", "--yes")
+		require.Contains(t, stale.run(t, 1, "status").stderr, "is on none of the listed machines")
 		require.NoDirExists(t, filepath.Join(u.dir, ".bootstrap/mgmt"))
 		require.Contains(t, u.read(t, "kube_config_mgmt.yml"), "token: mine")
 		require.NotContains(t, u.read(t, "kube_config_mgmt.yml"), "client-key-data")

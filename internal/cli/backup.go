@@ -69,9 +69,9 @@ func checkBackupName(name string) error {
 	if !slip.MatchString(name) {
 		return nil
 	}
-	return fail.Hint(fmt.Errorf("%q is no command of `bootstrap backup`, and is not taken for a file", name),
-		"Its one command is verify, and it does not write to standard output. Name a file with an ending or a folder, "+
-			"such as mgmt.age or ./mgmt. Automatic backups are in .bootstrap/CLUSTER/backups.")
+	return fail.Hint(fmt.Errorf("%q looks like a command or a flag, and is not taken for a file", name),
+		"Name a file with an ending or a folder, such as mgmt.age or ./mgmt. The only subcommand is verify, and a backup "+
+			"cannot go to standard output. Automatic backups are in the state directory's folder backups.")
 }
 
 func (r *run) backUp(ctx context.Context, path string, recipients []age.Recipient, plain bool) error {

@@ -32,7 +32,11 @@ func (a *app) pull(ctx context.Context, s *selection) error {
 	key := step.Key{Step: "pull"}
 	if slices.ContainsFunc(s.targets, func(t *playbook.Target) bool { return t.Hosted == nil }) {
 		return a.operateOn(ctx, s, command, func(ctx context.Context, r *run) error {
-			return step.Do(ctx, key, nil, func(ctx context.Context) error { return operate.Pull(ctx, r.target) })
+			changes := []step.Change{
+				{Action: step.Update, Subject: shortPath(r.target.State.Root()), Detail: "all but the root CA's key and the key to earlier backups"},
+				{Action: step.Update, Subject: shortPath(r.target.KubeconfigPath()), Detail: "the administrator's kubeconfig"},
+			}
+			return step.Do(ctx, key, changes, func(ctx context.Context) error { return operate.Pull(ctx, r.target) })
 		})
 	}
 	return s.each(func(_ int, target *playbook.Target) error {

@@ -45,6 +45,11 @@ func (a *app) status(ctx context.Context) error {
 			return clusterStatus{health.Unread(target.Name)}, err
 		}
 		found, err := readStatus(ctx, target)
+		if err != nil {
+			if gone := target.CheckGone(ctx); gone != nil {
+				return clusterStatus{health.Unread(target.Name)}, gone
+			}
+		}
 		found.Clean(a.out.Clean)
 		unhealthy.CompareAndSwap(false, !found.Healthy)
 		return found, err

@@ -27,9 +27,9 @@ func (r *Report) Text() string {
 		add("etcd", "%d of %d members healthy", count(r.Etcd, func(m engine.EtcdMember) bool { return m.Healthy }), len(r.Etcd))
 		newest := slices.MaxFunc(r.Etcd, func(a, b engine.EtcdMember) int { return a.Snapshot.Compare(b.Snapshot) })
 		if newest.Snapshot.IsZero() {
-			add("newest snapshot", "none yet")
+			add("scheduled snapshot", "none yet")
 		} else {
-			add("newest snapshot", "%s, on %s", newest.Snapshot.Format(time.RFC3339), newest.Node)
+			add("scheduled snapshot", "%s, on %s", newest.Snapshot.Format(time.RFC3339), newest.Node)
 		}
 	}
 	if len(r.APIServers) > 0 {

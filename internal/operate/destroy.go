@@ -40,6 +40,9 @@ func Destroy(ctx context.Context, t *playbook.Target) (operation *Operation, dro
 	}
 	stateChange := step.Change{Action: step.Delete, Subject: t.State.Root(),
 		Detail: "with its keys and backups, and the cluster's entries in the kubeconfig", Confirm: "they exist nowhere else"}
+	if identity, _ := t.Engine.Identity(ctx); identity == nil {
+		stateChange.Detail, stateChange.Confirm = "it knows no cluster, and none is on the machines", "whatever else it holds is lost"
+	}
 	drop := func() error { return os.RemoveAll(t.State.Root()) }
 	for _, silent := range found.Silent {
 		step.Warnf(ctx, "%s is left as it is, since it cannot be reached: %v", silent.Node.Name, silent.Err)

@@ -208,6 +208,18 @@ func (t *Target) RequireState(ctx context.Context) error {
 		"Make the machine reachable. For a cluster that exists, give its --working-dir or run `bootstrap state pull`.")
 }
 
+// CheckGone tells a cluster that someone has destroyed from one that is down.
+func (t *Target) CheckGone(ctx context.Context) error {
+	if t.Engine == nil {
+		return nil
+	}
+	if _, unbuilt := t.Engine.Version(ctx); unbuilt != nil || len(t.Engine.Survey(ctx, nil, nil).Clean) < len(t.Hosts) {
+		return nil
+	}
+	return fail.Hint(fmt.Errorf("the cluster of %s is on none of the listed machines: it was destroyed, or they were rebuilt", t.State.Root()),
+		"Run `bootstrap restore` with a backup, or `bootstrap destroy` to delete the state and start again.")
+}
+
 func (t *Target) errNoState(provider string, holders []host.Node) error {
 	pull := "bootstrap state pull"
 	if provider != t.Provider {

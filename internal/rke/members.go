@@ -76,7 +76,7 @@ func specsOf(members []member) []v3.RKEConfigNode {
 
 // Known returns the nodes that the cluster has, whatever the configuration lists.
 func (e *Engine) Known(ctx context.Context) ([]config.Node, error) {
-	stored, err := e.load(ctx)
+	stored, err := e.peek(ctx)
 	if stored == nil {
 		return nil, err
 	}
@@ -85,7 +85,7 @@ func (e *Engine) Known(ctx context.Context) ([]config.Node, error) {
 
 func nodesOf(settings *v3.RancherKubernetesEngineConfig) (nodes []config.Node) {
 	for _, n := range settings.Nodes {
-		nodes = append(nodes, config.Node{Name: n.HostnameOverride, Address: n.Address, InternalAddress: n.InternalAddress, Roles: n.Role})
+		nodes = append(nodes, config.Node{Name: n.HostnameOverride, Address: n.Address, InternalAddress: n.InternalAddress, Roles: slices.Clone(n.Role)})
 	}
 	return nodes
 }

@@ -20,9 +20,6 @@ import (
 // Kept is how many automatic backups a state directory keeps.
 const Kept = 10
 
-// TimeLayout is the time in a backup's name, in UTC.
-const TimeLayout = "2006-01-02T150405"
-
 const ledgerVersion = 1
 
 // Automatic is the backups that were taken before operations. They are listed in a file, and not told by their
@@ -48,9 +45,7 @@ func OpenAutomatic(dir *state.Dir) (*Automatic, error) {
 	path := dir.Path(state.BackupLedger)
 	switch elsewhere := func(name string) bool { return name != filepath.Base(name) || !filepath.IsLocal(name) }; {
 	case a.Version > ledgerVersion:
-		return nil, fail.Hint(
-			fmt.Errorf("%s has format version %d, and this bootstrap reads up to %d", path, a.Version, ledgerVersion),
-			"Use the newer bootstrap that wrote it.")
+		return nil, state.TooNew(path, a.Version, ledgerVersion)
 	case err != nil || slices.ContainsFunc(a.Names, elsewhere):
 		return nil, fail.Hint(fmt.Errorf("%s is damaged", path),
 			"Delete it. The backups that it lists then stay until you delete them.")
@@ -60,13 +55,7 @@ func OpenAutomatic(dir *state.Dir) (*Automatic, error) {
 
 func (a *Automatic) path(name string) string { return filepath.Join(a.dir.Path(state.Backups), name) }
 
-func (a *Automatic) save() error {
-	text, err := json.MarshalIndent(a, "", "  ")
-	if err != nil {
-		return err
-	}
-	return a.dir.Write(state.BackupLedger, append(text, '\n'))
-}
+func (a *Automatic) save() error { return a.dir.WriteJSON(state.BackupLedger, a) }
 
 var notInNames = regexp.MustCompile(`[^a-z0-9.]+`)
 
@@ -78,7 +67,7 @@ func (a *Automatic) Take(what string, keep []string, write func(path string) err
 	a.dropMissing()
 	var name string
 	for at := time.Now().UTC(); name == "" || RequireFree(a.path(name)) != nil; at = at.Add(time.Second) {
-		name = at.Format(TimeLayout) + "-before-" + notInNames.ReplaceAllString(strings.ToLower(what), "-") + ".tar.gz.age"
+		name = at.Format(state.TimeLayout) + "-before-" + notInNames.ReplaceAllString(strings.ToLower(what), "-") + ".tar.gz.age"
 	}
 	// It is listed first, so that a kill leaves no file that nothing would delete.
 	if a.Names = append(a.Names, name); a.Pinned == "" {

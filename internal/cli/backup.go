@@ -15,6 +15,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/operate"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
+	"github.com/bootstrap-k8s/bootstrap/internal/state"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -45,7 +46,7 @@ func (a *app) backupCommand() *cobra.Command {
 				return fail.Hint(errors.New("--plain and --recipient contradict each other"), "Give one of them.")
 			}
 			return a.operating(command.Context(), "backup", func(ctx context.Context, r *run) error {
-				path := r.target.Name + "-" + time.Now().UTC().Format(backup.TimeLayout) + ".tar.gz"
+				path := r.target.Name + "-" + time.Now().UTC().Format(state.TimeLayout) + ".tar.gz"
 				if len(args) > 0 {
 					path = args[0]
 				} else if !plain {

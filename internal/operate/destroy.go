@@ -13,6 +13,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
+	"github.com/bootstrap-k8s/bootstrap/internal/state"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -49,7 +50,7 @@ func Destroy(ctx context.Context, t *playbook.Target) (operation *Operation, dro
 	}
 	if len(found.Silent) > 0 {
 		// A machine that is switched off may come back, and then these keys are the only way into it.
-		aside := t.State.Root() + ".destroyed-" + time.Now().UTC().Format("2006-01-02T150405")
+		aside := t.State.Root() + ".destroyed-" + time.Now().UTC().Format(state.TimeLayout)
 		stateChange.Detail, stateChange.Confirm = "moved to "+aside+", since not every machine answered", "bootstrap forgets the cluster"
 		drop = func() error { return os.Rename(t.State.Root(), aside) }
 	}

@@ -29,7 +29,7 @@ func (r *Restore) begin(ctx context.Context) error {
 			return err
 		}
 	}
-	files := restoredFiles{dir: t.State, sameCluster: sameCluster, aside: t.State.Path(state.File("displaced-" + time.Now().UTC().Format("2006-01-02T150405")))}
+	files := restoredFiles{dir: t.State, sameCluster: sameCluster, aside: t.State.Path(state.File("displaced-" + time.Now().UTC().Format(state.TimeLayout)))}
 	for _, file := range t.BackedUp() {
 		var err error
 		switch content := r.From.Files["state/"+string(file)]; {

@@ -9,12 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/helm"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
@@ -30,8 +30,6 @@ import (
 const (
 	airGapVersion   = 1
 	airGapConfigMap = "bootstrap-air-gap"
-	// airGapAPITimeout keeps a dead API from holding up its own repair.
-	airGapAPITimeout = 15 * time.Second
 )
 
 const airGapScript = `[ ! -f "$record" ] || echo "record $(tr -d '\n' <"$record")"
@@ -126,7 +124,7 @@ func (t *Target) unrecordedAirGap(ctx context.Context, places []airGapPlace) (*a
 		}
 	}
 	if t.Rancher != nil && t.Rancher.Values.Get(bundledCharts).IsZero() {
-		ctx, cancel := context.WithTimeout(ctx, airGapAPITimeout)
+		ctx, cancel := context.WithTimeout(ctx, engine.AnswerTime)
 		defer cancel()
 		// A cluster on our nodes may be unbuilt or down, and must not need its API to be built or repaired.
 		deployed, err := helm.Deployed(ctx, t.API, rancher.Namespace, rancher.Release)

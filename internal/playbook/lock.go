@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/cloud"
+	"github.com/bootstrap-k8s/bootstrap/internal/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/lease"
@@ -48,11 +49,10 @@ func (t *Target) Lock(ctx context.Context) (locked context.Context, release func
 // BeforeLock returns the part of a graph that has to run without the remote lock, or nil. The lock is kept in the cluster,
 // which may not exist yet, or may be reachable only after a change of its settings.
 func (t *Target) BeforeLock(ctx context.Context, graph *step.Graph) (*step.Graph, error) {
-	const answerTime = 15 * time.Second
 	if !slices.ContainsFunc(graph.Tasks(), func(task step.Task) bool { return task.Key == provisionKey }) {
 		return nil, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	ctx, cancel := context.WithTimeout(ctx, engine.AnswerTime)
 	defer cancel()
 	if _, err := t.API.Identity(ctx); err == nil {
 		return nil, nil

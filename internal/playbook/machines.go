@@ -37,8 +37,7 @@ func (t *Target) readMachines() (list machineList, err error) {
 	}
 	switch err := json.Unmarshal(text, &list); {
 	case list.Version > machinesVersion:
-		return list, fail.Hint(fmt.Errorf("%s has format version %d, and this bootstrap reads up to %d",
-			t.State.Path(state.Machines), list.Version, machinesVersion), "Use the newer bootstrap that wrote it.")
+		return list, state.TooNew(t.State.Path(state.Machines), list.Version, machinesVersion)
 	case err != nil || list.Version < 1:
 		return list, fail.Hint(fmt.Errorf("%s is damaged", t.State.Path(state.Machines)),
 			"Delete it. It is made again from the nodes that the configuration lists.")
@@ -74,16 +73,8 @@ func (t *Target) RecordListed(ctx context.Context, nodes []host.Node) error {
 	if slices.Equal(machines, before.Machines) {
 		return nil
 	}
-	return t.writeJSON(state.Machines, machineList{machinesVersion, machines})
+	return t.State.WriteJSON(state.Machines, machineList{machinesVersion, machines})
 }
 
 // ForgetUnlisted is for a folder that moves on to a copy of its cluster. The original's machines are no longer its own.
 func (t *Target) ForgetUnlisted() error { return t.State.Remove(state.Machines) }
-
-func (t *Target) writeJSON(file state.File, value any) error {
-	text, err := json.MarshalIndent(value, "", "  ")
-	if err != nil {
-		return err
-	}
-	return t.State.Write(file, append(text, '\n'))
-}

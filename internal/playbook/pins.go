@@ -94,7 +94,7 @@ func (t *Target) RecordPins(results step.Results) error {
 	if reflect.DeepEqual(pins, stored) {
 		return nil
 	}
-	return t.writeJSON(state.Versions, pins)
+	return t.State.WriteJSON(state.Versions, pins)
 }
 
 // pinVersion lays an entry's settings over a built-in's defaults, with the version that it has in between.

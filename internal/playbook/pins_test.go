@@ -35,7 +35,7 @@ func TestAVersionIsRecordedOnlyOnceItsStepHasConverged(t *testing.T) {
 
 func TestVersionsOfAClusterThatWasNeverBuiltAreDropped(t *testing.T) {
 	target := targetIn(t, t.TempDir(), twoNodes)
-	require.NoError(t, target.writeJSON(state.Versions, config.Pins{Kubernetes: "v1.31.10-rancher1-1", Rancher: "2.10.3", Helm: "v3.18.4"}))
+	require.NoError(t, target.State.WriteJSON(state.Versions, config.Pins{Kubernetes: "v1.31.10-rancher1-1", Rancher: "2.10.3", Helm: "v3.18.4"}))
 	refresh, err := target.Refresh(t.Context())
 	require.NoError(t, err)
 	require.True(t, refresh.Stale())

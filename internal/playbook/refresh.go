@@ -170,7 +170,7 @@ func (r *Refresh) Save(ctx context.Context) error {
 	if !r.NewVersions {
 		return nil
 	}
-	return t.writeJSON(state.Versions, r.pins)
+	return t.State.WriteJSON(state.Versions, r.pins)
 }
 
 // RefreshNow refreshes and saves, with the credentials that are stored by now. The caller holds the directory's lock.

@@ -26,7 +26,7 @@ func (t *Target) ForRestore(from Restored) *Target {
 }
 
 // RestorePins stores the backup's versions.
-func (t *Target) RestorePins() error { return t.writeJSON(state.Versions, t.restored.Pins) }
+func (t *Target) RestorePins() error { return t.State.WriteJSON(state.Versions, t.restored.Pins) }
 
 // Preparation is the graph that readies the machines for an engine, and leaves any cluster on them as it is.
 func (t *Target) Preparation(ctx context.Context) (*step.Graph, error) {

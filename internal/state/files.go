@@ -10,6 +10,9 @@ import (
 	"github.com/moby/sys/atomicwriter"
 )
 
+// TimeLayout is the time in the name of a log, a backup or a folder that is set aside, in UTC.
+const TimeLayout = "2006-01-02T150405"
+
 // keptLogs bounds the logs of a directory that CI plans against every few minutes.
 const keptLogs = 100
 
@@ -37,7 +40,7 @@ func (d *Dir) NewLog(command string) (*os.File, error) {
 	for _, entry := range old[:max(0, len(old)-keptLogs+1)] {
 		_ = os.Remove(filepath.Join(logs, entry.Name())) // a log that stays does no harm
 	}
-	name := time.Now().UTC().Format("2006-01-02T150405") + "-" + command + ".log"
+	name := time.Now().UTC().Format(TimeLayout) + "-" + command + ".log"
 	return os.OpenFile(filepath.Join(logs, name), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 }
 

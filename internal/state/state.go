@@ -67,10 +67,15 @@ func Open(workingDir, cluster string) (*Dir, error) {
 		return nil, d.Damaged(formatFile, errors.New("it names no format version"))
 	}
 	if stored.Version > FormatVersion {
-		return nil, fail.Hint(fmt.Errorf("%s has format version %d, and this bootstrap reads up to %d", d.Root(), stored.Version, FormatVersion),
-			"Use the newer bootstrap that wrote it.")
+		return nil, TooNew(d.Root(), stored.Version, FormatVersion)
 	}
 	return d, nil
+}
+
+// TooNew is the error for a format that a later bootstrap has written.
+func TooNew(path string, version, newest int) error {
+	return fail.Hint(fmt.Errorf("%s has format version %d, and this bootstrap reads up to %d", path, version, newest),
+		"Use the newer bootstrap that wrote it.")
 }
 
 // Clusters names those that have a state directory.
@@ -137,6 +142,15 @@ func (d *Dir) Write(file File, data []byte) error {
 		return err
 	}
 	return WriteFile(d.Path(file), data)
+}
+
+// WriteJSON is Write for a value, indented for people to read.
+func (d *Dir) WriteJSON(file File, value any) error {
+	text, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return d.Write(file, append(text, '\n'))
 }
 
 // Remove deletes file if it exists.

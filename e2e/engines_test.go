@@ -39,11 +39,14 @@ type engine struct {
 	drains func(*testing.T, user, *lab.Machine) string
 
 	// Scripts for a node.
-	etcdctl, pauseEtcd, resumeEtcd, stopAll, remains, printCA, startTimes, listKeys string
+	etcdctl, pauseEtcd, resumeEtcd, stopAll, remains, printCA, startTimes, listKeys, printKeys string
 	// curlLogin lets curl ask an API server for a Secret.
 	curlLogin string
 	// endCertificates signs Kubernetes' certificates again with another end date. Once that has passed, the services serve them.
 	endCertificates func(u user, t *testing.T, end time.Time, nodes ...*lab.Machine)
+
+	// rekeyMoments are messages at which a rekey is killed.
+	rekeyMoments []string
 }
 
 // A release is a version of Kubernetes: as the file gives it, as the engine names it, and as the lab's kubelet reports it.
@@ -74,6 +77,9 @@ var rke = engine{
 	curlLogin:  "--cacert /etc/kubernetes/ssl/kube-ca.pem --cert /etc/kubernetes/ssl/kube-node.pem --key /etc/kubernetes/ssl/kube-node-key.pem",
 
 	endCertificates: user.endRKECertificates,
+
+	printKeys:    "cat /etc/kubernetes/ssl/* /etc/kubernetes/*.rkestate 2>/dev/null || true",
+	rekeyMoments: []string{"restarting every service", "replacing the pods of", "without the old key", "restarting Rancher"},
 }
 
 const rke2TLS = "/var/lib/rancher/rke2/server/tls/"
@@ -105,6 +111,9 @@ var rke2 = engine{
 	curlLogin:  "--cacert " + rke2TLS + "server-ca.crt --cert " + rke2TLS + "client-admin.crt --key " + rke2TLS + "client-admin.key",
 
 	endCertificates: user.endRKE2Certificates,
+
+	printKeys:    "find /etc/rancher /var/lib/rancher/rke2/server /var/lib/rancher/rke2/agent/*.* -type f -size -100k ! -path '*/db/*' -exec cat {} + 2>/dev/null || true",
+	rekeyMoments: []string{"with the new token", "with the new CAs", "replacing the pods of", "with the new key for Secrets"},
 }
 
 const awaitEtcd = "; until ss -Hltn sport 2380 | grep -q .; do sleep 0.2; done"

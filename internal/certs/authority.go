@@ -28,7 +28,7 @@ const (
 )
 
 // An Authority is a root, whose key stays on this machine, and an intermediate, whose key goes to cert-manager.
-// The root never changes. The intermediate is issued again when the cluster's names do.
+// Only a rekey replaces the root. The intermediate is issued again when the cluster's names do.
 type Authority struct {
 	Root, Intermediate *x509.Certificate
 	rootKey, issuerKey crypto.Signer

@@ -111,7 +111,7 @@ Exit codes: 0 done or no changes, 1 error, 2 plan found changes or status a prob
 		a.initCommand(), a.validateCommand(), a.checkCommand(), a.planCommand(), a.upCommand(),
 		a.statusCommand(), a.outputCommand(), a.tunnelCommand(), a.sshCommand(), a.trustCommand(),
 		a.nodeCommand(), a.certsCommand(), a.backupCommand(), a.restoreCommand(), a.stateCommand(), a.historyCommand(), a.adoptCommand(), a.destroyCommand(),
-		a.accessCommand(),
+		a.accessCommand(), a.rekeyCommand(),
 		a.supportCommand(), a.credentialCommand(), a.sourcesCommand(), a.bundleCommand(), a.addonsCommand(), a.schemaCommand(), a.versionCommand(), a.manCommand(),
 	)
 	a.offerBundle(root)

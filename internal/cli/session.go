@@ -28,7 +28,7 @@ const (
 
 // stateUses has every command that does more than show help.
 var stateUses = map[string]stateUse{
-	"up": changes, "destroy": changes, "restore": changes, "backup": changes, "trust": changes, "certs rotate": changes,
+	"up": changes, "destroy": changes, "restore": changes, "backup": changes, "trust": changes, "certs rotate": changes, "rekey": changes,
 	"node remove": changes, "node replace": changes, "node reset": changes, "state pull": changes, "state forget": changes,
 
 	"access grant": records, "access revoke": urgent,

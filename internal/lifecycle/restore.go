@@ -92,7 +92,7 @@ func (r *Restore) Plan(ctx context.Context) (*Operation, error) {
 	rebuild := step.Change{Action: step.Update, Subject: "cluster", Confirm: "stops whatever runs on them, and loses every change to the cluster since then",
 		Detail: fmt.Sprintf("rebuild it on %s from the backup of %s, taken %s", engine.List(engine.NamesOf(t.Hosts)), r.From.Cluster, r.From.Created.Format(time.RFC3339))}
 	r.LeftOut = r.leftOut(ctx, unlisted)
-	lines := playbook.Lines{"restore": once(restoration.Run, rebuild, r.LeftOut...)}
+	lines := playbook.Lines{"restore": once(restoration.Run, rebuild, slices.Concat(r.LeftOut, r.undoesRekey(ctx))...)}
 	if backsUp {
 		lines["backup"] = once(func(ctx context.Context) error {
 			if err := r.backUp(ctx); err != nil {

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -22,7 +23,7 @@ func (r *Restore) begin(ctx context.Context) error {
 	t := r.Target
 	identity, _ := t.Engine.Identity(ctx) // a damaged state is displaced too
 	sameCluster := bytes.Equal(identity, r.From.identity)
-	if err := t.Engine.BeginRestore(); err != nil {
+	if err := cmp.Or(t.Engine.BeginRestore(), t.State.Remove(state.Rekey)); err != nil {
 		return err
 	}
 	if !r.inPlace {

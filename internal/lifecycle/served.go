@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/cluster"
+	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/rancher"
@@ -16,6 +17,11 @@ func pullCertificate(ctx context.Context, t *cluster.Target) error {
 	if _, err := t.API.Identity(ctx); err != nil {
 		step.Warnf(ctx, "the ingress's CA and the charts' versions need the API: repair it with `bootstrap up --until kubernetes`, and pull again")
 		return nil
+	}
+	if t.Rancher != nil {
+		if err := playbook.For(t).Password().DropStale(ctx); err != nil {
+			return err
+		}
 	}
 	if t.Certificate.Own.Cert == t.State.Path(state.AdoptedCertificate) {
 		_, err := keepServedCertificate(ctx, t)

@@ -7,7 +7,8 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
-const scheduleStep = "scheduled-backups"
+// ScheduleStep keeps the scheduled backups on the servers.
+const ScheduleStep = "scheduled-backups"
 
 // scheduledBackups starts and ends no schedule in a follow-up or a restore, whose machines may hold a copy.
 func (b *builder) scheduledBackups(_ context.Context, e entry) ([]step.Task, error) {

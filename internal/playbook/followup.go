@@ -12,6 +12,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/provider"
 	"github.com/bootstrap-k8s/bootstrap/internal/provider/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
+	"github.com/bootstrap-k8s/bootstrap/internal/steps/certmanager"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/rancher"
 )
@@ -22,6 +23,8 @@ type Remainder struct {
 	Joining []host.Node
 	// Resizes says that the nodes change, and with them the number of Rancher's replicas.
 	Resizes bool
+	// NewRoot says that the stored root CA changes, and that the ingress, Rancher and its agents are to follow.
+	NewRoot bool
 }
 
 // A FollowUp is the part of the playbook that finishes an operation. It takes the cluster's settings and Rancher's
@@ -59,7 +62,7 @@ func (t *Playbook) FollowUp(ctx context.Context, left Remainder) (*FollowUp, err
 	resizes := t.kept.deployed.Version != ""
 	f := &FollowUp{target: t, Graph: whole.Only(func(task step.Task) bool {
 		return task.Key.Step == provider.KubernetesStep && task.Key.Part != upgradePathPart || slices.Contains(joining, task.Key.Node) ||
-			task.Key.Part == engine.HolderPart || task.Key.Step == scheduleStep ||
+			task.Key.Part == engine.HolderPart || task.Key.Step == ScheduleStep || left.NewRoot && servesRoot(task.Key) ||
 			resizes && task.Key == step.Key{Step: rancher.Release}
 	})}
 	for _, node := range left.Joining {
@@ -71,6 +74,10 @@ func (t *Playbook) FollowUp(ctx context.Context, left Remainder) (*FollowUp, err
 	if t.Endpoint.FloatingIP != "" && left.Resizes {
 		f.Changes = append(f.Changes, step.Change{Action: step.Update, Subject: "the floating address",
 			Detail: "fit keepalived to the nodes"})
+	}
+	if left.NewRoot {
+		f.Changes = append(f.Changes, step.Change{Action: step.Update, Subject: "the ingress's certificate",
+			Detail: "issue it under the new root CA, and move the agents of Rancher's clusters to that"})
 	}
 	if t.Backups != nil {
 		f.Changes = append(f.Changes, step.Change{Action: step.Update, Subject: "the scheduled backups",
@@ -86,6 +93,11 @@ func (t *Playbook) FollowUp(ctx context.Context, left Remainder) (*FollowUp, err
 		}
 	}
 	return f, nil
+}
+
+// servesRoot picks the tasks that go by the root CA. None of them takes a chart's version or values from the configuration.
+func servesRoot(key step.Key) bool {
+	return key.Step == "ingress" || key.Step == "admin" || key == step.Key{Step: certmanager.Step, Part: renewalPart}
 }
 
 // RequireBundle refuses, ahead of the operation, an air-gapped cluster whose follow-up could not finish.

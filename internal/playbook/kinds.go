@@ -30,7 +30,7 @@ func (b *builder) clusterKinds() clusterKinds {
 		"tls-order":    (*builder).order,
 		"rancher":      (*builder).rancher,
 		"admin":        (*builder).admin,
-		scheduleStep:   (*builder).scheduledBackups,
+		ScheduleStep:   (*builder).scheduledBackups,
 		"prune":        (*builder).prune,
 		"outputs":      (*builder).outputs,
 		"import":       (*builder).importing,

@@ -64,12 +64,31 @@ func (b *builder) admin(_ context.Context, e entry) ([]step.Task, error) {
 		return nil, nil
 	}
 	url, err := b.RancherURL()
-	admin := &rancher.Admin{API: b.API, Source: m.Ingress, Password: b.Password(), URL: url, KeepURL: m.URL == "",
-		Version: b.Rancher.Version, Hostname: b.Rancher.Hostname, IngressEndpoints: b.IngressEndpoints, Balancer: m.Server.Balancer}
+	admin := b.Admin()
+	admin.URL, admin.KeepURL, admin.Balancer = url, m.URL == "", m.Server.Balancer
 	tasks := e.one(step.New(admin))
 	tasks[0].Timeout = time.Duration(b.Rancher.Timeout)
 	if b.challengesNginx() { // at a first install, the chart's Ingress has only just come
 		tasks = step.InOrder(b.namedIngress(e), tasks)
 	}
 	return b.independent(step.InOrder(tasks, e.part("move", step.New(move.Finish{Move: m})))), err
+}
+
+// Admin returns the way into Rancher's own API.
+func (t *Playbook) Admin() *rancher.Admin {
+	return &rancher.Admin{API: t.API, Source: t.IngressSecret(), Password: t.Password(),
+		Version: t.Rancher.Version, Hostname: t.Rancher.Hostname, IngressEndpoints: t.IngressEndpoints}
+}
+
+// CheckNewRoot refuses a Rancher whose agents could not follow it to another CA.
+func (t *Playbook) CheckNewRoot(ctx context.Context) error {
+	b, _, err := t.build(ctx)
+	if err != nil {
+		return err
+	}
+	m, err := b.rancherSteps()
+	if m == nil {
+		return err
+	}
+	return m.CheckNewRoot(ctx)
 }

@@ -1,21 +1,23 @@
 package rke
 
 import (
+	"bytes"
 	"cmp"
-	"crypto/sha256"
 	"crypto/x509"
 	"encoding/base64"
-	"fmt"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/provider/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/rke/docker"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/host/check"
 )
 
-// Checks returns RKE's part of the checks. An empty network plugin means canal.
-func Checks(spec docker.Spec, plugin string) check.Engine {
+// Checks returns RKE's part of the checks. An empty network plugin means canal. ca is the stored one, or nil.
+func Checks(spec docker.Spec, plugin string, ca *x509.Certificate) check.Engine {
 	e := spec.Checks()
-	e.Classify, e.NeedsAddress = classify, needsAddress
+	e.Classify = func(v *check.Verdict, f *check.Facts, identity []byte) check.Class {
+		return classify(v, f, identity, ca)
+	}
+	e.NeedsAddress = needsAddress
 	e.Network = map[string]check.PodNetwork{
 		"canal":   {UDP: []int{8472}, Local: []int{9099}},
 		"flannel": {UDP: []int{8472}},
@@ -39,34 +41,32 @@ func needsAddress(f *check.Facts, class check.Class) string {
 
 // classify goes by the Kubernetes CA. RKE puts it on a node before it starts anything there, so a
 // node that a killed run left half-built is either clean or has our CA.
-func classify(v *check.Verdict, f *check.Facts, identity []byte) check.Class {
+func classify(v *check.Verdict, f *check.Facts, identity []byte, ca *x509.Certificate) check.Class {
 	const wipeFix = "To give the node to a new cluster, rebuild it, or wipe it with `bootstrap node reset`; " +
 		"k3s and RKE2 have uninstall scripts of their own."
-	ours, found := engine.ParseCertificate(identity), nodeCertificate(f, "kube-ca")
-	switch {
-	case found != nil && ours == nil:
-		v.Add("ownership", check.Error, check.StateFix+wipeFix,
-			"it belongs to a cluster (CA %s) of which there is no state here", fingerprint(found))
-	case found != nil && !found.Equal(ours):
-		v.Add("ownership", check.Error, check.AddressFix+wipeFix,
-			"it belongs to another cluster: its CA is %s, and ours is %s", fingerprint(found), fingerprint(ours))
-	case found != nil, issuedBy(nodeCertificate(f, "kube-node"), ours):
-		return check.Ours
-	default:
+	switch found := identityOf(nodeFile(f, "kube-ca")); {
+	case engine.ParseCertificate(nodeFile(f, "kube-ca")) == nil:
+		if issuedByOurs(engine.ParseCertificate(nodeFile(f, "kube-node")), ca) {
+			return check.Ours
+		}
 		return check.JudgeRemains(v, f, check.StateFix+wipeFix)
+	case identity == nil:
+		v.Add("ownership", check.Error, check.StateFix+wipeFix,
+			"it belongs to a cluster (CA SHA-256 %.16s…) of which there is no state here", found)
+	case !bytes.Equal(found, identity):
+		v.Add("ownership", check.Error, check.AddressFix+wipeFix,
+			"it belongs to another cluster: its CA is SHA-256 %.16s…, and ours is SHA-256 %.16s…", found, identity)
+	default:
+		return check.Ours
 	}
 	return check.Foreign
 }
 
-func issuedBy(leaf, ca *x509.Certificate) bool {
+func issuedByOurs(leaf, ca *x509.Certificate) bool {
 	return leaf != nil && ca != nil && leaf.CheckSignatureFrom(ca) == nil
 }
 
-func nodeCertificate(f *check.Facts, name string) *x509.Certificate {
+func nodeFile(f *check.Facts, name string) []byte {
 	text, _ := base64.StdEncoding.DecodeString(f.Seen.Get(name))
-	return engine.ParseCertificate(text)
-}
-
-func fingerprint(certificate *x509.Certificate) string {
-	return fmt.Sprintf("SHA-256 %.8x…", sha256.Sum256(certificate.Raw))
+	return text
 }

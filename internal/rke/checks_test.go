@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/provider/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/rke/docker"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/host/check"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/host/check/checktest"
@@ -15,14 +16,15 @@ import (
 
 func checksOf(spec docker.Spec) check.Step {
 	spec.Accepted = []string{"28.1.x"}
-	return checktest.Step(Checks(spec, ""))
+	return checktest.Step(Checks(spec, "", nil))
 }
 
 func TestOurRunningClusterRaisesNothing(t *testing.T) {
-	s := checksOf(docker.Spec{})
-	s.Identity = checktest.NewCA(t)
+	ca := checktest.NewCA(t)
+	s := checktest.Step(Checks(docker.Spec{Accepted: []string{"28.1.x"}}, "", engine.ParseCertificate(ca)))
+	s.Identity = identityOf(ca)
 	for _, proof := range []string{"kube-ca", "kube-node"} {
-		report := checktest.JudgeWorker(s, proof+" "+base64.StdEncoding.EncodeToString(s.Identity)+`
+		report := checktest.JudgeWorker(s, proof+" "+base64.StdEncoding.EncodeToString(ca)+`
 			leftover the container etcd
 			listener tcp *:6443 users:(("kube-apiserver",pid=7,fd=3))
 			address docker0 172.17.0.1/16

@@ -23,13 +23,13 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/host"
 )
 
-// parseCopy reads the state of the cluster with this CA, without its SSH settings.
+// parseCopy reads the state of the cluster with this CA, or one from before or after a rekey, without its SSH settings.
 func parseCopy(ctx context.Context, text, ca []byte) (*stateCopy, error) {
 	parsed, err := parseState(ctx, text)
 	if err != nil {
 		return nil, err
 	}
-	if !bytes.Equal(caOf(parsed), ca) {
+	if !bytes.Equal(identityOf(caOf(parsed)), identityOf(ca)) {
 		return nil, errors.New("the state in the cluster has another CA than the node")
 	}
 	for _, half := range []cluster.State{parsed.DesiredState, parsed.CurrentState} {

@@ -80,20 +80,10 @@ func (b *firstBuild) connect(ctx context.Context) (err error) {
 	if b.state, err = cluster.ReadStateFile(ctx, b.statePath()); err != nil {
 		return err
 	}
-	desired := b.state.DesiredState
-	if b.rke, err = cluster.InitClusterObject(ctx, desired.RancherKubernetesEngineConfig.DeepCopy(), b.flags, desired.EncryptionConfig); err != nil {
-		return err
-	}
 	dialers := b.dialers
 	dialers.K8sWrapTransport = oneTransport(dialers.K8sWrapTransport)
 	dialers.LocalConnDialerFactory = holdUntilHealthy(ctx, dialers.LocalConnDialerFactory, b.healthy)
-	if err := b.rke.SetupDialers(ctx, dialers); err != nil {
-		return err
-	}
-	if err := b.rke.TunnelHosts(ctx, b.flags); err != nil {
-		return err
-	}
-	if err := cluster.SetUpAuthentication(ctx, b.rke, nil, b.state); err != nil {
+	if b.rke, err = b.session.connect(ctx, b.state, dialers); err != nil {
 		return err
 	}
 	b.plans = map[string]v3.RKEConfigNodePlan{}

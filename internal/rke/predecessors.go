@@ -1,7 +1,6 @@
 package rke
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -60,7 +59,7 @@ func readPredecessor(ctx context.Context, statePath string) (p engine.Predecesso
 		return p, modified, err
 	}
 	settings := stored.DesiredState.RancherKubernetesEngineConfig
-	p.Path, p.Identity, p.Nodes = statePath, bytes.TrimSpace(caOf(stored)), nodesOf(settings)
+	p.Path, p.Identity, p.Nodes = statePath, identityOf(caOf(stored)), nodesOf(settings)
 	for i, node := range settings.Nodes {
 		p.Nodes[i].User = node.User
 		p.Nodes[i].Port, _ = strconv.Atoi(node.Port) // zero means the default

@@ -86,7 +86,7 @@ func stateInAPI(ctx context.Context, node host.Node, ca tls.Certificate) ([]byte
 
 // replaceWith never replaces another cluster's state.
 func (e *Engine) replaceWith(ctx context.Context, pulled *stateCopy) error {
-	if err := e.shared().Expect(ctx, caOf(pulled.FullState)); err != nil {
+	if err := e.shared().Expect(ctx, identityOf(caOf(pulled.FullState))); err != nil {
 		return err
 	}
 	text, err := pulled.text()

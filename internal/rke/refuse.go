@@ -21,6 +21,9 @@ func refuse(o *Observation) error {
 	if !built(o.stored) && !o.halfBuilt() {
 		return nil
 	}
+	if switchesCA(o.stored) {
+		return engine.ErrRekeying
+	}
 	if err := engine.CheckStrangers(o.strangers); err != nil {
 		return err
 	}

@@ -2,11 +2,14 @@ package rke
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rancher/rke/pki"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/provider"
 	"github.com/bootstrap-k8s/bootstrap/internal/provider/engine"
@@ -36,7 +39,11 @@ func (e *Engine) Kinds(c *engine.Cluster, with provider.Setup) map[string]provid
 func (e *Engine) Checks(facts provider.Facts, _ provider.Setup) (check.Engine, error) {
 	spec, plugin := e.dockerSpec(facts), ""
 	err := e.Cluster.RKE.Get("network").Get("plugin").Decode(&plugin)
-	return Checks(spec, plugin), errors.Join(err, spec.Validate())
+	var ca *x509.Certificate
+	if stored, _ := e.peek(context.Background()); stored != nil { // Identity reports a damaged state
+		ca = stored.DesiredState.CertificatesBundle[pki.CACertName].Certificate
+	}
+	return Checks(spec, plugin, ca), errors.Join(err, spec.Validate())
 }
 
 func (e *Engine) dockerSpec(facts provider.Facts) docker.Spec {

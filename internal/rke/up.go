@@ -85,6 +85,22 @@ func (e *Engine) withSession(ctx context.Context, stored *cluster.FullState, mem
 	}
 }
 
+// connect returns RKE's own view of the cluster that the desired half describes, with a connection to each node's Docker.
+func (s *session) connect(ctx context.Context, state *cluster.FullState, dialers hosts.DialersOptions) (*cluster.Cluster, error) {
+	desired := state.DesiredState
+	c, err := cluster.InitClusterObject(ctx, desired.RancherKubernetesEngineConfig.DeepCopy(), s.flags, desired.EncryptionConfig)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.SetupDialers(ctx, dialers); err != nil {
+		return nil, err
+	}
+	if err := c.TunnelHosts(ctx, s.flags); err != nil {
+		return nil, err
+	}
+	return c, cluster.SetUpAuthentication(ctx, c, nil, state)
+}
+
 func (k *Kubernetes) up(ctx context.Context, o *Observation) error {
 	if err := k.runRKE(ctx, o); err != nil {
 		return err

@@ -18,6 +18,7 @@ import (
 
 // Destroy takes the selected clusters off their machines or out of their cloud, and then deletes their state.
 func (r *Runner) Destroy(ctx context.Context) error {
+	r.endsRekey = true
 	return r.WithCurrent(ctx, func(s *Selection) error {
 		name, err := r.destroyed(s)
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/access"
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/lifecycle"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
 	"github.com/bootstrap-k8s/bootstrap/internal/provider"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
@@ -88,16 +89,7 @@ var revokingRestored = step.Change{Action: step.Delete, Subject: "every grant of
 
 // revokeRestored ends the grants that a backup has brought back. Nothing says which of them were revoked after it.
 func revokeRestored(ctx context.Context, api *kube.Cluster) error {
-	err := kube.Retry(ctx, grantsTimeout, func() error {
-		grants, err := access.RevokeAll(ctx, api)
-		for _, grant := range grants {
-			if grant.State == access.Revoked && grant.Expires.After(time.Now()) {
-				step.Warnf(ctx, "the backup's grant to %s is revoked. If they should have access, "+
-					"run `bootstrap access grant %[1]s --role %s`", grant.Name, grant.Role)
-			}
-		}
-		return err
-	})
+	err := lifecycle.RevokeGrants(ctx, api, "the backup's grant")
 	if err != nil {
 		return fail.Hint(fmt.Errorf("the cluster is back, and the backup's grants of access may still work: %w", err),
 			"Run `bootstrap access list`, and revoke each.")

@@ -63,7 +63,7 @@ func (j *job) in(ctx context.Context, phase report.Phase) context.Context {
 }
 
 func (j *job) plan(ctx context.Context) (step.Results, error) {
-	if err := j.refused[j.target.Name]; err != nil && !j.restores {
+	if err := cmp.Or(j.Refusal(j.target), j.requireNoRekey(j.target)); err != nil && !j.restores {
 		return nil, err
 	}
 	if j.removes && j.target.Hosted != nil && j.target.ManagedBy != nil {

@@ -46,6 +46,8 @@ type Runner struct {
 	// held, if set, takes the warnings in place of the terminal.
 	held    *[]string
 	engines engineEvidence
+	// endsRekey is set for a command that may run while a rekey is unfinished.
+	endsRekey bool
 }
 
 // Process is what the configuration is read with.

@@ -31,6 +31,7 @@ const (
 	Versions           File = "versions.json"
 	Machines           File = "machines.json"
 	Restoring          File = "restoring"
+	Rekey              File = "rekey.json"
 	AdoptedCertificate File = "adopted-certificate.pem"
 	Backups            File = "backups"
 	AirGap             File = "air-gap.json"

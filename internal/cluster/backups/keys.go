@@ -83,3 +83,16 @@ func loginKey(ctx context.Context, t *cluster.Target) (ssh.UserKey, error) {
 	}
 	return ssh.UserKey{}, errors.Join(errs...)
 }
+
+// ReplaceKey has new backups go to a new key of the state directory. The old ones stay behind it, for the old backups.
+func ReplaceKey(t *cluster.Target) error {
+	old, _, err := t.State.Read(state.BackupKey)
+	if err != nil {
+		return err
+	}
+	key, err := backup.NewKey()
+	if err != nil {
+		return err
+	}
+	return t.State.Write(state.BackupKey, append(key, old...))
+}

@@ -36,8 +36,8 @@ type Driver interface {
 	// Kubernetes is the step that builds, repairs, grows and upgrades the cluster.
 	Kubernetes(with provider.Setup) step.Step
 
-	// Identity is what this cluster's nodes hold and no others, such as its CA. It is stored before any node
-	// is touched, and is nil until then.
+	// Identity is what this cluster's nodes hold and no others, such as its first CA's fingerprint. It is stored
+	// before any node is touched, is nil until then, and outlasts a rekey.
 	Identity(ctx context.Context) ([]byte, error)
 	// IdentityIn reads it from the text of a StateFile, after checking that the text is whole.
 	IdentityIn(ctx context.Context, stateText []byte) ([]byte, error)

@@ -44,7 +44,7 @@ func (e *Engine) CheckCAs(ctx context.Context) error {
 	for name, cert := range all {
 		if cert.IsCA && time.Now().After(cert.NotAfter) {
 			return fail.Hint(fmt.Errorf("the CA %s expired on %s, so nothing that it signs would be trusted", name, cert.NotAfter.Format(time.DateOnly)),
-				"bootstrap does not replace a CA. Build a new cluster, or use `%s` and then `bootstrap state pull`.", e.Traits().RotateCA)
+				"`bootstrap rekey` needs a cluster that works. Build a new one, or use `%s` and then `bootstrap state pull`.", e.Traits().RotateCA)
 		}
 	}
 	return err

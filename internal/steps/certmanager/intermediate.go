@@ -113,3 +113,15 @@ func (i *Intermediate) Apply(_ context.Context, seen IntermediateState) (err err
 	}
 	return i.Source.Save(next)
 }
+
+// NewRoot stores a new root CA, and takes the old intermediate out of the cluster. The steps then do the rest, as for any other CA.
+func (t Target) NewRoot(ctx context.Context) error {
+	authority, err := certs.NewAuthority(t.Source.Cluster, t.Source.Names, time.Now())
+	if err != nil {
+		return err
+	}
+	if err := t.Source.TakeUp(authority); err != nil {
+		return err
+	}
+	return kube.Retry(ctx, step.DefaultTimeout, func() error { return t.API.DeleteSecret(ctx, t.Namespace, IssuerName) })
+}

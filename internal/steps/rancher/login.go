@@ -23,6 +23,15 @@ func loginRoutes(version string) [2]string {
 
 // logInAndOut proves the password, and leaves no session behind.
 func (v probeClient) logInAndOut(ctx context.Context, routes [2]string, password string) error {
+	session, err := v.logIn(ctx, routes, password)
+	if err != nil {
+		return err
+	}
+	return v.logOut(ctx, session)
+}
+
+// logIn returns the header of a session.
+func (v probeClient) logIn(ctx context.Context, routes [2]string, password string) (http.Header, error) {
 	login := map[string]string{"type": "localProvider", "username": "admin", "password": password, "description": "bootstrap"}
 	credentials, _ := json.Marshal(login) // text always encodes
 	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}}
@@ -35,15 +44,20 @@ func (v probeClient) logInAndOut(ctx context.Context, routes [2]string, password
 	}
 	switch {
 	case err != nil:
-		return err
+		return nil, err
 	case got.status == http.StatusUnauthorized:
 		// Rancher answers before it has created the admin.
-		return fail.Transient(fail.Hint(errRejected, "If an earlier Rancher left its admin here, log in with that password and set the server URL; bootstrap then needs no login."))
+		return nil, fail.Transient(fail.Hint(errRejected, "If an earlier Rancher left its admin here, log in with that password and set the server URL; bootstrap then needs no login."))
 	case got.status/100 != 2 || json.Unmarshal(got.body, &session) != nil || session.Token == "":
-		return fail.Transient(fmt.Errorf("logging in at %s: status %d", v.endpoint.Name, got.status))
+		return nil, fail.Transient(fmt.Errorf("logging in at %s: status %d", v.endpoint.Name, got.status))
 	}
 	header.Set("Authorization", "Bearer "+session.Token)
-	if got, err = v.request(ctx, http.MethodPost, v.url("https", "/v3/tokens?action=logout"), header, []byte("{}")); err == nil && got.status/100 != 2 {
+	return header, nil
+}
+
+func (v probeClient) logOut(ctx context.Context, session http.Header) error {
+	got, err := v.request(ctx, http.MethodPost, v.url("https", "/v3/tokens?action=logout"), session, []byte("{}"))
+	if err == nil && got.status/100 != 2 {
 		err = fail.Transient(fmt.Errorf("logging out at %s: status %d", v.endpoint.Name, got.status))
 	}
 	return err

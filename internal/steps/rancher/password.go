@@ -104,7 +104,7 @@ func (p *Password) Apply(ctx context.Context, seen PasswordState) (err error) {
 	wanted := p.wanted(seen)
 	switch {
 	case wanted == "":
-		if wanted, err = generate(); err != nil {
+		if wanted, err = GeneratePassword(); err != nil {
 			return err
 		}
 		p.Hide(wanted)
@@ -116,9 +116,13 @@ func (p *Password) Apply(ctx context.Context, seen PasswordState) (err error) {
 	if err != nil {
 		return err
 	}
+	return p.publish(ctx, wanted)
+}
+
+func (p *Password) publish(ctx context.Context, password string) error {
 	return p.API.PutSecret(ctx, &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: passwordSecret},
-		Data:       map[string][]byte{passwordKey: []byte(wanted)},
+		Data:       map[string][]byte{passwordKey: []byte(password)},
 	})
 }
 
@@ -156,8 +160,8 @@ func (p *Password) Value(ctx context.Context) (string, error) {
 	return p.Given.Reveal(), nil
 }
 
-// generate leaves out the specials that shells and command lines trip on most, as ranchhand does.
-func generate() (string, error) {
+// GeneratePassword leaves out the specials that shells and command lines trip on most, as ranchhand does.
+func GeneratePassword() (string, error) {
 	generator, err := password.NewGenerator(&password.GeneratorInput{Symbols: "!@#$&*_+?"})
 	if err != nil {
 		return "", err

@@ -92,7 +92,7 @@ func TestPrerequisites(t *testing.T) {
 func TestGeneratedPasswords(t *testing.T) {
 	seen := map[string]bool{}
 	for range 200 {
-		password, err := generate()
+		password, err := GeneratePassword()
 		require.NoError(t, err)
 		require.Regexp(t, `^[A-Za-z0-9!@#$&*_+?]{20}$`, password)
 		require.Regexp(t, `[!@#$&*_+?]`, password)

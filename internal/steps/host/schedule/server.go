@@ -107,3 +107,14 @@ func Remove(ctx context.Context, node host.Node) error {
 	}
 	return nil
 }
+
+// Pause has a node take no backup until Step has run again.
+func Pause(ctx context.Context, node host.Node) error {
+	const script = `[ ! -e "$timer" ] || { systemctl disable --quiet --now "$unit.timer" && systemctl stop "$unit.service"; }`
+	_, err := node.SSH.Run(ctx, ssh.Command{Script: script, Root: true, LockName: Unit,
+		Env: map[string]string{"unit": Unit, "timer": timerFile}})
+	if err != nil {
+		return fmt.Errorf("pausing the scheduled backups on %s: %w", node.Name, err)
+	}
+	return nil
+}

@@ -112,6 +112,20 @@ func (p Prepare) findObstacle(ctx context.Context, seen PrepareState) (obstacle,
 	return p.checkSideBySide(ctx, seen.standing)
 }
 
+// CheckNewRoot is findObstacle for a root CA that is still to be made.
+func (m *Move) CheckNewRoot(ctx context.Context) (err error) {
+	var seen PrepareState
+	if seen.standing, err = m.standing(ctx); err != nil {
+		return err
+	}
+	if seen.clusters, err = m.clusters(ctx); err != nil {
+		return err
+	}
+	seen.identity = nil
+	obstacle, err := Prepare{m}.findObstacle(ctx, seen)
+	return cmp.Or(err, obstacle)
+}
+
 // findSilent tries the way by which the move will see that an agent has come over.
 func (p Prepare) findSilent(ctx context.Context, clusters []managedCluster) (obstacles []error, _ error) {
 	all, err := (&agents{Move: p.Move, record: record{Reimported: disconnected(clusters)}}).Observe(ctx)

@@ -1,0 +1,62 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/provider"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+	"github.com/bootstrap-k8s/bootstrap/internal/steps/host"
+)
+
+// A Rekeyer is a Driver that can replace all of a cluster's keys and keep its Identity. The first three methods are called
+// in their order. Each can be cut off and repeated, and none is called again once the next has begun.
+type Rekeyer interface {
+	// NewKeys makes keys and stores them. No node gets any.
+	NewKeys(ctx context.Context) error
+	// SwitchKeys puts the new CAs, service-account key and token in the place of the old, and restarts every service.
+	// It ends when the API answers to the new Credentials.
+	SwitchKeys(ctx context.Context) error
+	// ReplaceSecretsKey ends with every Secret under a new key. Pods and their webhooks work again by then.
+	ReplaceSecretsKey(ctx context.Context, api *kube.Cluster) error
+
+	// KeysReplaced names what SwitchKeys replaces, and says why ReplaceSecretsKey will do nothing, or "".
+	KeysReplaced(ctx context.Context) (keys, keepsSecretsKey string, err error)
+	// RekeyedAt says from when the keys in the text of a StateFile are. It is zero for a cluster's first.
+	RekeyedAt(ctx context.Context, stateText []byte) time.Time
+}
+
+// ErrRekeying is the refusal of everything else while the nodes may hold two sets of keys.
+var ErrRekeying = fail.Hint(errors.New("a rekey has begun and not ended"),
+	"Run `bootstrap rekey` again, with the state that it began with. If that cannot finish, restore the backup from before it.")
+
+// CAValidity is that of a CA from a rekey, as of the engines' own. It starts early, for nodes whose clocks run behind.
+func CAValidity(now time.Time) (notBefore, notAfter time.Time) {
+	return now.Add(-time.Hour), now.AddDate(10, 0, 0)
+}
+
+// AwaitAPIOn waits until the API server of one node is ready, and takes these credentials.
+func AwaitAPIOn(ctx context.Context, node host.Node, credentials rest.TLSClientConfig) error {
+	api := kube.New(func(context.Context) (*rest.Config, error) {
+		return Machines{Nodes: []host.Node{node}}.RESTConfigWith(credentials), nil
+	})
+	return kube.Retry(ctx, step.DefaultTimeout, func() error {
+		ctx, cancel := context.WithTimeout(ctx, provider.AnswerTime)
+		defer cancel()
+		client, err := api.Clientset(ctx)
+		if err != nil {
+			return err
+		}
+		// Until it has restarted, it refuses the credentials or shows another certificate.
+		if err := client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error(); err != nil {
+			return fail.Transient(fmt.Errorf("waiting for the API server on %s: %.200s", node.Name, err.Error()))
+		}
+		return nil
+	})
+}

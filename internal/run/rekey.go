@@ -1,0 +1,56 @@
+package run
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/lifecycle"
+	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
+	"github.com/bootstrap-k8s/bootstrap/internal/provider/engine"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+// Rekey replaces the cluster's keys, or finishes a rekey that was cut off.
+func (r *Runner) Rekey(ctx context.Context) error {
+	r.endsRekey = true
+	return r.operating(ctx, "rekey", func(ctx context.Context, j *job) error {
+		rekey, err := lifecycle.PlanRekey(ctx, j.target)
+		if err != nil {
+			return err
+		}
+		if readers := r.readersOfKeys(j.target); len(readers) > 0 {
+			step.Warnf(ctx, "the holders of these recipients can read the new keys: %s", strings.Join(readers, ", "))
+		}
+		if err := j.perform(ctx, rekey.Operation); err != nil {
+			return err
+		}
+		for _, kept := range rekey.Kept {
+			step.Warnf(ctx, "not replaced: %s", kept)
+		}
+		j.Out.Progress("Run `bootstrap backup` now, so that the latest backup has the new keys.\n")
+		return rekey.End()
+	})
+}
+
+func (r *Runner) readersOfKeys(target *playbook.Playbook) (recipients []string) {
+	if r.session.settings != nil {
+		recipients = append(recipients, r.session.settings.Recipients...)
+	}
+	if target.Backups != nil {
+		recipients = append(recipients, target.Backups.Recipients...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(recipients)))
+}
+
+// requireNoRekey keeps other commands from a cluster whose nodes may hold two sets of keys.
+func (r *Runner) requireNoRekey(target *playbook.Playbook) error {
+	if r.endsRekey {
+		return nil
+	}
+	begun, err := lifecycle.Rekeying(target.State)
+	if begun {
+		return engine.ErrRekeying
+	}
+	return err
+}

@@ -4,15 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/aes"
-	"crypto/cipher"
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,13 +18,8 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/lab/internal/rke2/pki"
 )
 
-const (
-	bootstrapPrefix  = "/bootstrap/"
-	encryptionConfig = `{"kind":"EncryptionConfiguration","apiVersion":"apiserver.config.k8s.io/v1","resources":[{"resources":["secrets"],
-"providers":[{"aescbc":{"keys":[{"name":"aescbckey","secret":%q}]}},{"identity":{}}]}]}`
-)
-
-var errOtherToken = errors.New("bootstrap data already found and encrypted with different token")
+// clockSkew is how many seconds younger than the datastore's a file must be to count as newer.
+const clockSkew = 3
 
 // bootstrapData holds the files that all servers share, by their path under server/.
 type bootstrapData map[string]sharedFile
@@ -54,7 +46,7 @@ func authorities() map[string]string {
 
 func (s *server) tls(name string) string { return s.path("server/tls", name) }
 
-// bootstrap settles the token and the shared files: those on disk, another server's, or new ones.
+// bootstrap settles the token and the shared files: the datastore's, another server's, or new ones.
 func (s *server) bootstrap(ctx context.Context) error {
 	joining := s.Server != "" && !s.hasEtcdData()
 	if joining && s.Token == "" {
@@ -71,11 +63,32 @@ func (s *server) bootstrap(ctx context.Context) error {
 	case !s.hasEtcdData():
 		logrus.Info("Managed etcd cluster initializing")
 		return s.createSharedFiles()
-	case stored != "" && stored != s.secret:
-		return fmt.Errorf("failed to reconcile with local datastore: %w", errOtherToken)
 	}
 	logrus.Info("Managed etcd cluster bootstrap already complete and initialized")
-	return nil
+	return s.resume(ctx)
+}
+
+// resume takes up what has changed since the last start. It asks the server in the settings, or else
+// reads this member's own data, which needs no quorum and may be behind.
+func (s *server) resume(ctx context.Context) error {
+	if s.Server != "" && s.Token != "" {
+		brief, cancel := context.WithTimeout(ctx, 15*time.Second)
+		defer cancel()
+		var theirs offer
+		remote, err := dialSupervisor(brief, s.Server, "server", s.Token)
+		if err == nil {
+			err = remote.call(brief, "/v1-rke2/server-bootstrap", nil, &theirs)
+		}
+		if err == nil {
+			return s.takeSharedFiles(theirs.Files)
+		}
+		logrus.Warnf("Unable to reconcile with remote datastore: %v", err)
+	}
+	data, err := s.loadOwnBootstrapData(ctx)
+	if err != nil {
+		return fmt.Errorf("failed to reconcile with local datastore: %w", err)
+	}
+	return s.takeSharedFiles(data)
 }
 
 // tokens returns the password in the settings and the one in server/token. Either may be empty.
@@ -94,27 +107,62 @@ func (s *server) createSharedFiles() error {
 			failures = errors.Join(failures, err, ca.Write(s.tls(file)))
 		}
 	}
-	key := sha256.Sum256([]byte(rand.Text()))
 	_, keyErr := keep(s.tls("service.key"), string(serviceKey))
-	_, err := keep(s.path("server/cred/encryption-config.json"), fmt.Sprintf(encryptionConfig, base64.StdEncoding.EncodeToString(key[:])))
-	return errors.Join(failures, keyErr, err)
+	return errors.Join(failures, keyErr, s.createEncryptionConfig())
 }
 
-func (s *server) readSharedFiles() (bootstrapData, error) {
-	names := []string{"tls/service.key", "cred/encryption-config.json"}
+// readSharedFiles reads a directory that is laid out like server/, and passes over what is missing.
+func readSharedFiles(dir string) (bootstrapData, error) {
+	names := []string{serviceKeyFile, passwdFile, encryptionConfigFile, encryptionStateFile}
 	for file := range authorities() {
 		names = append(names, "tls/"+file+".crt", "tls/"+file+".key")
 	}
 	data := bootstrapData{}
 	for _, name := range names {
-		content, readErr := os.ReadFile(s.path("server", name))
-		info, err := os.Stat(s.path("server", name))
+		info, err := os.Stat(dir + "/" + name)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		content, readErr := os.ReadFile(dir + "/" + name)
 		if err := errors.Join(readErr, err); err != nil {
 			return nil, err
 		}
 		data[name] = sharedFile{content, info.ModTime()}
 	}
 	return data, nil
+}
+
+// takeSharedFiles replaces the files on disk with the datastore's, unless one of them differs and is newer.
+func (s *server) takeSharedFiles(data bootstrapData) error {
+	logrus.Info("Reconciling bootstrap data between datastore and disk")
+	for _, dir := range []string{"cred", "tls", "tls/etcd"} {
+		if entries, _ := os.ReadDir(s.path("server", dir)); len(entries) == 0 {
+			return s.writeSharedFiles(data)
+		}
+	}
+	own, err := readSharedFiles(s.path("server"))
+	if err != nil {
+		return err
+	}
+	var newer []string
+	changed := false
+	for _, name := range slices.Sorted(maps.Keys(data)) {
+		if !bytes.Equal(own[name].Content, data[name].Content) {
+			changed = true
+			if own[name].Timestamp.Unix()-data[name].Timestamp.Unix() >= clockSkew {
+				newer = append(newer, s.path("server", name))
+			}
+		}
+	}
+	switch {
+	case len(newer) > 0:
+		return sentence(strings.Join(newer, ", ") + " newer than datastore and could cause a cluster outage. " +
+			"Remove the file(s) from disk and restart to be recreated from datastore.")
+	case changed:
+		logrus.Warn("Updating bootstrap data on disk from datastore")
+		return s.writeSharedFiles(data)
+	}
+	return nil
 }
 
 func (s *server) writeSharedFiles(data bootstrapData) (err error) {
@@ -125,8 +173,14 @@ func (s *server) writeSharedFiles(data bootstrapData) (err error) {
 	return err
 }
 
-func (s *server) offer(context.Context, struct{}) (offer, error) {
-	files, err := s.readSharedFiles()
+// offer opens the datastore's record with the caller's token. Without a quorum, or once the token
+// has been rotated, that fails, and the caller gets the files on disk, however old they are.
+func (s *server) offer(ctx context.Context, _ struct{}) (offer, error) {
+	files, err := loadBootstrapData(ctx, s.etcd(), s.accepted.server)
+	if files == nil {
+		logrus.Warnf("Failed to retrieve HTTP bootstrap data from datastore; falling back to disk: %v", err)
+		files, err = readSharedFiles(s.path("server"))
+	}
 	return offer{s.cluster, files, s.etcdURL(clientPort)}, err
 }
 
@@ -142,65 +196,6 @@ func (s *server) joinCluster(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("failed to validate server configuration: %w", err)
 	}
-	var newer []string
-	own, _ := s.readSharedFiles() // none on a fresh machine
-	for name, file := range own {
-		if other := theirs.Files[name]; !bytes.Equal(file.Content, other.Content) && file.Timestamp.After(other.Timestamp) {
-			newer = append(newer, s.path("server", name))
-		}
-	}
-	if len(newer) > 0 {
-		return sentence(strings.Join(newer, ", ") + " newer than datastore and could cause a cluster outage. " +
-			"Remove the file(s) from disk and restart to be recreated from datastore.")
-	}
 	s.peers = []string{theirs.Etcd}
-	return s.writeSharedFiles(theirs.Files)
-}
-
-func (s *server) bootstrapKey() string { return bootstrapPrefix + hashOf([]byte(s.secret))[:12] }
-
-func (s *server) sealer() (cipher.AEAD, error) {
-	key := sha256.Sum256([]byte(bootstrapPrefix + s.secret))
-	block, err := aes.NewCipher(key[:])
-	if err != nil {
-		return nil, err
-	}
-	return cipher.NewGCMWithRandomNonce(block)
-}
-
-// saveBootstrapData puts the shared files into etcd, and so into every snapshot, encrypted with the token.
-func (s *server) saveBootstrapData(ctx context.Context) error {
-	return retry(ctx, "Waiting to save the bootstrap data", func() error {
-		if stored, err := s.loadBootstrapData(ctx, s.etcd()); errors.Is(err, errOtherToken) {
-			return fatal{err}
-		} else if err != nil || stored != nil {
-			return err
-		}
-		data, readErr := s.readSharedFiles()
-		plain, encodeErr := json.Marshal(data)
-		sealer, err := s.sealer()
-		if err := errors.Join(readErr, encodeErr, err); err != nil {
-			return fatal{err}
-		}
-		return s.etcd().call(ctx, nil, "put", s.bootstrapKey(), base64.StdEncoding.EncodeToString(sealer.Seal(nil, nil, plain, nil)))
-	})
-}
-
-// loadBootstrapData returns nil if the database has none.
-func (s *server) loadBootstrapData(ctx context.Context, from etcdctl) (data bootstrapData, err error) {
-	var found struct{ Kvs []struct{ Value []byte } }
-	if err := from.call(ctx, &found, "get", "--prefix", bootstrapPrefix); err != nil || len(found.Kvs) == 0 {
-		return nil, err
-	}
-	sealed, decodeErr := base64.StdEncoding.DecodeString(string(found.Kvs[0].Value))
-	sealer, err := s.sealer()
-	if err := errors.Join(decodeErr, err); err != nil {
-		return nil, err
-	}
-	plain, err := sealer.Open(nil, nil, sealed, nil)
-	if err != nil {
-		return nil, errOtherToken
-	}
-	err = json.Unmarshal(plain, &data)
-	return data, err
+	return s.takeSharedFiles(theirs.Files)
 }

@@ -68,6 +68,11 @@ func (n *node) rotate(files []string) error {
 	role := "agent"
 	if exists(n.path("server")) {
 		role = "server"
+		if slices.Contains(n.Services.Split("rke2-server"), "rke2-server") {
+			if err := write(n.path("server/tls", servingMarker), nil); err != nil {
+				return err
+			}
+		}
 	}
 	backup := n.path(role, fmt.Sprint("tls-", time.Now().Unix()))
 	err := os.MkdirAll(backup, 0o700)

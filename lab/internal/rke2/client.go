@@ -12,8 +12,11 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"time"
+
+	"github.com/bootstrap-k8s/bootstrap/lab/internal/rke2/pki"
 )
 
 // token is a password, or its full form "K10<hash of the CA>::<user>:<password>".
@@ -36,6 +39,14 @@ func parseToken(text string) (token, error) {
 }
 
 func hashOf(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }
+
+// hashOfCA is the hash in a token: of the root that a bundle's first certificate leads to, or else of the file as it is.
+func hashOfCA(bundle []byte) string {
+	if root := pki.Root(bundle); root != nil {
+		return hashOf(root.Raw)
+	}
+	return hashOf(bundle)
+}
 
 // supervisorClient talks to a server's port 9345.
 type supervisorClient struct {
@@ -74,8 +85,8 @@ func dialSupervisor(ctx context.Context, server, user, tokenText string) (*super
 	if err != nil {
 		return nil, fmt.Errorf("failed to get CA certs: %w", err)
 	}
-	if t.caHash != "" && t.caHash != hashOf(ca) {
-		return nil, fmt.Errorf("token CA hash does not match the Cluster CA certificate hash: %s != %s", t.caHash, hashOf(ca))
+	if t.caHash != "" && t.caHash != hashOfCA(ca) {
+		return nil, fmt.Errorf("token CA hash does not match the Cluster CA certificate hash: %s != %s", t.caHash, hashOfCA(ca))
 	}
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(ca)
@@ -87,9 +98,35 @@ func dialSupervisor(ctx context.Context, server, user, tokenText string) (*super
 	return c, nil
 }
 
+// dialAsServer is how a command reaches the running server: with the token that it was given, or else the one on disk.
+func (n *node) dialAsServer(ctx context.Context) (*supervisorClient, error) {
+	text := n.Token
+	if text == "" {
+		stored, err := os.ReadFile(n.path("server/token"))
+		if err != nil {
+			return nil, err
+		}
+		text = strings.TrimSpace(string(stored))
+	}
+	return dialSupervisor(ctx, n.Server, "server", text)
+}
+
+// put asks the running server for a change.
+func (n *node) put(ctx context.Context, path string, request any) error {
+	remote, err := n.dialAsServer(ctx)
+	body, encodeErr := json.Marshal(request)
+	if err := errors.Join(err, encodeErr); err != nil {
+		return err
+	}
+	if _, err := remote.send(ctx, http.MethodPut, path, body); err != nil {
+		return fmt.Errorf("see server log for details: %w", err)
+	}
+	return nil
+}
+
 func (c *supervisorClient) trust(config *tls.Config) {
 	transport := &http.Transport{TLSClientConfig: config, Proxy: http.ProxyFromEnvironment, TLSHandshakeTimeout: 10 * time.Second, DisableKeepAlives: true}
-	c.http = http.Client{Transport: transport, Timeout: time.Minute}
+	c.http = http.Client{Transport: transport, Timeout: 70 * time.Second}
 }
 
 func (c *supervisorClient) call(ctx context.Context, path string, request, reply any) error {

@@ -40,7 +40,7 @@ func (s *server) startAPIServer(ctx context.Context) (err error) {
 	args := []string{
 		"advertise-address=" + s.advertised(), "allow-privileged=true", "anonymous-auth=false", "authorization-mode=Node,RBAC",
 		"enable-admission-plugins=NodeRestriction", "admission-control-config-file=" + admission, "enable-aggregator-routing=true",
-		"encryption-provider-config=" + s.path("server/cred/encryption-config.json"), "profiling=false",
+		"encryption-provider-config=" + s.path("server", encryptionConfigFile), "encryption-provider-config-automatic-reload=true", "profiling=false",
 		"service-cluster-ip-range=" + s.cluster.Critical["service-cidr"], "service-node-port-range=" + s.NodePorts,
 		"service-account-issuer=" + issuer, "api-audiences=" + issuer + ",rke2",
 		"etcd-servers=" + localEtcd, "kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname",
@@ -51,7 +51,7 @@ func (s *server) startAPIServer(ctx context.Context) (err error) {
 		{"tls-cert-file", "serving-kube-apiserver.crt"}, {"tls-private-key-file", "serving-kube-apiserver.key"},
 		{"client-ca-file", "client-ca.crt"}, {"kubelet-certificate-authority", "server-ca.crt"},
 		{"kubelet-client-certificate", "client-kube-apiserver.crt"}, {"kubelet-client-key", "client-kube-apiserver.key"},
-		{"service-account-key-file", "service.key"}, {"service-account-signing-key-file", "service.key"},
+		{"service-account-key-file", "service.key"}, {"service-account-signing-key-file", "service.current.key"},
 		{"etcd-cafile", "etcd/server-ca.crt"}, {"etcd-certfile", "etcd/client.crt"}, {"etcd-keyfile", "etcd/client.key"},
 		{"requestheader-client-ca-file", "request-header-ca.crt"},
 		{"proxy-client-cert-file", "client-auth-proxy.crt"}, {"proxy-client-key-file", "client-auth-proxy.key"},
@@ -86,7 +86,7 @@ func (s *server) startControllers(ctx context.Context) error {
 		start("kube-scheduler", "scheduler", s.NoScheduler, nil, s.SchedulerArgs),
 		start("kube-controller-manager", "controller", s.NoControllerManager, []string{
 			"allocate-node-cidrs=true", "cluster-cidr=" + s.cluster.Critical["cluster-cidr"], "service-cluster-ip-range=" + s.cluster.Critical["service-cidr"],
-			"root-ca-file=" + s.tls("server-ca.crt"), "service-account-private-key-file=" + s.tls("service.key"),
-			"cluster-signing-cert-file=" + s.tls("client-ca.crt"), "cluster-signing-key-file=" + s.tls("client-ca.key"),
+			"root-ca-file=" + s.tls("server-ca.crt"), "service-account-private-key-file=" + s.tls("service.current.key"),
+			"cluster-signing-cert-file=" + s.tls("client-ca.nochain.crt"), "cluster-signing-key-file=" + s.tls("client-ca.key"),
 		}, s.ControllerArgs))
 }

@@ -3,10 +3,11 @@ package rke2
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strconv"
+
+	"k8s.io/client-go/util/keyutil"
 
 	"github.com/bootstrap-k8s/bootstrap/lab/internal/rke2/pki"
 )
@@ -66,7 +67,7 @@ func (s *server) writeCredentials() error {
 	if err != nil {
 		return err
 	}
-	failures := errors.Join(s.accept(own), s.writeTokens(own.ServerCA), os.Chmod(s.path("server"), 0o700))
+	failures := errors.Join(s.accept(own), s.writeSigners(), s.writeUsers(), s.writeTokens(), os.Chmod(s.path("server"), 0o700))
 	for path, user := range map[string]string{
 		s.Kubeconfig: "admin", s.kubeconfig("admin"): "admin", s.kubeconfig("supervisor"): "supervisor",
 		s.kubeconfig("controller"): "controller", s.kubeconfig("scheduler"): "scheduler",
@@ -82,14 +83,12 @@ func (s *server) writeCredentials() error {
 
 func (s *server) kubeconfig(user string) string { return s.path("server/cred", user+".kubeconfig") }
 
-func (s *server) writeTokens(ca []byte) error {
-	full := func(user, password string) []byte {
-		return fmt.Appendf(nil, "K10%s::%s:%s\n", hashOf(ca), user, password)
+// writeSigners copies out the first of each list, since Kubernetes signs with one CA and one key.
+func (s *server) writeSigners() error {
+	key, err := keyutil.PrivateKeyFromFile(s.path("server", serviceKeyFile))
+	if err != nil {
+		return err
 	}
-	path, agents := s.path("server/token"), s.path("server/agent-token")
-	err := errors.Join(write(path, full("server", s.secret)), link(path, s.path("server/node-token")))
-	if s.AgentToken == "" {
-		return errors.Join(err, link(path, agents))
-	}
-	return errors.Join(err, os.RemoveAll(agents), write(agents, full("node", s.AgentToken)))
+	current, err := keyutil.MarshalPrivateKeyToPEM(key)
+	return errors.Join(err, write(s.tls("service.current.key"), current), pki.WriteSigner(s.tls("client-ca")), pki.WriteSigner(s.tls("server-ca")))
 }

@@ -98,6 +98,8 @@ func link(target, path string) error {
 // fatal marks an error that no retry mends.
 type fatal struct{ error }
 
+func (f fatal) Unwrap() error { return f.error }
+
 // retry repeats a step until it works, and logs each new reason why it does not.
 func retry(ctx context.Context, waiting string, step func() error) error {
 	logged := ""

@@ -55,7 +55,8 @@ func (n *node) ensurePod(ctx context.Context, name string, args []string) error 
 	program := n.program("pods/" + name)
 	files := sha256.New()
 	for _, arg := range args {
-		if _, path, _ := strings.Cut(arg, "="); filepath.IsAbs(path) {
+		// New keys for Secrets restart nothing: the API server looks for them once a minute.
+		if _, path, _ := strings.Cut(arg, "="); filepath.IsAbs(path) && path != n.path("server", encryptionConfigFile) {
 			content, _ := os.ReadFile(path) // a directory counts as empty
 			files.Write(content)
 		}

@@ -98,7 +98,7 @@ func (s *server) standAlone(ctx context.Context) error {
 
 	temporary := etcdctl{s.program("pods/etcdctl"), "--endpoints=" + address}
 	return retry(ctx, "Waiting for etcd", func() error {
-		data, err := s.loadBootstrapData(ctx, temporary)
+		data, err := loadBootstrapData(ctx, temporary, s.secret)
 		switch {
 		case errors.Is(err, errOtherToken):
 			return fatal{err}
@@ -112,6 +112,6 @@ func (s *server) standAlone(ctx context.Context) error {
 			return errors.Join(err, errors.New("etcd still has more than one member"))
 		}
 		return errors.Join(temporary.call(ctx, nil, "member", "update", members[0].id(), "--peer-urls="+s.etcdURL(peerPort)),
-			s.writeSharedFiles(data), s.writeTokens(data["tls/server-ca.crt"].Content))
+			s.writeSharedFiles(data), s.writeUsers(), s.writeTokens(), os.RemoveAll(s.tls(servingCache)))
 	})
 }

@@ -19,14 +19,14 @@ import (
 // Run runs one command line as the given release would.
 func Run(ctx context.Context, version string, args []string, out io.Writer) error {
 	if len(args) == 0 {
-		return errors.New("give a command: server, agent, etcd-snapshot or certificate")
+		return errors.New("give a command: server, agent, etcd-snapshot, certificate, token or secrets-encrypt")
 	}
 	command, verb, args := args[0], "", args[1:]
 	switch command {
 	case "--version", "-v":
 		_, err := fmt.Fprintf(out, "rke2 version %s (%s)\ngo version %s\n", version, strings.Repeat("0", 40), runtime.Version())
 		return err
-	case "etcd-snapshot", "certificate":
+	case "etcd-snapshot", "certificate", "token", "secrets-encrypt":
 		// Flags may stand on either side of the verb.
 		i := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") })
 		if i < 0 {
@@ -37,6 +37,9 @@ func Run(ctx context.Context, version string, args []string, out io.Writer) erro
 	case "server", "agent":
 	default:
 		return noHelpTopic(command)
+	}
+	if command == "certificate" && verb == "rotate-ca" {
+		command = verb
 	}
 	o, err := options.Parse(command, args)
 	if err != nil {
@@ -50,6 +53,12 @@ func Run(ctx context.Context, version string, args []string, out io.Writer) erro
 		return unlessShutdown(n.runAgent(ctx))
 	case "etcd-snapshot":
 		return n.snapshotCommand(ctx, verb, out)
+	case "token":
+		return n.tokenCommand(ctx, verb, out)
+	case "rotate-ca":
+		return n.rotateCACommand(ctx, out)
+	case "secrets-encrypt":
+		return n.encryptionCommand(ctx, verb, out)
 	}
 	return n.certificateCommand(verb, out)
 }
@@ -71,3 +80,7 @@ type sentence string
 func (s sentence) Error() string { return string(s) }
 
 func noHelpTopic(word string) error { return sentence("No help topic for '" + word + "'") }
+
+func notPlayed(command string) error {
+	return fmt.Errorf("RKE2 has %s, but the lab's stand-in does not play it", command)
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"sync"
 	"sync/atomic"
 
 	"github.com/sirupsen/logrus"
@@ -20,9 +21,13 @@ import (
 // server is a node that also runs etcd, the control plane and the supervisor.
 type server struct {
 	*node
-	secret string   // the token's password
-	member string   // its name in etcd
-	peers  []string // the client URLs of the etcd cluster that it is joining
+	accepted passwords                // read once, at the start
+	serving  atomic.Pointer[pki.Pair] // the supervisor's certificate
+
+	rotating sync.Mutex // held by a command that changes the shared files or the secret
+	secret   string     // the token's password
+	member   string     // its name in etcd
+	peers    []string   // the client URLs of the etcd cluster that it is joining
 
 	api   *rest.Config
 	core  corev1client.CoreV1Interface
@@ -40,6 +45,11 @@ func (s *server) run(ctx context.Context) (err error) {
 	if err := s.removeStalePods(ctx); err != nil {
 		return err
 	}
+	if !s.ClusterReset {
+		if err := s.bootstrap(ctx); err != nil {
+			return fmt.Errorf("preparing server: failed to bootstrap cluster data: %w", err)
+		}
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", ":"+supervisorPort)
 	if err != nil {
 		return fmt.Errorf("preparing server: %w", err)
@@ -48,14 +58,22 @@ func (s *server) run(ctx context.Context) (err error) {
 	if s.ClusterReset {
 		return s.reset(ctx)
 	}
-	if err := s.bootstrap(ctx); err != nil {
-		return fmt.Errorf("preparing server: failed to bootstrap cluster data: %w", err)
-	}
-	if err := errors.Join(s.writeCredentials(), s.serveSupervisor(listener)); err != nil {
+	if err := s.writeCredentials(); err != nil {
 		return err
 	}
-	return inTurn(ctx, s.startContainerd, s.stageControlPlane, s.startEtcd, s.saveBootstrapData, s.startAPIServer,
+	if err := s.serveSupervisor(listener); err != nil {
+		return err
+	}
+	return inTurn(ctx, s.awaitSupervisor, s.startContainerd, s.stageControlPlane, s.startEtcd, s.createBootstrapData, s.startAPIServer,
 		s.startKubelet, s.startProxy, s.startControllers, s.recordPassword, announceReady, s.control)
+}
+
+// awaitSupervisor is the server's own node joining like any agent. It waits for ever if the certificate is another CA's.
+func (s *server) awaitSupervisor(ctx context.Context) error {
+	return retry(ctx, "Failed to validate connection to cluster at "+localSupervisor, func() error {
+		_, err := dialSupervisor(ctx, localSupervisor, "node", "")
+		return err
+	})
 }
 
 // removeStalePods ends what must not live through a rotation, a reset or the loss of the database.
@@ -109,10 +127,15 @@ func (s *server) control(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	encryption, err := os.ReadFile(s.path("server", encryptionStateFile))
+	if err != nil {
+		return err
+	}
 	go controllers.Run(ctx)
+	go s.shareServingCertificate(ctx)
 	err = s.describe(ctx, s.core.Nodes(), metav1.ObjectMeta{
-		Labels:      map[string]string{"node-role.kubernetes.io/control-plane": "true", etcdRole: "true"},
-		Annotations: map[string]string{memberName: s.member, memberAddress: s.addresses[0]},
+		Labels:      map[string]string{controlPlaneRole: "true", etcdRole: "true"},
+		Annotations: map[string]string{memberName: s.member, memberAddress: s.addresses[0], encryptionHash: string(encryption)},
 	})
 	if err != nil {
 		return err

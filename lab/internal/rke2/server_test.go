@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -23,21 +24,35 @@ func newServer(t *testing.T, args ...string) *server {
 	require.NoError(t, err)
 	cluster, err := newClusterSettings(o)
 	require.NoError(t, err)
-	return &server{node: &node{Options: o, name: "one", addresses: []string{"192.0.2.1"}, cluster: cluster}}
+	return &server{node: &node{Options: o, version: "dev", name: "one", addresses: []string{"192.0.2.1"}, cluster: cluster}}
 }
 
 // found starts a first server's supervisor on loopback, and returns the server with its URL.
 func found(t *testing.T) (*server, string) {
 	s := newServer(t, "--token=right", "--agent-token=agents")
 	s.core = fake.NewClientset().CoreV1()
+	require.NoError(t, s.bootstrap(t.Context()))
+	return s, supervise(t, s)
+}
+
+// supervise does what a start does once the shared files are settled, and returns the supervisor's URL.
+func supervise(t *testing.T, s *server) string {
 	s.ready.Store(true)
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
-	require.NoError(t, s.bootstrap(t.Context()))
 	require.NoError(t, s.writeCredentials())
 	require.NoError(t, s.serveSupervisor(listener))
-	return s, "https://" + listener.Addr().String()
+	return "https://" + listener.Addr().String()
+}
+
+// age makes all of a server's shared files a minute older, in place of waiting.
+func age(t *testing.T, dir string) {
+	files, err := readSharedFiles(dir)
+	require.NoError(t, err)
+	for name, file := range files {
+		require.NoError(t, os.Chtimes(filepath.Join(dir, name), time.Time{}, file.Timestamp.Add(-time.Minute)))
+	}
 }
 
 func read(t *testing.T, path string) string {
@@ -68,17 +83,10 @@ func TestAJoiningServerGetsTheAuthoritiesUnlessItHasNewerOnes(t *testing.T) {
 	require.NoError(t, second.bootstrap(t.Context()))
 	assert.Equal(t, read(t, first.tls("etcd/peer-ca.key")), read(t, second.tls("etcd/peer-ca.key")))
 
+	age(t, first.path("server"))
 	stray := newServer(t, join...)
 	require.NoError(t, stray.createSharedFiles())
 	assert.ErrorContains(t, stray.bootstrap(t.Context()), "newer than datastore")
-}
-
-func TestTheTokenCannotChangeOnceThereIsData(t *testing.T) {
-	s, _ := found(t)
-	require.NoError(t, os.MkdirAll(s.db("etcd/member/wal"), 0o700))
-	require.NoError(t, s.bootstrap(t.Context()))
-	s.Token = "other"
-	assert.ErrorIs(t, s.bootstrap(t.Context()), errOtherToken)
 }
 
 func TestANodeNameBelongsToItsFirstPassword(t *testing.T) {

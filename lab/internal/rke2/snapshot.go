@@ -60,11 +60,7 @@ func (n *node) snapshotCommand(ctx context.Context, verb string, out io.Writer) 
 	default:
 		return noHelpTopic(verb)
 	}
-	stored, err := os.ReadFile(n.path("server/token"))
-	if err != nil && n.Token == "" {
-		return err
-	}
-	remote, err := dialSupervisor(ctx, n.Server, "server", cmp.Or(n.Token, strings.TrimSpace(string(stored))))
+	remote, err := n.dialAsServer(ctx)
 	if err != nil {
 		return err
 	}

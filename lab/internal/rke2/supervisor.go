@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"net"
@@ -23,14 +24,16 @@ import (
 
 const (
 	supervisorPort     = "9345"
+	localSupervisor    = "https://127.0.0.1:" + supervisorPort
 	nodePasswordSuffix = ".node-password.rke2"
 )
 
-// serveSupervisor answers joining nodes and the snapshot commands. Only /cacerts and /ping speak RKE2's own protocol.
-func (s *server) serveSupervisor(listener net.Listener) error {
-	base := s.tls("serving-kube-apiserver")
-	certificate, err := tls.LoadX509KeyPair(base+".crt", base+".key")
-	if err != nil {
+// serveSupervisor answers joining nodes and the commands. Only /cacerts, /ping and /v1-rke2/token speak RKE2's own protocol.
+func (s *server) serveSupervisor(listener net.Listener) (err error) {
+	if s.accepted, err = s.readPasswords(); err != nil {
+		return err
+	}
+	if err := s.loadServingCertificate(); err != nil {
 		return err
 	}
 	mux := http.NewServeMux()
@@ -40,9 +43,13 @@ func (s *server) serveSupervisor(listener net.Listener) error {
 	mux.Handle("/v1-rke2/apiservers", endpoint(s, "node", s.apiServers))
 	mux.Handle("/v1-rke2/server-bootstrap", endpoint(s, "server", s.offer))
 	mux.Handle("/db/snapshot", endpoint(s, "server", s.snapshots))
+	mux.Handle("PUT /v1-rke2/token", endpoint(s, "server", change(s, "token", s.rotateToken)))
+	mux.Handle("PUT /v1-rke2/cert/cacerts", endpoint(s, "server", change(s, "certificate", s.replaceAuthorities)))
+	mux.Handle("PUT /v1-rke2/encrypt/config", endpoint(s, "server", change(s, "secret-encrypt", s.advanceEncryption)))
+	mux.Handle("/v1-rke2/encrypt/status", endpoint(s, "server", s.encryptionStatus))
 	supervisor := http.Server{Handler: mux, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
 	go func() {
-		_ = supervisor.Serve(tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}}))
+		_ = supervisor.Serve(tls.NewListener(listener, &tls.Config{GetCertificate: s.servingCertificate}))
 	}()
 	return nil
 }
@@ -50,8 +57,8 @@ func (s *server) serveSupervisor(listener net.Listener) error {
 // endpoint checks the caller's token, which for the user "node" may be the agents' own.
 func endpoint[Request, Reply any](s *server, user string, answer func(context.Context, Request) (Reply, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		_, password, _ := r.BasicAuth()
-		if password != s.secret && (user != "node" || s.AgentToken == "" || password != s.AgentToken) {
+		name, password, _ := r.BasicAuth()
+		if name != user || password != s.accepted.server && (user != "node" || password != s.accepted.node) {
 			http.Error(w, "not authorized", http.StatusUnauthorized)
 			return
 		}
@@ -69,6 +76,24 @@ func endpoint[Request, Reply any](s *server, user string, answer func(context.Co
 		}
 		_ = json.NewEncoder(w).Encode(reply)
 	}
+}
+
+// change runs a command to its end, whether or not the caller waits. Why it failed is only in the server's log.
+func change[Request any](s *server, topic string, apply func(context.Context, Request) error) func(context.Context, Request) (struct{}, error) {
+	return func(ctx context.Context, request Request) (struct{}, error) {
+		s.rotating.Lock()
+		defer s.rotating.Unlock()
+		if err := apply(context.WithoutCancel(ctx), request); err != nil {
+			return struct{}{}, numbered(topic, err)
+		}
+		return struct{}{}, nil
+	}
+}
+
+func numbered(topic string, err error) error {
+	id := fmt.Sprintf("%s error ID %05d", topic, time.Now().Nanosecond()%100000)
+	logrus.Errorf("%s: %v", id, err)
+	return refusal{http.StatusInternalServerError, id}
 }
 
 var errStarting = errors.New("runtime core not ready")

@@ -72,7 +72,34 @@ func (o *Options) define(flags *flag.FlagSet, command string) {
 		flags.StringVar(&o.Output, "output", "text", "")
 		alias(flags, "service", "s")
 		alias(flags, "output", "o")
+	case "rotate-ca":
+		o.defineSupervisor(flags)
+		flags.StringVar(&o.Path, "path", "", "")
+		flags.BoolVar(&o.Force, "force", false, "")
+	case "token":
+		o.defineSupervisor(flags)
+		o.defineToken(flags)
+		idle(flags, "", "kubeconfig", "")
+		flags.StringVar(&o.NewToken, "new-token", "", "") // no variable stands for it
+	case "secrets-encrypt":
+		o.defineSupervisor(flags)
+		o.defineToken(flags)
+		flags.StringVar(&o.Output, "output", "text", "")
+		flags.BoolVar(&o.Force, "force", false, "")
+		flags.BoolVar(&o.Skip, "skip", false, "")
+		alias(flags, "output", "o")
+		alias(flags, "force", "f")
 	}
+}
+
+func (o *Options) defineSupervisor(flags *flag.FlagSet) {
+	flags.StringVar(&o.Server, "server", cmp.Or(os.Getenv("RKE2_URL"), "https://127.0.0.1:9345"), "")
+	alias(flags, "server", "s")
+}
+
+func (o *Options) defineToken(flags *flag.FlagSet) {
+	flags.StringVar(&o.Token, "token", os.Getenv("RKE2_TOKEN"), "")
+	alias(flags, "token", "t")
 }
 
 func (o *Options) defineSnapshots(flags *flag.FlagSet, name string) {
@@ -88,7 +115,7 @@ func (o *Options) defineNode(flags *flag.FlagSet) {
 	idle(flags, "", components, "-extra-mount")
 	idle(flags, "", components, "-extra-env")
 	flags.StringVar(&o.Server, "server", os.Getenv("RKE2_URL"), "")
-	flags.StringVar(&o.Token, "token", os.Getenv("RKE2_TOKEN"), "")
+	o.defineToken(flags)
 	flags.StringVar(&o.TokenFile, "token-file", os.Getenv("RKE2_TOKEN_FILE"), "")
 	flags.StringVar(&o.NodeName, "node-name", os.Getenv("RKE2_NODE_NAME"), "")
 	flags.StringVar(&o.Profile, "profile", "", "")
@@ -103,13 +130,12 @@ func (o *Options) defineNode(flags *flag.FlagSet) {
 		flags.Var(list, name, "")
 	}
 	alias(flags, "server", "s")
-	alias(flags, "token", "t")
 	alias(flags, "node-ip", "i")
 }
 
 func (o *Options) defineServer(flags *flag.FlagSet) {
 	idle(flags, "", idleOnServers, "")
-	flags.StringVar(&o.AgentToken, "agent-token", "", "")
+	flags.StringVar(&o.AgentToken, "agent-token", os.Getenv("RKE2_AGENT_TOKEN"), "")
 	flags.StringVar(&o.AdvertiseAddress, "advertise-address", "", "")
 	flags.StringVar(&o.ClusterDomain, "cluster-domain", "cluster.local", "")
 	flags.StringVar(&o.EgressMode, "egress-selector-mode", "agent", "")

@@ -55,18 +55,21 @@ type Options struct {
 	SnapshotCompress                  bool
 	Services                          List
 
+	NewToken, Path string
+	Force, Skip    bool
+
 	set map[string]bool
 }
 
-// Parse reads the settings of a command: server, agent, etcd-snapshot or certificate.
+// Parse reads the settings of a command: server, agent, etcd-snapshot, certificate, its rotate-ca, token or secrets-encrypt.
 func Parse(command string, args []string) (*Options, error) {
 	o := &Options{set: map[string]bool{}}
 	flags := flag.NewFlagSet(command, flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	o.define(flags, command)
 
-	// RKE2 does not put the file's keys before the certificate commands.
-	if command != "certificate" {
+	// RKE2 puts the file's keys before these commands only.
+	if slices.Contains([]string{"server", "agent", "etcd-snapshot"}, command) {
 		fromFiles, err := readFiles(configPath(args))
 		if err != nil {
 			return nil, err

@@ -2,6 +2,7 @@
 package pki
 
 import (
+	"bytes"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -77,7 +78,7 @@ func encode(der []byte) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
 }
 
-// Issue signs a new certificate with the CA stored at authority.
+// Issue signs a new certificate with the first CA stored at authority, and appends them all.
 func Issue(authority string, leaf Leaf) (Pair, error) {
 	ca, caErr := tls.LoadX509KeyPair(authority+".crt", authority+".key")
 	key, keyPEM, err := NewKey()
@@ -85,7 +86,11 @@ func Issue(authority string, leaf Leaf) (Pair, error) {
 		return Pair{}, err
 	}
 	der, err := x509.CreateCertificate(rand.Reader, leaf.template(), ca.Leaf, key.Public(), ca.PrivateKey)
-	return Pair{append(encode(der), encode(ca.Leaf.Raw)...), keyPEM}, err
+	chain := encode(der)
+	for _, issuer := range ca.Certificate {
+		chain = append(chain, encode(issuer)...)
+	}
+	return Pair{chain, keyPEM}, err
 }
 
 func (l Leaf) template() *x509.Certificate {
@@ -117,14 +122,14 @@ func (l Leaf) template() *x509.Certificate {
 	return template
 }
 
-// Ensure keeps the certificate at base if it is the CA's, covers the hosts and is not about to end.
+// Ensure keeps the certificate at base if it names the first CA's key, covers the hosts and is not about to end.
 func Ensure(base, authority string, leaf Leaf) error {
 	current, missing := tls.LoadX509KeyPair(base+".crt", base+".key")
 	ca, err := tls.LoadX509KeyPair(authority+".crt", authority+".key")
 	if err != nil {
 		return err
 	}
-	if missing == nil && current.Leaf.CheckSignatureFrom(ca.Leaf) == nil && time.Until(current.Leaf.NotAfter) > RenewalWindow &&
+	if missing == nil && bytes.Equal(current.Leaf.AuthorityKeyId, ca.Leaf.SubjectKeyId) && time.Until(current.Leaf.NotAfter) > RenewalWindow &&
 		!slices.ContainsFunc(leaf.Hosts, func(host string) bool { return current.Leaf.VerifyHostname(host) != nil }) {
 		return nil
 	}

@@ -113,6 +113,8 @@ type Change struct {
 	Fields  []Field `json:"fields,omitempty"`
 	// Confirm is why the user must agree first, such as "restarts Docker". Installs and repairs leave it empty.
 	Confirm string `json:"confirm,omitempty"`
+	// CopiesInput says that it only stores the configuration file's text. A saved plan compares what that text means instead.
+	CopiesInput bool `json:"-"`
 }
 
 // Among reports whether one of others does the same to the same subject.

@@ -21,6 +21,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/provider/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
+	"github.com/bootstrap-k8s/bootstrap/internal/steps/host/schedule"
 )
 
 // Files are the files of the state directory that a backup holds, each under state/. With the backup key among
@@ -159,7 +160,7 @@ func memberOf(file state.File) string { return "state/" + string(file) }
 func backedUpFiles(ctx context.Context, t *cluster.Target, onDamage func(error) error) (map[string][]byte, error) {
 	files := map[string][]byte{}
 	if text := t.Configuration; len(text) > 0 {
-		files["config/"+config.DefaultFile] = text
+		files[schedule.ConfigMember] = text
 	}
 	for _, file := range Files(t) {
 		content, found, err := t.State.Read(file)

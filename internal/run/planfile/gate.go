@@ -17,9 +17,10 @@ const (
 
 // A Gate lets through what was reviewed for one cluster, whose input is known to be the reviewed one.
 //
-// A change that needs a confirmation has to be in the plan, always. So does any other, with three exceptions:
-// it only writes files on this machine; the plan said that its step is known later; or the plan has begun and its step
-// is affected, since a step may work in stages, and one that was killed is finished by other changes than it began with.
+// A change that needs a confirmation has to be in the plan, always. So does any other, with four exceptions:
+// it only writes files on this machine; it only stores a copy of the configuration file, whose comments may differ;
+// the plan said that its step is known later; or the plan has begun and its step is affected, since a step may work
+// in stages, and one that was killed is finished by other changes than it began with.
 type Gate struct {
 	// Plan is the file's ID.
 	Plan string
@@ -59,7 +60,7 @@ func (g *Gate) unreviewedIn(planned step.Results) (d differences) {
 func (g *Gate) unreviewed(key step.Key, changes []step.Change, local bool) (d differences) {
 	reviewed, local := g.reviewed.step(key), isLocal(key, local)
 	for _, change := range changes {
-		if change.Confirm == "" && (local || reviewed.KnownLater || g.Begun && reviewed.Affected) {
+		if change.Confirm == "" && (local || change.CopiesInput || reviewed.KnownLater || g.Begun && reviewed.Affected) {
 			continue
 		}
 		change = g.survey.portable(change, local)

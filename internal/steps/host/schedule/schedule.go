@@ -11,6 +11,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -19,6 +20,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/backup"
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/base/parallel"
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/host"
@@ -31,6 +33,9 @@ type Engine struct {
 	// Database is etcd's file. CAFile tells the cluster from one that is built on the machine later.
 	Database, CAFile string
 }
+
+// ConfigMember is the configuration file's name in a backup.
+const ConfigMember = "config/" + config.DefaultFile
 
 // Contents is what a backup holds besides the snapshot.
 type Contents struct {
@@ -155,6 +160,8 @@ func (b blueprint) change(s server, rank int) step.Change {
 	had, wanted := s.record.Settings, b.Settings
 	change := step.Change{Action: step.Update, Subject: "scheduled backups on " + s.Name}
 	outdated := func(f file) bool { return f != s.file(f.path) }
+	// The configuration's text is compared last, so that a new comment neither hides another change nor renames it.
+	rest := b.withConfigOf(s)
 	switch {
 	case s.record.ClusterID != b.ClusterID:
 		change.Action, change.Detail = step.Create, fmt.Sprintf("every %s to %s, keeping %d", wanted.Every, wanted.URL, wanted.Keep)
@@ -179,14 +186,26 @@ func (b blueprint) change(s server, rank int) step.Change {
 			effects = append(effects, "changes who can open the new backups")
 		}
 		change.Confirm = strings.Join(effects, ", and ")
-	case !reflect.DeepEqual(s.sealed, b.sealed):
-		change.Detail = "bring the keys and the configuration in them up to date"
-	case slices.ContainsFunc(b.files(rank, s.seen.Get("ca")), outdated) || s.file(stagedFile).text != "":
+	case !maps.Equal(s.sealed, rest.sealed):
+		change.Detail = "bring the keys and the versions in them up to date"
+	case slices.ContainsFunc(rest.files(rank, s.seen.Get("ca")), outdated) || s.file(stagedFile).text != "":
 		change.Detail = "write their script and timer"
 	case !s.timerRuns():
 		change.Detail = "have their timer run, now and at every boot"
+	case !maps.Equal(s.sealed, b.sealed):
+		change.Detail, change.CopiesInput = "bring the configuration in them up to date", true
 	}
 	return change
+}
+
+// withConfigOf returns b with the server's copy of the configuration file in place of its own.
+func (b blueprint) withConfigOf(s server) blueprint {
+	b.sealed = maps.Clone(b.sealed)
+	delete(b.sealed, ConfigMember)
+	if held, has := s.sealed[ConfigMember]; has {
+		b.sealed[ConfigMember] = held
+	}
+	return b
 }
 
 // Apply implements step.Kind. New settings are tried on every server, and by a whole backup on one, before any has them.

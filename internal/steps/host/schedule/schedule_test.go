@@ -26,6 +26,7 @@ func recipient(t *testing.T) string {
 func someContents() Contents {
 	return Contents{ClusterID: "0123abcd", Kubernetes: "v1.32.6", Files: map[string][]byte{
 		"state/rke2.json": []byte("the token"), "state/authority.pem": []byte("with the root's key"),
+		"config/bootstrap.yaml": []byte("version: 1"),
 	}}
 }
 
@@ -57,9 +58,9 @@ func TestWhatAnEditDoes(t *testing.T) {
 		want string
 	}{
 		"nothing":       {func(*Step, *State) {}, `^\[\]$`},
-		"more are kept": {func(s *Step, _ *State) { s.Settings.Keep++ }, `change their settings \[\{keep 3 4\}\] \}`},
+		"more are kept": {func(s *Step, _ *State) { s.Settings.Keep++ }, `change their settings \[\{keep 3 4\}\]  false\}`},
 		"fewer are":     {func(s *Step, _ *State) { s.Settings.Keep-- }, "deletes all but the newest 2"},
-		"a new secret":  {func(s *Step, _ *State) { s.Settings.SecretAccessKey = "hunter3" }, `change their settings \[\] \}`},
+		"a new secret":  {func(s *Step, _ *State) { s.Settings.SecretAccessKey = "hunter3" }, `change their settings \[\]  false\}`},
 		"recipients":    {func(s *Step, _ *State) { s.Settings.Recipients = []string{second} }, "changes who can open"},
 		"no key":        {func(s *Step, _ *State) { s.Settings = nil }, "delete .* no longer backs itself up"},
 		"a new state":   {func(_ *Step, seen *State) { seen.contents.Files["state/rke2.json"] = []byte("x") }, "bring the keys"},

@@ -1,10 +1,8 @@
 package schedule
 
 import (
-	"bytes"
 	"crypto/sha256"
 	_ "embed"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -77,25 +75,27 @@ type sealedFile struct {
 	digest, base64 string
 }
 
+// checksum is of the encrypted text. Only a recipient could otherwise tell that it is cut short or changed.
+func (f sealedFile) checksum() string { return fmt.Sprintf("%x", sha256.Sum256([]byte(f.base64))) }
+
 func digestOf(content []byte, recipients []string) string {
 	return fmt.Sprintf("%x", sha256.Sum256(slices.Concat([]byte(strings.Join(recipients, "\n")+"\x00"), content)))
 }
 
 var (
 	recordLine = regexp.MustCompile(`(?m)^# record (.*)$`)
-	sealedLine = regexp.MustCompile(`(?m)^sealed (\S+)` + regexp.QuoteMeta(backup.SealedSuffix) + ` ([0-9a-f]{64}) ([A-Za-z0-9+/=]+)$`)
+	sealedLine = regexp.MustCompile(`(?m)^sealed (\S+)` + regexp.QuoteMeta(backup.SealedSuffix) + ` ([0-9a-f]{64}):([0-9a-f]{64}) ([A-Za-z0-9+/=]+)$`)
 )
 
-// parseScript returns the zero record for a text that has none.
+// parseScript returns the zero record for a text that has none, and leaves out a sealed file that is damaged.
 func parseScript(text string) (r record, sealed map[string]sealedFile) {
 	if line := recordLine.FindStringSubmatch(text); line != nil && json.Unmarshal([]byte(line[1]), &r) != nil {
 		r = record{Version: r.Version}
 	}
 	sealed = map[string]sealedFile{}
 	for _, line := range sealedLine.FindAllStringSubmatch(text, -1) {
-		// age's header is checked by the reader alone, but a text that is cut short shows here.
-		if content, err := base64.StdEncoding.DecodeString(line[3]); err == nil && bytes.HasPrefix(content, []byte("age-encryption.org/")) {
-			sealed[line[1]] = sealedFile{line[2], line[3]}
+		if f := (sealedFile{line[2], line[4]}); f.checksum() == line[3] {
+			sealed[line[1]] = f
 		}
 	}
 	return r, sealed
@@ -129,7 +129,8 @@ func (b blueprint) script(rank int, caSHA256 string) string {
 	recorded, _ := json.Marshal(b.record) // it has only text and numbers
 	fmt.Fprintf(&text, "#!/bin/sh\n%s# record %s\n", header, recorded)
 	for _, name := range slices.Sorted(maps.Keys(b.sealed)) {
-		fmt.Fprintf(&sealed, "\nsealed %s%s %s %s\n", name, backup.SealedSuffix, b.sealed[name].digest, b.sealed[name].base64)
+		f := b.sealed[name]
+		fmt.Fprintf(&sealed, "\nsealed %s%s %s:%s %s\n", name, backup.SealedSuffix, f.digest, f.checksum(), f.base64)
 	}
 	for _, v := range [][2]string{
 		{"cluster", b.cluster}, {"cluster_id", b.ClusterID}, {"series", b.Series}, {"kubernetes", b.kubernetes},

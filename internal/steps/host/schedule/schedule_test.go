@@ -91,6 +91,23 @@ func TestWhatAnEditDoes(t *testing.T) {
 	}
 }
 
+// Such a file would otherwise stay in every backup, and be copied to the other servers.
+func TestADamagedSealedFileIsNotReused(t *testing.T) {
+	s := Step{Settings: &Settings{Recipients: []string{recipient(t)}}}
+	const name = "state/rke2.json"
+	held := settled(t, s).servers[0]
+	script, whole := held.file(scriptFile).text, held.sealed[name].base64
+	require.NotEmpty(t, whole)
+	for i := range len(whole) {
+		for _, damaged := range []string{whole[:i], whole[:i] + "A" + whole[i+1:]} {
+			_, sealed := parseScript(strings.Replace(script, whole, damaged, 1))
+			_, reused := sealed[name]
+			require.Equal(t, damaged == whole, reused, "%d of %d characters, damaged at %d", len(damaged), len(whole), i)
+			require.Contains(t, sealed, "state/authority.pem")
+		}
+	}
+}
+
 func TestSettingsStayTextInTheScript(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.StringOfN(rapid.RuneFrom([]rune("a '\"\\$`(){};#\n\té*")), 1, 12, -1).Draw(t, "text")

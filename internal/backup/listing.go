@@ -73,9 +73,6 @@ func ParseName(cluster, name string) (e Entry, ok bool) {
 	return e, err == nil
 }
 
-// ErrNone means that there is no backup to choose from.
-var ErrNone = errors.New("there is no backup")
-
 // Latest picks from entries, which have the oldest first, the newest of the cluster with the given id, or with "" of the
 // only one. It passes over what a restore has replaced, so that a restore which is repeated takes the same backup.
 func Latest(entries []Entry, id string) (Entry, error) {
@@ -84,7 +81,8 @@ func Latest(entries []Entry, id string) (Entry, error) {
 		return e.beforeRestore || id != "" && e.ClusterID != "" && e.ClusterID != id
 	})
 	if len(entries) == 0 {
-		return Entry{}, fail.Hint(ErrNone, "`bootstrap backup list` shows where it has looked, and the backups of earlier clusters with this name.")
+		return Entry{}, fail.Hint(errors.New("there is no backup"),
+			"`bootstrap backup list` shows where it has looked, and the backups of earlier clusters with this name.")
 	}
 	var ids, series []string
 	for _, e := range entries {

@@ -16,6 +16,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/bucket"
 	"github.com/bootstrap-k8s/bootstrap/internal/cluster"
+	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
@@ -56,9 +57,11 @@ func Upload(ctx context.Context, t *cluster.Target, path string) error {
 	return nil
 }
 
+func localFolders(t *cluster.Target) []string { return []string{".", t.State.Path(state.Backups)} }
+
 // Places returns the folders that List looks in, and the bucket if there is one.
 func Places(t *cluster.Target) []string {
-	places := []string{".", t.State.Path(state.Backups)}
+	places := localFolders(t)
 	if t.Backups != nil {
 		places = append(places, t.Backups.URL+"/"+t.Name+"-*")
 	}
@@ -69,7 +72,14 @@ func Places(t *cluster.Target) []string {
 // it still returns those on this machine.
 func List(ctx context.Context, t *cluster.Target) ([]backup.Entry, error) {
 	entries, bucketErr := inBucket(ctx, t)
-	for _, folder := range Places(t)[:2] {
+	local, err := onThisMachine(t)
+	entries = append(entries, local...)
+	slices.SortStableFunc(entries, byTime)
+	return entries, errors.Join(bucketErr, err)
+}
+
+func onThisMachine(t *cluster.Target) (entries []backup.Entry, _ error) {
+	for _, folder := range localFolders(t) {
 		files, err := os.ReadDir(folder)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
@@ -86,7 +96,7 @@ func List(ctx context.Context, t *cluster.Target) ([]backup.Entry, error) {
 		}
 	}
 	slices.SortStableFunc(entries, byTime)
-	return entries, bucketErr
+	return entries, nil
 }
 
 func byTime(a, b backup.Entry) int { return a.Taken.Compare(b.Taken) }
@@ -135,11 +145,11 @@ func NeedsCluster(name string) bool { return name == latest || strings.HasPrefix
 // Find resolves what a user has named: a path, a URL in the cluster's bucket, or the word latest.
 func Find(ctx context.Context, t *cluster.Target, name string) (backup.Source, error) {
 	if name == latest {
+		id, _ := clusterID(ctx, t) // a damaged state is about to be replaced
 		entries, err := List(ctx, t)
 		if err != nil {
-			return backup.Source{}, err
+			return backup.Source{}, offerLocal(t, id, err)
 		}
-		id, _ := clusterID(ctx, t) // a damaged state is about to be replaced
 		newest, err := backup.Latest(entries, id)
 		if err != nil {
 			return backup.Source{}, err
@@ -156,4 +166,17 @@ func Find(ctx context.Context, t *cluster.Target, name string) (backup.Source, e
 	return backup.Source{Name: name, Open: func() (io.ReadCloser, error) {
 		return b.Download(ctx, strings.TrimPrefix(name, t.Backups.URL+"/"))
 	}}, err
+}
+
+// offerLocal leaves it to the user to take a backup on this machine, since the bucket may hold a newer one.
+func offerLocal(t *cluster.Target, id string, listErr error) error {
+	local, _ := onThisMachine(t) // listErr has its error too
+	newest, err := backup.Latest(local, id)
+	if err != nil {
+		return listErr
+	}
+	return fail.Hint(fmt.Errorf("cannot tell which backup is the latest: %w", listErr), "%s", strings.TrimSpace(fmt.Sprintf(
+		"%s The newest on this machine was taken %s, and the bucket may hold a newer one. "+
+			"To restore it all the same, run `bootstrap restore %s` with the same flags.",
+		fail.HintOf(listErr), newest.Taken.Format(time.RFC3339), ssh.Quote(newest.Place))))
 }

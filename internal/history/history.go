@@ -29,6 +29,8 @@ const (
 	Succeeded   Outcome = "succeeded"
 	Failed      Outcome = "failed"
 	Interrupted Outcome = "interrupted"
+	// Declined had a question answered with no, and no failure. Changes that needed no confirmation may have been made.
+	Declined Outcome = "declined"
 )
 
 // An Entry is one run. Its times are by the clock of the machine that ran it.

@@ -20,6 +20,11 @@ func (r *Reporter) CanAsk() bool {
 	return in && out
 }
 
+// Declined is the error of a run whose user was asked, and did not agree.
+type Declined string
+
+func (d Declined) Error() string { return string(d) }
+
 // A Proposal is the changes to one cluster that need agreement, and the steps whose result is Deferred.
 type Proposal struct {
 	Cluster string
@@ -41,7 +46,7 @@ func (r *Reporter) Confirm(ctx context.Context, proposals ...Proposal) error {
 		return err
 	}
 	if answer = strings.ToLower(answer); answer != "y" && answer != "yes" {
-		return errors.New("the changes were not confirmed")
+		return Declined("the changes were not confirmed")
 	}
 	return nil
 }
@@ -54,6 +59,9 @@ func (r *Reporter) AskAbout(ctx context.Context, proposals []Proposal, question 
 	}
 	return r.ask(ctx, text.String()+question, func(int) (string, error) {
 		line, err := bufio.NewReader(r.Stdin).ReadString('\n')
+		if errors.Is(err, io.EOF) { // Ctrl-D agrees to nothing
+			return "", nil
+		}
 		return strings.TrimSpace(line), err
 	})
 }

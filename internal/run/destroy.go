@@ -135,7 +135,7 @@ func (r *Runner) confirmByName(ctx context.Context, name string, proposals ...re
 	}
 	typed, err := r.Out.AskAbout(ctx, proposals, fmt.Sprintf("Type %s to destroy it: ", name))
 	if err == nil && typed != name {
-		return errors.New("that is not the cluster's name, so nothing was changed")
+		return report.Declined("that is not the cluster's name, so nothing was changed")
 	}
 	return err
 }

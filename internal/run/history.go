@@ -11,6 +11,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/base/lease"
 	"github.com/bootstrap-k8s/bootstrap/internal/history"
+	"github.com/bootstrap-k8s/bootstrap/internal/report"
 )
 
 // recorded puts work into the history, unless it fails before it has begun. first runs once, before any write.
@@ -33,19 +34,37 @@ func (r *Runner) recorded(ctx context.Context, entry history.Entry, work, first 
 	if run == nil {
 		return err
 	}
-	outcome := history.Succeeded
-	switch {
-	case err != nil && ctx.Err() != nil:
-		outcome = history.Interrupted
-	case err != nil:
-		outcome = history.Failed
-	}
+	outcome := outcomeOf(ctx, errors.Join(err, r.Out.Unwritten()))
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lease.ReleaseTimeout)
 	defer cancel()
 	if unrecorded := run.End(ctx, outcome); unrecorded != nil {
 		r.Warn(fmt.Sprintf("the history shows this run as unfinished: %v", unrecorded))
 	}
 	return err
+}
+
+// outcomeOf takes all that makes the program exit with an error.
+func outcomeOf(ctx context.Context, err error) history.Outcome {
+	switch {
+	case err == nil:
+		return history.Succeeded
+	case ctx.Err() != nil:
+		return history.Interrupted
+	case onlyDeclined(err):
+		return history.Declined
+	}
+	return history.Failed
+}
+
+// onlyDeclined is false if another cluster or step has failed beside the one that asked.
+func onlyDeclined(err error) bool {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		return !slices.ContainsFunc(joined.Unwrap(), func(one error) bool { return !onlyDeclined(one) })
+	}
+	if inner := errors.Unwrap(err); inner != nil {
+		return onlyDeclined(inner)
+	}
+	return errors.As(err, new(report.Declined))
 }
 
 // History returns the last runs, the oldest first.

@@ -55,6 +55,11 @@ func (r *resolver) resolveBackups() {
 		r.reject(&b.Recipients, "Give backups recipients of its own, of another kind.",
 			"a post-quantum key cannot be mixed with the state directory's and the SSH key, which also open backups")
 	}
+	for _, key := range []*Secret{&b.AccessKeyID, &b.SecretAccessKey} {
+		if r.remarks[key] == oneColonRemark {
+			r.reject(key, "", "not taken for an access key")
+		}
+	}
 	b.AccessKeyID, b.SecretAccessKey = withoutSpace(b.AccessKeyID), withoutSpace(b.SecretAccessKey)
 	if b.AccessKeyID.IsZero() != b.SecretAccessKey.IsZero() && !r.failed[&b.AccessKeyID] && !r.failed[&b.SecretAccessKey] {
 		r.reject(&b.AccessKeyID, "Give both access_key_id and secret_access_key, or neither for an instance role.", "the access key is not whole")

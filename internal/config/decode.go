@@ -38,6 +38,8 @@ type decoder struct {
 	// reported holds the text of each error, since defaults and aliases repeat their mistakes. faults counts the repeats too.
 	reported map[string]bool
 	faults   int
+	// onSecrets, if set, sees each Secret, and each Settings since they may hold some.
+	onSecrets func(target any, n *tree.Node)
 }
 
 type origin struct {
@@ -78,6 +80,12 @@ func (d *decoder) decode(n *tree.Node, v reflect.Value, in key) {
 	}
 	target := v.Addr().Interface()
 	d.origins[target] = origin{n.At, in.name, n.IsNull()}
+	switch target.(type) {
+	case *Secret, *Settings:
+		if d.onSecrets != nil {
+			d.onSecrets(target, n)
+		}
+	}
 	if settings, ok := target.(*Settings); ok {
 		settings.root = n
 		return
@@ -122,7 +130,7 @@ func (d *decoder) reject(target any, hint, format string, args ...any) {
 		err = fmt.Errorf("%s: %w", from.name, err)
 	}
 	if r := d.remarks[target]; r.cause != "" {
-		err, hint = fmt.Errorf("%w; %s", err, r.cause), r.hint+" "+hint
+		err, hint = fmt.Errorf("%w; %s", err, r.cause), strings.TrimSpace(r.hint+" "+hint)
 	}
 	d.Add(from.at.Errorf(hint, "%w", err))
 }

@@ -57,7 +57,7 @@ func newLoader(in *Input, process Process) *loader {
 		*process.Memory = Memory{newVault(process.LookupEnv), map[string]string{}}
 	}
 	l := &loader{decoder: newDecoder(), in: in, process: process, vault: process.Memory.vault, given: given{}, warned: map[string]bool{}}
-	l.ownKeys, l.clusterKeys = true, clusterKeys(process.Providers.Clouds)
+	l.ownKeys, l.clusterKeys, l.onSecrets = true, clusterKeys(process.Providers.Clouds), l.lookForOneColon
 	if name := in.SensitiveInputs; name != "" {
 		root := l.parseFile(name, formatOf(name, formatYAML))
 		l.vault.sensitive = cmp.Or(root.Get("sensitive_inputs"), root)

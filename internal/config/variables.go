@@ -104,6 +104,7 @@ func (l *loader) flagValue(v variable, values []string) *tree.Node {
 	case v.kind == secretVariable && n.Text != "":
 		if n.Final = false; !isReference(n) {
 			l.warn(at, "other users of this machine can read a command line; pass env::NAME or file::PATH")
+			l.warnOfOneColon(n)
 		}
 	}
 	return n

@@ -13,7 +13,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"path"
 	"strings"
 	"time"
@@ -26,6 +25,7 @@ import (
 	"github.com/aws/smithy-go/logging"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/certs"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/download"
 )
@@ -92,10 +92,16 @@ func trusted(file config.Path) (*x509.CertPool, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, err := os.ReadFile(string(file))
-	if err == nil && !roots.AppendCertsFromPEM(bytes.TrimPrefix(text, []byte("\ufeff"))) {
-		err = fmt.Errorf("%s holds no certificate", file)
+	private, err := ReadCA(file)
+	for _, root := range private {
+		roots.AddCert(root)
 	}
+	return roots, err
+}
+
+// ReadCA returns the certificates in a store's ca_file.
+func ReadCA(file config.Path) ([]*x509.Certificate, error) {
+	roots, err := certs.ReadCertificates(string(file))
 	return roots, fail.Hint(err, "In ca_file, name a file with the store's root certificate, in PEM.")
 }
 

@@ -3,13 +3,12 @@ package backups
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/backup"
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/bucket"
 	"github.com/bootstrap-k8s/bootstrap/internal/certs"
 	"github.com/bootstrap-k8s/bootstrap/internal/cluster"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
@@ -43,10 +42,9 @@ func Schedule(t *cluster.Target, proxy config.Proxy, pins *config.Pins) (schedul
 	if b.CAFile == "" {
 		return s, nil
 	}
-	text, err := os.ReadFile(string(b.CAFile))
-	roots, parseErr := certs.Parse(text)
-	if err = errors.Join(err, parseErr); err != nil {
-		return s, fail.Hint(fmt.Errorf("backups.ca_file: %w", err), "Name a file with the store's root certificate, in PEM.")
+	roots, err := bucket.ReadCA(b.CAFile)
+	if err != nil {
+		return s, fmt.Errorf("backups.ca_file: %w", err)
 	}
 	s.Settings.CA = string(certs.Encode(roots...))
 	return s, nil

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net"
 	"strconv"
 	"strings"
@@ -94,6 +95,9 @@ func describe(target *playbook.Playbook, summary config.ClusterSummary) string {
 			version = "the newest that fits the cluster,"
 		}
 		add("rancher", version+" at "+address)
+	}
+	if b := target.Backups; b != nil {
+		add("backups", fmt.Sprintf("every %s to %s, keeping %d. Recipients: %d", b.Every, b.URL, b.Keep, len(b.Recipients)))
 	}
 	for _, addon := range target.Addons {
 		add("add-on "+addon.ID, addon.Use)

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"maps"
+	"time"
 )
 
 // What SSH uses when neither the input nor ssh_config says otherwise.
@@ -27,13 +28,29 @@ type ClusterSummary struct {
 	Certificate       CertificateSummary `json:"certificate"`
 
 	// The rest is left out where it is empty.
-	Endpoint  string        `json:"endpoint,omitempty"`
-	Fleet     string        `json:"fleet,omitempty"`
-	Untouched bool          `json:"untouched,omitempty"`
-	ImportTo  string        `json:"import_to,omitempty"`
-	Project   string        `json:"project,omitempty"`
-	Pools     []PoolSummary `json:"pools,omitempty"`
-	Tags      []string      `json:"tags,omitempty"`
+	Endpoint  string          `json:"endpoint,omitempty"`
+	Fleet     string          `json:"fleet,omitempty"`
+	Untouched bool            `json:"untouched,omitempty"`
+	ImportTo  string          `json:"import_to,omitempty"`
+	Project   string          `json:"project,omitempty"`
+	Pools     []PoolSummary   `json:"pools,omitempty"`
+	Tags      []string        `json:"tags,omitempty"`
+	Backups   *BackupsSummary `json:"backups,omitempty"`
+}
+
+// BackupsSummary is the schedule of backups.
+type BackupsSummary struct {
+	URL          string   `json:"url"`
+	EverySeconds int      `json:"every_seconds"`
+	Keep         int      `json:"keep"`
+	Recipients   []string `json:"recipients"`
+}
+
+func (b *Backups) summary() *BackupsSummary {
+	if b == nil {
+		return nil
+	}
+	return &BackupsSummary{b.URL, int(time.Duration(b.Every).Seconds()), b.Keep, b.Recipients}
 }
 
 // PoolSummary is one pool. Its taints are in kubectl's form.
@@ -86,6 +103,7 @@ func (c *Cluster) summary() ClusterSummary {
 		Project:           c.Project,
 		Pools:             mapSlice(c.Pools, Pool.summary),
 		Tags:              c.Tags,
+		Backups:           c.Backups.summary(),
 		KubernetesVersion: c.KubernetesVersion,
 		Nodes: mapSlice(c.Nodes, func(node Node) NodeSummary {
 			return NodeSummary{node.Name, node.Address, c.portOf(&node), cmp.Or(node.User, c.SSH.User, DefaultSSHUser), node.Roles,

@@ -17,8 +17,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/state"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -104,8 +104,7 @@ func find(ctx context.Context, api *kube.Cluster, selector string) ([]Grant, err
 		var r record
 		err := json.Unmarshal([]byte(o.Annotations[marker]), &r)
 		if r.Version > recordVersion {
-			return nil, fail.Hint(fmt.Errorf("%s has format version %d, and this bootstrap reads up to %d",
-				o, r.Version, recordVersion), "Use the newer bootstrap that wrote it.")
+			return nil, state.TooNew(o.String(), r.Version, recordVersion)
 		}
 		// Someone's copy of an object has our marks under another name.
 		if err != nil || r.Version < 1 || o.Name != r.Account && o.Name != r.Account+nodesSuffix {

@@ -2,12 +2,11 @@ package access
 
 import (
 	"fmt"
-	"math"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/base/duration"
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
 )
 
@@ -23,8 +22,7 @@ const (
 const (
 	// minTTL is the least that the TokenRequest API accepts.
 	minTTL  = 10 * time.Minute
-	maxTTL  = 365 * day
-	day     = 24 * time.Hour
+	maxTTL  = 365 * duration.Day
 	maxName = 100
 )
 
@@ -79,13 +77,7 @@ func accountName(name, id string) string {
 
 func parseTTL(typed string) (time.Duration, error) {
 	const hint = "Give a time from 10m to 365d, such as 90m, 8h or 7d."
-	text := strings.ToLower(strings.TrimSpace(typed))
-	ttl, err := time.ParseDuration(text)
-	if number, inDays := strings.CutSuffix(text, "d"); inDays {
-		var days uint64
-		days, err = strconv.ParseUint(number, 10, 64)
-		ttl = time.Duration(min(days, math.MaxUint16)) * day // no overflow
-	}
+	ttl, err := duration.Parse(strings.ToLower(strings.TrimSpace(typed)))
 	switch {
 	case err != nil:
 		return 0, fail.Hint(fmt.Errorf("--ttl: %q is not a length of time", typed), hint)

@@ -32,7 +32,7 @@ func TestRequestsAsPeopleTypeThem(t *testing.T) {
 		{"a", "view", "-1h"}:                     "shorter than",
 		{"a", "view", "9m59s"}:                   "shorter than",
 		{"a", "view", "366d"}:                    "longer than a year",
-		{"a", "view", "213504d"}:                 "longer than a year",
+		{"a", "view", "213504d"}:                 "not a length of time",
 	} {
 		_, err := ParseRequest(typed[0], typed[1], typed[2])
 		require.ErrorContains(t, err, message, typed)

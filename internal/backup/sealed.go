@@ -19,7 +19,7 @@ const (
 	SealedSuffix = ".age"
 )
 
-// Seal encrypts a small member.
+// Seal encrypts what fits in memory, such as a small member.
 func Seal(content []byte, recipients []age.Recipient) ([]byte, error) {
 	var sealed bytes.Buffer
 	plain, err := age.Encrypt(&sealed, recipients...)

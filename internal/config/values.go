@@ -7,9 +7,10 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/base/duration"
 )
 
 // Path is an absolute path. In the input it may start with ~, or be relative to its file's folder;
@@ -55,11 +56,7 @@ func parseDuration(text string) (Duration, error) {
 	if strings.Trim(text, "0123456789.") == "" {
 		text += "s"
 	}
-	text = strings.ReplaceAll(text, " ", "")
-	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil {
-		return Duration(time.Duration(days) * 24 * time.Hour), nil
-	}
-	d, err := time.ParseDuration(text)
+	d, err := duration.Parse(strings.ReplaceAll(text, " ", ""))
 	if err != nil || d < 0 {
 		return 0, errors.New("not a duration such as 30s or 5m")
 	}

@@ -67,13 +67,12 @@ func (r *Runner) ListBackups(ctx context.Context) (_ []backup.Entry, places []st
 }
 
 // backedUpCluster reaches no machine, since backups are looked for when those are gone.
-func (r *Runner) backedUpCluster() (*playbook.Playbook, error) {
-	s, err := r.open(answerNow)
-	if err != nil {
-		return nil, err
-	}
-	s.close()
-	return s.oneOnMachines()
+func (r *Runner) backedUpCluster() (target *playbook.Playbook, err error) {
+	err = r.WithSelection(func(s *Selection) (err error) {
+		target, err = s.oneOnMachines()
+		return err
+	})
+	return target, err
 }
 
 func (r *Runner) backupKeys(

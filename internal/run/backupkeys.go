@@ -46,13 +46,12 @@ func (r *Runner) findKeys(ctx context.Context, target *playbook.Playbook, path s
 }
 
 // everyTarget returns none for input that describes no cluster. They have not connected to anything.
-func (r *Runner) everyTarget() []*playbook.Playbook {
-	s, err := r.open(answerNow)
-	if err != nil {
+func (r *Runner) everyTarget() (targets []*playbook.Playbook) {
+	_ = r.WithSelection(func(s *Selection) error {
+		targets = s.Targets
 		return nil
-	}
-	s.close()
-	return s.Targets
+	})
+	return targets
 }
 
 func (r *Runner) addSSHKeysInUse(ctx context.Context, keys *backup.Keyring, targets []*playbook.Playbook) {

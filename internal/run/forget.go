@@ -184,13 +184,10 @@ func (r *Runner) forgetShared(ctx context.Context, workingDir, name string) erro
 		return err
 	}
 	aside := dir.Root() + ".destroyed-" + time.Now().UTC().Format(state.TimeLayout)
-	if !r.Yes {
-		change := step.Change{Action: step.Delete, Subject: "its state, for the whole team",
-			Detail: "copies stay in " + aside + " and " + r.session.store.Bucket.URL("destroyed"), Confirm: "bootstrap forgets the cluster"}
-		forgetting := step.Results{{Key: step.Key{Step: "state"}, Changes: []step.Change{change}}}
-		if err := r.Out.Confirm(ctx, report.Proposal{Cluster: name, Changes: forgetting}); err != nil {
-			return err
-		}
+	change := step.Change{Action: step.Delete, Subject: "its state, for the whole team",
+		Detail: "copies stay in " + aside + " and " + r.session.store.Bucket.URL("destroyed"), Confirm: "bootstrap forgets the cluster"}
+	if err := r.confirmFor(ctx, name, step.Results{{Key: step.Key{Step: "state"}, Changes: []step.Change{change}}}); err != nil {
+		return err
 	}
 	if err := dir.Mirrored(r.session.mirror).Delete(aside); err != nil {
 		return err

@@ -201,17 +201,16 @@ func (r *Runner) pendingState() (step.Results, error) {
 
 // planState shows what publish would do, and reports whether there is anything.
 func (b *batch) planState() (bool, error) {
-	r := b.Runner
-	if r.session.store == nil {
+	if b.session.store == nil {
 		return false, nil
 	}
-	pending, err := r.pendingState()
+	pending, err := b.pendingState()
 	if b.saved != nil {
-		b.saved.State = planfile.StateOf(r.session.settings, pending[0].Changes)
+		b.saved.State = planfile.StateOf(b.session.settings, pending[0].Changes)
 	}
 	if err != nil || pending.Changes() == 0 {
 		return false, err
 	}
-	r.Out.Plan(stateSubject, pending)
+	b.Out.Plan(stateSubject, pending)
 	return true, nil
 }

@@ -96,14 +96,7 @@ func (s *Store) encrypt(text []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var sealed bytes.Buffer
-	writer, err := age.Encrypt(&sealed, recipients...)
-	if err != nil {
-		return nil, err
-	}
-	_, err = writer.Write(text)
-	err = errors.Join(err, writer.Close())
-	return sealed.Bytes(), err
+	return backup.Seal(text, recipients)
 }
 
 // CheckIdentity refuses recipients that would shut the writer out, and so perhaps everyone.

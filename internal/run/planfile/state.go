@@ -28,15 +28,14 @@ func StateOf(s *config.State, pending []step.Change) SharedState {
 
 // CheckState refuses another place, other recipients, and a change that needs a confirmation and was not reviewed.
 func (f *File) CheckState(now SharedState) error {
-	const again = "Save a new plan with `bootstrap plan --out`, and review it."
 	saved := f.State
 	if now.URL != saved.URL || now.Endpoint != saved.Endpoint || !slices.Equal(now.Recipients, saved.Recipients) {
-		return fail.Hint(errors.New("the key state has changed since the plan was saved"), again)
+		return fail.Hint(errors.New("the key state has changed since the plan was saved"), planAgain)
 	}
 	for _, change := range now.Changes {
 		reviewed := slices.ContainsFunc(saved.Changes, func(c step.Change) bool { return reflect.DeepEqual(c, change) })
 		if change.Confirm != "" && !reviewed {
-			return fail.Hint(errors.New("the shared state has got other recipients since the plan was saved"), again)
+			return fail.Hint(errors.New("the shared state has got other recipients since the plan was saved"), planAgain)
 		}
 	}
 	return nil

@@ -1,6 +1,8 @@
 package host
 
 import (
+	"encoding/base64"
+	"io/fs"
 	"strconv"
 	"strings"
 )
@@ -41,3 +43,12 @@ func (l Lines) Text(key string) string { return strings.Join(l[key], "\n") }
 
 // Pairs reads the key's values as "name rest".
 func (l Lines) Pairs(key string) Lines { return ParseLines(l.Text(key)) }
+
+// File reads the line "file PATH MODE CONTENT", whose mode is in octal and whose content is in base64.
+func (l Lines) File(path string) (mode fs.FileMode, text string, exists bool) {
+	files := l.Pairs("file")
+	octal, encoded, _ := strings.Cut(files.Get(path), " ")
+	bits, _ := strconv.ParseUint(octal, 8, 32)
+	content, _ := base64.StdEncoding.DecodeString(encoded)
+	return fs.FileMode(bits), string(content), files.Has(path)
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"embed"
 	"fmt"
+	"io/fs"
 	"net/netip"
 	"path"
 	"slices"
@@ -44,7 +45,11 @@ func script(names ...string) string {
 	return all.String()
 }
 
-type file struct{ path, mode, text string }
+type file struct {
+	path string
+	mode fs.FileMode
+	text string
+}
 
 // An instance is all that decides one node's files.
 type instance struct {
@@ -65,7 +70,7 @@ func (i instance) peers() (peers []string) {
 }
 
 func (i instance) files() []file {
-	return []file{{checkFile, "755", i.check()}, {configFile, "644", i.config()}, {unitFile, "644", i.unit()}}
+	return []file{{checkFile, 0o755, i.check()}, {configFile, 0o644, i.config()}, {unitFile, 0o644, i.unit()}}
 }
 
 func (i instance) check() string {

@@ -56,8 +56,8 @@ func TestThePlaceIsOnTheAddressesNetwork(t *testing.T) {
 // applied is a machine as it is after its work.
 func applied(w work, address string) machine {
 	text := "ActiveState active\nUnitFileState enabled\nfloating-address " + address + "\n"
-	for _, f := range append(w.wanted, file{loadedFile, "644", w.wanted[1].text}) {
-		text += fmt.Sprintf("file %s %s %s\n", f.path, f.mode, base64.StdEncoding.EncodeToString([]byte(f.text)))
+	for _, f := range append(w.wanted, file{loadedFile, 0o644, w.wanted[1].text}) {
+		text += fmt.Sprintf("file %s %o %s\n", f.path, f.mode, base64.StdEncoding.EncodeToString([]byte(f.text)))
 	}
 	m := machine{w.Node, host.ParseLines(text)}
 	m.seen["address"] = w.seen["address"]

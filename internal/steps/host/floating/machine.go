@@ -2,7 +2,6 @@ package floating
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -44,10 +43,8 @@ func (m machine) address() string {
 func (m machine) running() bool { return m.seen.Get("ActiveState") == "active" }
 
 func (m machine) file(path string) (found file, exists bool) {
-	files := m.seen.Pairs("file")
-	mode, encoded, _ := strings.Cut(files.Get(path), " ")
-	text, _ := base64.StdEncoding.DecodeString(encoded)
-	return file{path, mode, string(text)}, files.Has(path)
+	mode, text, exists := m.seen.File(path)
+	return file{path, mode, text}, exists
 }
 
 // sortFiles tells our files from those that someone else has put in the same places.

@@ -3,11 +3,8 @@ package schedule
 import (
 	"context"
 	_ "embed"
-	"encoding/base64"
 	"errors"
 	"fmt"
-	"io/fs"
-	"strconv"
 	"strings"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
@@ -41,10 +38,8 @@ func observe(ctx context.Context, node host.Node, engine Engine) (server, error)
 }
 
 func (s server) file(path string) file {
-	octal, encoded, _ := strings.Cut(s.seen.Pairs("file").Get(path), " ")
-	mode, _ := strconv.ParseUint(octal, 8, 32)
-	text, _ := base64.StdEncoding.DecodeString(encoded)
-	return file{path, fs.FileMode(mode), string(text)}
+	mode, text, _ := s.seen.File(path)
+	return file{path, mode, text}
 }
 
 func (s server) hasAny() bool { return s.seen.Has("file") }

@@ -112,8 +112,8 @@ var rke2 = engine{
 
 	endCertificates: user.endRKE2Certificates,
 
-	printKeys:    "find /etc/rancher /var/lib/rancher/rke2/server /var/lib/rancher/rke2/agent/*.* -type f -size -100k ! -path '*/db/*' -exec cat {} + 2>/dev/null || true",
-	rekeyMoments: []string{"with the new token", "with the new CAs", "replacing the pods of", "with the new key for Secrets"},
+	printKeys:    "find /etc/rancher /var/lib/rancher/rke2/server /var/lib/rancher/rke2/agent/*.* -type f -size -100k ! -path '*/db/*' ! -path '*/tls-*' -exec cat {} + 2>/dev/null || true",
+	rekeyMoments: []string{"with the new token", "with the new CAs", "replacing the pods of", "after the stage rotate"},
 }
 
 const awaitEtcd = "; until ss -Hltn sport 2380 | grep -q .; do sleep 0.2; done"

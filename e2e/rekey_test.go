@@ -134,7 +134,7 @@ func rekeys(t *testing.T, k engine, refusesOldState func(*testing.T, user, []*la
 			u.killAt(t, says(moment), func() {}, "rekey", "--yes")
 			require.Contains(t, u.run(t, 1, "up", "--yes").stderr, "a rekey has begun", moment)
 		}
-		said := u.run(t, 0, "rekey").stderr
+		said := u.run(t, 0, "rekey", "--yes").stderr
 		t.Log(said)
 		require.Contains(t, said, "not replaced: SSH keys")
 		require.Contains(t, u.said.String(), "the grant to alice is revoked")

@@ -139,6 +139,15 @@ func (a *Authority) Issue(names Names, now time.Time) (Pair, error) {
 // Issuer is what cert-manager needs to renew the leaf.
 func (a *Authority) Issuer() (Pair, error) { return pair(a.issuerKey, a.Intermediate, a.Root) }
 
+// SelfSigned makes a key, and a certificate that it has signed.
+func SelfSigned(template *x509.Certificate) (Pair, error) {
+	cert, key, err := sign(template, nil, nil)
+	if err != nil {
+		return Pair{}, err
+	}
+	return pair(key, cert)
+}
+
 func pair(key crypto.PrivateKey, chain ...*x509.Certificate) (Pair, error) {
 	keyPEM, err := encodeKey(key)
 	return Pair{Chain: Encode(chain...), Key: keyPEM}, err

@@ -55,13 +55,10 @@ func (r *rekeyRecord) begun() bool { return len(r.Done) > 0 }
 
 func (r *rekeyRecord) save() error { return r.dir.WriteJSON(state.Rekey, r) }
 
-// once returns the task of a line, unless an earlier run has ended it. A rekey that has begun goes on unasked.
+// once returns the task of a line, unless an earlier run has ended it.
 func (r *rekeyRecord) once(line string, change step.Change, action func(context.Context) error) []step.Task {
 	if slices.Contains(r.Done, line) {
 		return nil
-	}
-	if r.begun() {
-		change.Confirm = ""
 	}
 	return once(func(ctx context.Context) error {
 		if err := action(ctx); err != nil {

@@ -15,7 +15,6 @@ import (
 
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
-	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/provider/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
@@ -69,11 +68,8 @@ func stateInAPI(ctx context.Context, node host.Node, ca tls.Certificate) ([]byte
 	if err != nil {
 		return nil, err
 	}
-	through := engine.Machines{Nodes: []host.Node{node}}
-	api := kube.New(func(context.Context) (*rest.Config, error) {
-		return through.RESTConfigWith(rest.TLSClientConfig{ServerName: engine.APIServerName,
-			CAData: cert.EncodeCertPEM(ca.Leaf), CertData: cert.EncodeCertPEM(admin), KeyData: cert.EncodePrivateKeyPEM(key)}), nil
-	})
+	api := engine.APIOn(node, rest.TLSClientConfig{ServerName: engine.APIServerName,
+		CAData: cert.EncodeCertPEM(ca.Leaf), CertData: cert.EncodeCertPEM(admin), KeyData: cert.EncodePrivateKeyPEM(key)})
 	secret, err := api.Secret(ctx, metav1.NamespaceSystem, cluster.FullStateSecretName)
 	if secret != nil {
 		return secret.Data[cluster.FullStateSecretName], nil

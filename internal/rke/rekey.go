@@ -70,12 +70,7 @@ func newCA(identity []byte, now time.Time) (pki.CertificatePKI, error) {
 	if err != nil {
 		return pki.CertificatePKI{}, err
 	}
-	template := &x509.Certificate{
-		Subject:  pkix.Name{CommonName: pki.CACertName, OrganizationalUnit: []string{rekeyedUnit}, SerialNumber: string(identity)},
-		KeyUsage: x509.KeyUsageKeyEncipherment | x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
-		IsCA:     true, BasicConstraintsValid: true,
-	}
-	template.NotBefore, template.NotAfter = engine.CAValidity(now)
+	template := engine.NewCATemplate(pkix.Name{CommonName: pki.CACertName, OrganizationalUnit: []string{rekeyedUnit}, SerialNumber: string(identity)}, now)
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
 		return pki.CertificatePKI{}, err

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+	"crypto/x509"
+	"crypto/x509/pkix"
 	"errors"
 	"fmt"
 	"time"
@@ -36,16 +38,23 @@ type Rekeyer interface {
 var ErrRekeying = fail.Hint(errors.New("a rekey has begun and not ended"),
 	"Run `bootstrap rekey` again, with the state that it began with. If that cannot finish, restore the backup from before it.")
 
-// CAValidity is that of a CA from a rekey, as of the engines' own. It starts early, for nodes whose clocks run behind.
-func CAValidity(now time.Time) (notBefore, notAfter time.Time) {
-	return now.Add(-time.Hour), now.AddDate(10, 0, 0)
+// NewCATemplate is for a CA from a rekey. It lasts as long as the engines' own, and starts early, for nodes whose clocks run behind.
+func NewCATemplate(subject pkix.Name, now time.Time) *x509.Certificate {
+	return &x509.Certificate{Subject: subject, NotBefore: now.Add(-time.Hour), NotAfter: now.AddDate(10, 0, 0),
+		KeyUsage: x509.KeyUsageKeyEncipherment | x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
+		IsCA:     true, BasicConstraintsValid: true}
+}
+
+// APIOn reaches the API server of one node, and no other.
+func APIOn(node host.Node, credentials rest.TLSClientConfig) *kube.Cluster {
+	return kube.New(func(context.Context) (*rest.Config, error) {
+		return Machines{Nodes: []host.Node{node}}.RESTConfigWith(credentials), nil
+	})
 }
 
 // AwaitAPIOn waits until the API server of one node is ready, and takes these credentials.
 func AwaitAPIOn(ctx context.Context, node host.Node, credentials rest.TLSClientConfig) error {
-	api := kube.New(func(context.Context) (*rest.Config, error) {
-		return Machines{Nodes: []host.Node{node}}.RESTConfigWith(credentials), nil
-	})
+	api := APIOn(node, credentials)
 	return kube.Retry(ctx, step.DefaultTimeout, func() error {
 		ctx, cancel := context.WithTimeout(ctx, provider.AnswerTime)
 		defer cancel()

@@ -35,7 +35,7 @@ func (d driver) Compare(ctx context.Context, api *kube.Cluster) (engine.Comparis
 		current.APINames = reached.keptNames(stored, s)
 	}
 	compared := engine.Comparison{Version: cmp.Or(reached.newestVersion(), current.Version),
-		Changed: current.Version != stored.Version || !reflect.DeepEqual(current.known(), stored.known())}
+		Changed: current.Version != stored.Version || current.Token != stored.Token || !reflect.DeepEqual(current.known(), stored.known())}
 	if !reflect.DeepEqual(current, stored) {
 		compared.Current = current.text()
 	}
@@ -47,6 +47,11 @@ func (d driver) Compare(ctx context.Context, api *kube.Cluster) (engine.Comparis
 func (r *record) updated(reached machines, nodes []corev1.Node) *record {
 	current := *r
 	current.Admin = reached.admin(r.Admin)
+	// A colleague may have made a rekey, or restored a backup from before one.
+	if agreed := reached.token(); r.Rekey == nil && agreed != r.Token && agreed.identity() == r.Token.identity() {
+		current.takeToken(agreed, reached)
+		current.Format = current.format()
+	}
 	current.Nodes = slices.DeleteFunc(slices.Clone(r.Nodes), func(known member) bool {
 		// A machine that still runs registers itself again.
 		alive := slices.ContainsFunc(reached, func(m *machine) bool { return m.InternalAddress == known.InternalAddress })

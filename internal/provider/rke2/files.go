@@ -1,6 +1,7 @@
 package rke2
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
@@ -82,6 +83,8 @@ func yamlText(data any) string {
 type blueprint struct {
 	*settings
 	token token
+	// passwords are the record's.
+	passwords map[string]string
 	// sans are further names for the API's certificate, and kept is their record.
 	sans   []string
 	kept   *provider.KeptNames
@@ -106,10 +109,7 @@ func (b blueprint) config(m *machine, via way) document {
 			d[key] = value
 		}
 	}
-	// An agent's token does not open the CAs' keys, as a server's does.
-	user, password := "node", b.token.forAgents()
 	if m.isServer() {
-		user, password, d[keyAgentToken] = "server", string(b.token), b.token.forAgents()
 		if sans := b.tlsSANs(); len(sans) > 0 {
 			d[keySANs] = sans
 		}
@@ -124,12 +124,21 @@ func (b blueprint) config(m *machine, via way) document {
 			d[keyAdmission] = admissionFile
 		}
 	}
-	d[keyToken] = password
 	if via.server != "" {
 		d[keyServer] = via.server
-		if via.caHash != "" {
-			d[keyToken] = via.caHash + "::" + user + ":" + password
-		}
+	}
+	return d.withTokens(m, b.token, via.caHash)
+}
+
+// withTokens sets the tokens in a node's config.yaml. caHash counts only for a node that joins, and may be "".
+func (d document) withTokens(m *machine, t token, caHash string) document {
+	// An agent's token does not open the CAs' keys, as a server's does.
+	user, password := "node", t.forAgents()
+	if m.isServer() {
+		user, password, d[keyAgentToken] = "server", string(t), t.forAgents()
+	}
+	if d[keyToken] = password; d.text(keyServer) != "" && caHash != "" {
+		d[keyToken] = caHash + "::" + user + ":" + password
 	}
 	return d
 }
@@ -158,7 +167,7 @@ func (b blueprint) files(m *machine, via way) []file {
 	files = slices.Concat(files, b.chartFiles(m), b.namesFiles(m), joinFiles(m))
 	if !m.seen.Pairs("file").Has(passwordFile) {
 		// The cluster remembers it by the node's name, so a random one would lock out a machine that is rebuilt.
-		files = append(files, file{passwordFile, b.token.forNode(m.Name) + "\n", 0o600})
+		files = append(files, file{passwordFile, cmp.Or(b.passwords[m.Name], b.token.forNode(m.Name)) + "\n", 0o600})
 	}
 	return files
 }

@@ -98,11 +98,23 @@ func (m *machine) usesSELinux() bool {
 
 // identity is empty for a machine that no RKE2 has been set up on.
 func (m *machine) identity() string {
-	switch agents := cmp.Or(m.config.password(keyAgentToken), m.config.password(keyToken)); {
+	switch agents := m.agentsToken(); {
 	case agents != "":
-		return digest(agents)
+		return identityOf(agents)
 	case m.seen.Has("config"), m.seen.Has("used"):
 		return "unknown"
+	}
+	return ""
+}
+
+func (m *machine) agentsToken() string {
+	return cmp.Or(m.config.password(keyAgentToken), m.config.password(keyToken))
+}
+
+// token is "" unless the node is a server whose two tokens go together.
+func (m *machine) token() token {
+	if t := token(m.config.password(keyToken)); t.forAgents() == m.config.password(keyAgentToken) {
+		return t
 	}
 	return ""
 }

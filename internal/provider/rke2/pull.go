@@ -61,6 +61,7 @@ func recordOf(reached machines) (*record, error) {
 		APINames: servers.recordedNames(nil)}
 	ours := reached.where(func(m *machine) bool { return m.identity() == r.Token.identity() })
 	r.Version = ours.oldestVersion()
+	r.takeToken(r.Token, ours)
 	for _, m := range ours {
 		known := memberOf(m.Node.Node, m.hasRun())
 		known.Name, known.Roles = m.config.text("node-name"), rolesOf(m.config.text(keyAgentToken) != "", slices.Contains(m.config.list(keyTaints), serverTaint))

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/client-go/rest"
 
@@ -14,7 +16,8 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/provider/engine"
 )
 
-const recordFormat = 1
+// A record has the second format from a rekey on. A program that reads only the first would derive other secrets from its token.
+const recordFormat, rekeyedFormat = 1, 2
 
 // A record is the state file.
 type record struct {
@@ -31,6 +34,33 @@ type record struct {
 	APINames *provider.KeptNames `json:"api_names,omitempty"`
 	// Nodes are added before they first start.
 	Nodes []member `json:"nodes,omitempty"`
+	// Passwords has, by name, those of nodes that joined under an earlier token. The cluster remembers them.
+	Passwords map[string]string `json:"node_passwords,omitempty"`
+	// Rekey is set while one is under way.
+	Rekey *rekeying `json:"rekey,omitempty"`
+}
+
+func (r *record) format() int {
+	if r.Rekey != nil || r.Token.carried() != "" {
+		return rekeyedFormat
+	}
+	return recordFormat
+}
+
+// takeToken has the record go by a token, and keeps the passwords that the machines have from another.
+func (r *record) takeToken(t token, reached machines) {
+	if r.Token = t; t.carried() == "" {
+		r.Passwords = nil
+		return
+	}
+	for _, m := range reached {
+		name, password := m.config.text("node-name"), strings.TrimSpace(string(m.decoded("password")))
+		if password != "" && password != cmp.Or(r.Passwords[name], t.forNode(name)) {
+			kept := map[string]string{}
+			maps.Copy(kept, r.Passwords) // the map may be another record's too
+			kept[name], r.Passwords = password, kept
+		}
+	}
 }
 
 // credentials are in PEM.
@@ -85,7 +115,7 @@ func (r *record) known() (nodes []config.Node) {
 }
 
 func (r *record) text() []byte {
-	r.Format = recordFormat
+	r.Format = r.format()
 	text, _ := json.MarshalIndent(r, "", "  ") // it holds only text, numbers and switches
 	return append(text, '\n')
 }
@@ -96,7 +126,7 @@ func parseRecord(text []byte) (*record, error) {
 	r := &record{}
 	// The parser's message could quote a key.
 	switch err := json.Unmarshal(text, r); {
-	case r.Format > recordFormat:
+	case r.Format > rekeyedFormat:
 		return nil, errNewerFormat
 	case err != nil:
 		return nil, errors.New("it is not the JSON that bootstrap writes")

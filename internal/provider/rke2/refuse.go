@@ -22,6 +22,10 @@ func (o *observation) refuse() error {
 	if err := o.refuseMachines(); err != nil || o.stored == nil {
 		return err
 	}
+	// Either token could be the one that the datastore is under by now.
+	if o.stored.Rekey != nil || slices.ContainsFunc(o.machines, func(m *machine) bool { return m.token() != "" && m.token() != o.token }) {
+		return engine.ErrRekeying
+	}
 	if err := errors.Join(o.refuseNodeChanges(), o.refuseFixedSettings(), o.refuseBlankEtcd(), o.refuseVersionJump()); err != nil {
 		return err
 	}

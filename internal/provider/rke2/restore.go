@@ -33,6 +33,7 @@ func (r restoration) observe(ctx context.Context) (*observation, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the backup's %s: %w", StateFile, err)
 	}
+	old.dropRekey()
 	o, err := r.blank(old)
 	if err != nil {
 		return nil, err

@@ -127,7 +127,7 @@ func (r rollout) startOne(ctx context.Context, m *machine, w work) (*machine, er
 	if err != nil {
 		return nil, err
 	}
-	if err := r.token.awaitStart(ctx, m, seen.Get("before")); err != nil {
+	if err := r.token.awaitStart(ctx, m, seen.Get("before"), "up"); err != nil {
 		return nil, err
 	}
 	return inspect(ctx, m.Node)

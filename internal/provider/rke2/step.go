@@ -112,7 +112,7 @@ func (k kubernetes) blank(stored *record) (*observation, error) {
 	s, err := readSettings(k.Cluster)
 	o := &observation{blueprint: blueprint{settings: s, proxy: k.Proxy}, stored: stored}
 	if stored != nil {
-		o.token = stored.Token
+		o.token, o.passwords = stored.Token, stored.Passwords
 	}
 	return o, err
 }

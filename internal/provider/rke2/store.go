@@ -30,6 +30,10 @@ func (d driver) hide(r *record) {
 	if r != nil && d.Hide != nil {
 		d.Hide(string(r.Token))
 		d.Hide(r.Token.forAgents())
+		if r.Rekey != nil {
+			d.Hide(string(r.Rekey.Token))
+			d.Hide(r.Rekey.Token.forAgents())
+		}
 	}
 }
 

@@ -83,7 +83,8 @@ func (w *startWatch) see(unit host.Lines) (running bool, fault string) {
 	return false, ""
 }
 
-func (t token) awaitStart(ctx context.Context, m *machine, before string) error {
+// awaitStart names command in its error as the one to run again.
+func (t token) awaitStart(ctx context.Context, m *machine, before, command string) error {
 	watch, unit := startWatch{before, map[string]bool{}}, unitOf(m.Node)
 	var fault string
 	waiting, err := await(ctx, startTime, func() (string, error) {
@@ -103,7 +104,7 @@ func (t token) awaitStart(ctx context.Context, m *machine, before string) error 
 	if err != nil || fault == "" {
 		return err
 	}
-	return t.unitError(ctx, m, unit, fault, "up")
+	return t.unitError(ctx, m, unit, fault, command)
 }
 
 func (t token) unitError(ctx context.Context, m *machine, unit, fault, command string) error {

@@ -39,5 +39,10 @@ func (n Node) Get(ctx context.Context, url string, credentials *tls.Config) (*ht
 	if err != nil {
 		return nil, err
 	}
+	return n.Send(request, credentials)
+}
+
+// Send is Get for any request.
+func (n Node) Send(request *http.Request, credentials *tls.Config) (*http.Response, error) {
 	return (&http.Transport{DialContext: n.SSH.DialContext, DisableKeepAlives: true, TLSClientConfig: credentials}).RoundTrip(request)
 }

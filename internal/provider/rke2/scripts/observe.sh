@@ -44,4 +44,5 @@ show api-names "$etc/bootstrap-api-names.yaml"
 show kubeconfig "$etc/rke2.yaml"
 find -L "$etc/config.yaml.d" -maxdepth 1 -type f \( -iname '*.yaml' -o -iname '*.yml' \) 2>/dev/null | show_each drop-in
 show kube-apiserver "$data/server/tls/serving-kube-apiserver.crt"
+show password /etc/rancher/node/password
 show kubelet "$data/agent/client-kubelet.crt"

@@ -126,7 +126,7 @@ func parseRecord(text []byte) (*record, error) {
 	r := &record{}
 	// The parser's message could quote a key.
 	switch err := json.Unmarshal(text, r); {
-	case r.Format > rekeyedFormat:
+	case r.Format > r.format():
 		return nil, errNewerFormat
 	case err != nil:
 		return nil, errors.New("it is not the JSON that bootstrap writes")

@@ -117,7 +117,7 @@ func rekeys(t *testing.T, k engine, refusesOldState func(*testing.T, user, []*la
 		for name, config := range credentials {
 			require.Equal(t, yes, opens(t, config), name)
 		}
-		leaver, oldKeys, oldPods = u.elsewhere(t), secretsKeys(t), pods(t)
+		leaver, oldKeys, oldPods = u.elsewhere(s.T), secretsKeys(t), pods(t)
 		password, root, oldCA = u.output(t, "admin-password"), u.output(t, "ca"), nodes[0].MustRun(t, k.printCA)
 	})
 
@@ -135,12 +135,11 @@ func rekeys(t *testing.T, k engine, refusesOldState func(*testing.T, user, []*la
 			require.Contains(t, u.run(t, 1, "up", "--yes").stderr, "a rekey has begun", moment)
 		}
 		said := u.run(t, 0, "rekey", "--yes").stderr
-		t.Log(said)
 		require.Contains(t, said, "not replaced: SSH keys")
 		require.Contains(t, u.said.String(), "the grant to alice is revoked")
 	})
 
-	s.then("the old keys open nothing", func(t *testing.T) {
+	t.Run("the old keys open nothing", func(t *testing.T) {
 		for name, config := range credentials {
 			require.Equal(t, no, opens(t, config), name)
 		}
@@ -167,7 +166,7 @@ func rekeys(t *testing.T, k engine, refusesOldState func(*testing.T, user, []*la
 		require.Contains(t, u.run(t, 1, "backup", "verify", "new.age", "--identity", filepath.Join(leaver.dir, ".bootstrap/mgmt/backup-key")).stderr, "not encrypted for")
 	})
 
-	s.then("workloads run, and Rancher has a new root and password", func(t *testing.T) {
+	t.Run("workloads run, and Rancher has a new root and password", func(t *testing.T) {
 		require.Equal(t, base64.StdEncoding.EncodeToString([]byte("kept")), onFirstNode(t, l, "kubectl get secret marker -o 'jsonpath={.data.text}'"))
 		for _, pod := range pods(t) {
 			require.NotContains(t, oldPods, pod)
@@ -182,7 +181,7 @@ func rekeys(t *testing.T, k engine, refusesOldState func(*testing.T, user, []*la
 		requireNoSecret(t, []string{password, u.output(t, "admin-password")}, map[string]string{"logs": u.logs(t, ".bootstrap/mgmt"), "output": u.said.String()})
 	})
 
-	s.then("a colleague who still has SSH catches up", func(t *testing.T) {
+	t.Run("a colleague who still has SSH catches up", func(t *testing.T) {
 		require.Contains(t, leaver.run(t, 1, "plan").stderr, "state pull")
 		leaver.run(t, 0, "state", "pull")
 		leaver.run(t, 0, "plan")
@@ -222,6 +221,7 @@ func refusesRKE2State(t *testing.T, leaver user, nodes []*lab.Machine) {
 			return nodes[3].MustRun(t, "curl -sk -o /dev/null -w %{http_code} -d {} -u "+login+" https://"+node.Address+":9345/v1-rke2/"+path)
 		}
 		require.Equal(t, "200", ask("server:"+strings.TrimSpace(now), "server-bootstrap"))
+		require.NotContains(t, node.MustRun(t, "cat /var/lib/rancher/rke2/server/cred/encryption-config.json"), `"aescbckey"`)
 		require.Equal(t, "401", ask("server:"+old, "server-bootstrap"))
 		require.Equal(t, "401", ask(fmt.Sprintf("node:%x", mac.Sum(nil)), "apiservers"))
 	}

@@ -32,7 +32,13 @@ func parseCopy(ctx context.Context, text, ca []byte) (*stateCopy, error) {
 	if !bytes.Equal(identityOf(caOf(parsed)), identityOf(ca)) {
 		return nil, errors.New("the state in the cluster has another CA than the node")
 	}
-	for _, half := range []cluster.State{parsed.DesiredState, parsed.CurrentState} {
+	dropRunSettings(parsed)
+	return &stateCopy{lineageOf(text), parsed}, nil
+}
+
+// dropRunSettings takes out what was only for one run of RKE, on one machine.
+func dropRunSettings(stored *cluster.FullState) {
+	for _, half := range []cluster.State{stored.DesiredState, stored.CurrentState} {
 		if settings := half.RancherKubernetesEngineConfig; settings != nil {
 			settings.BastionHost, settings.SSHKeyPath, settings.SSHCertPath, settings.SSHAgentAuth = v3.BastionHost{}, "", "", false
 			settings.RotateCertificates, settings.RotateEncryptionKey, settings.Restore = nil, false, v3.RestoreConfig{}
@@ -42,7 +48,6 @@ func parseCopy(ctx context.Context, text, ca []byte) (*stateCopy, error) {
 			}
 		}
 	}
-	return &stateCopy{lineageOf(text), parsed}, nil
 }
 
 // copyOn returns nil if the node has no usable copy.

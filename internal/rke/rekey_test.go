@@ -67,3 +67,22 @@ func TestNewKeysShareNothingButTheIdentity(t *testing.T) {
 		require.Equal(t, both[:1], last)
 	}
 }
+
+// The servers' scheduled backups hold the file, so two texts of one state would undo each other's `up`.
+func TestAPulledStateHasTheTextOfTheOriginal(t *testing.T) {
+	k := configured(t, "nodes: [198.51.100.1]")
+	wanted := observation(t, k, nil).wanted
+	require.NoError(t, k.withSession(t.Context(), nil, nil, func(ctx context.Context, s *session) error {
+		require.NoError(t, cmd.ClusterInit(ctx, wanted, s.dialers, s.flags))
+		return s.keep(ctx)
+	}))
+	original, _, err := k.State.Read(StateFile)
+	require.NoError(t, err)
+	stored, err := k.load(t.Context())
+	require.NoError(t, err)
+	pulled, err := parseCopy(t.Context(), original, caOf(stored))
+	require.NoError(t, err)
+	text, err := pulled.text()
+	require.NoError(t, err)
+	require.Equal(t, string(original), string(text))
+}

@@ -138,6 +138,8 @@ func (e *Engine) encode(stored *cluster.FullState) ([]byte, error) {
 }
 
 func (c *stateCopy) text() ([]byte, error) {
+	// Every folder has the same text of one revision, however it came by it.
+	dropRunSettings(c.FullState)
 	// RKE notes where it wrote a kubeconfig, and never reads the note. The directory must hold no path of this machine.
 	for _, b := range []certificateBundle{c.DesiredState.CertificatesBundle, c.CurrentState.CertificatesBundle} {
 		if admin, ok := b[pki.KubeAdminCertName]; ok {

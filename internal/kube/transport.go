@@ -2,6 +2,8 @@ package kube
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
 	"net/http"
 	"net/url"
 	"sync/atomic"
@@ -11,8 +13,9 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
-// A renewingTransport answers a 401 by asking the source for credentials again and repeating the
+// A renewingTransport answers a 401, or a server under another CA, by asking the source again and repeating the
 // request once. client-go alone would renew an exec plugin's token, but fail the request that met the expiry.
+// The CA changes in the middle of a run that restores a backup from the other side of a rekey.
 type renewingTransport struct {
 	source  Source
 	current atomic.Pointer[http.RoundTripper]
@@ -43,10 +46,13 @@ func (t *renewingTransport) RoundTrip(request *http.Request) (*http.Response, er
 	// The exec plugin's transport writes its token into the request that it is given.
 	response, err := (*t.current.Load()).RoundTrip(request.Clone(request.Context()))
 	repeatable := request.Body == nil || request.GetBody != nil
-	if err != nil || response.StatusCode != http.StatusUnauthorized || !repeatable {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	if refused := err == nil && response.StatusCode == http.StatusUnauthorized; !refused && !untrusted || !repeatable {
 		return response, err
 	}
-	_ = response.Body.Close()
+	if response != nil {
+		_ = response.Body.Close()
+	}
 	config, err := t.source(request.Context())
 	if err != nil {
 		return nil, err

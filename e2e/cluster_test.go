@@ -23,9 +23,11 @@ import (
 )
 
 // tunnel runs `bootstrap tunnel` until the test ends.
-func (u user) tunnel(t *testing.T) {
+func (u user) tunnel(t *testing.T) { u.tunnelAt(t, "127.0.0.1:16443") }
+
+func (u user) tunnelAt(t *testing.T, api string, flags ...string) {
 	t.Helper()
-	cmd := u.command(context.Background(), "tunnel", "--json")
+	cmd := u.command(context.Background(), append([]string{"tunnel", "--json"}, flags...)...)
 	cmd.Stderr = u.said
 	stdout, err := cmd.StdoutPipe()
 	require.NoError(t, err)
@@ -37,7 +39,7 @@ func (u user) tunnel(t *testing.T) {
 	})
 	var ports struct{ API string }
 	require.NoError(t, json.NewDecoder(stdout).Decode(&ports), u.said.String())
-	require.Equal(t, "127.0.0.1:16443", ports.API)
+	require.Equal(t, api, ports.API)
 }
 
 // A browser trusts one root, and reaches every name through the tunnel.
@@ -48,12 +50,17 @@ type browser struct {
 
 func (u user) browser(t *testing.T, host string) browser {
 	t.Helper()
+	return u.browserAt(t, host, "127.0.0.1:8443", u.output(t, "ca"))
+}
+
+func (u user) browserAt(t *testing.T, host, tunnel, ca string) browser {
+	t.Helper()
 	roots := x509.NewCertPool()
-	require.True(t, roots.AppendCertsFromPEM([]byte(u.output(t, "ca"))))
+	require.True(t, roots.AppendCertsFromPEM([]byte(ca)))
 	return browser{url: "https://" + host, Client: &http.Client{Transport: &http.Transport{
 		DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots},
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return u.lab.DialContext(ctx, "tcp", "127.0.0.1:8443")
+			return u.lab.DialContext(ctx, "tcp", tunnel)
 		},
 	}}}
 }

@@ -116,6 +116,7 @@ Exit codes: 0 done or no changes, 1 error, 2 plan found changes or status a prob
 	)
 	a.offerBundle(root)
 	a.openSessions(root)
+	a.offerDrill(root)
 	addCobrasCommands(root)
 	nameArguments(root)
 	return root

@@ -78,7 +78,7 @@ func Open(settings *config.Cluster, deps Deps, earlier *Target) (*Target, error)
 		Own:     certs.OwnFiles{Cert: string(cert.CertFile), Key: string(cert.KeyFile), CA: string(cert.CAFile)},
 		Ordered: cert.ACME != nil || cert.Issuer != nil,
 	}}
-	if err := t.checkEngine(); err != nil {
+	if err := errors.Join(t.checkDrill(), t.checkEngine()); err != nil {
 		return nil, err
 	}
 	if err := t.openSSH(earlier); err != nil {

@@ -80,6 +80,9 @@ func (l *loader) loadCluster(s *slot) *Cluster {
 			"%+q cannot be the name of an owner", c.AddonsOwner)
 	}
 	r.resolve()
+	if l.in.drill != nil {
+		l.in.drill.apply(c)
+	}
 	return c
 }
 

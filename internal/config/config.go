@@ -75,6 +75,9 @@ type Cluster struct {
 	AddonsOwner string `yaml:"addons_owner" doc:"Tells this configuration's add-ons from those of another that gives the cluster the same name. Default: worked out from the state directory and the add-ons."`
 	ImportTo    string `yaml:"import_to" doc:"The name of the cluster whose Rancher is to manage this one."`
 
+	// Drill is nil unless this is the copy that a drill builds.
+	Drill *Drill `yaml:"-" json:"-" plan:"-"`
+
 	// EngineRules is nil unless OnNodes.
 	EngineRules *EngineRules `yaml:"-" json:"-"`
 	// EngineAssumed says that no engine is named and no cluster is known, so that the machines may yet hold another.

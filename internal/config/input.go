@@ -26,6 +26,9 @@ type Input struct {
 	TerraformOutputName string
 	// Variables holds the other flags by their tfvars names, such as node_ips and working_dir, with one value for each use.
 	Variables map[string][]string
+
+	// drill is set by ForDrill.
+	drill *Drill
 }
 
 // Process is what Load may ask of the program that calls it.

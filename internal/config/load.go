@@ -118,6 +118,9 @@ func (l *loader) readTop(root *tree.Node) *document {
 	dir, err := resolvePath(cmp.Or(string(doc.WorkingDir), "."), root.At.Source.Dir)
 	l.Add(fail.Hint(err, "Name a folder with --working-dir."))
 	l.workingDir = string(dir)
+	if l.in.drill != nil {
+		l.workingDir, doc.State = DrillFolder(l.workingDir), nil
+	}
 	return doc
 }
 

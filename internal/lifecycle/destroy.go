@@ -41,6 +41,15 @@ func Destroy(ctx context.Context, book *playbook.Playbook) (*Operation, error) {
 			touched, lines["transfer"] = append(touched, node), append(lines["transfer"], transfer.task(node.Name))
 		}
 	}
+	fenced, err := fencedClean(ctx, t, found)
+	if err != nil {
+		return nil, err
+	}
+	for _, node := range fenced {
+		if lines["fence"] = append(lines["fence"], dropFence(node).task(node.Name)); indexNamed(touched, node.Name) < 0 {
+			touched = append(touched, node)
+		}
+	}
 	for _, silent := range found.Silent {
 		step.Warnf(ctx, "%s is left as it is, since it cannot be reached: %v", silent.Node.Name, silent.Err)
 	}
@@ -63,6 +72,9 @@ func dropState(ctx context.Context, t *cluster.Target, keep bool) removal {
 		Detail: "with its keys and backups, and the cluster's entries in the kubeconfig", Confirm: "they exist nowhere else"}
 	if identity, _ := t.Engine.Identity(ctx); identity == nil {
 		change.Detail, change.Confirm = "it knows no cluster, and none is on the machines", "whatever else it holds is lost"
+	}
+	if t.Drill != nil {
+		change.Detail, change.Confirm = "with the copy's kubeconfig", "the drill ends; production is not touched"
 	}
 	var aside string
 	if keep {

@@ -14,6 +14,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/provider/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/provider/registry"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/steps/host/fence"
 )
 
 // Reset plans wiping a machine that is no member: a listed one with what another cluster has left on it, or one that is
@@ -81,10 +82,10 @@ func wipeForeign(ctx context.Context, t *cluster.Target, node host.Node) error {
 	if err != nil {
 		return err
 	}
-	if len(found) == 0 {
-		return t.Engine.Wipe(ctx, node)
-	}
 	var errs []error
+	if len(found) == 0 {
+		errs = append(errs, t.Engine.Wipe(ctx, node))
+	}
 	for _, p := range found {
 		driver := t.Engine.Driver
 		if p.Name != t.Provider {
@@ -94,7 +95,10 @@ func wipeForeign(ctx context.Context, t *cluster.Target, node host.Node) error {
 		}
 		errs = append(errs, driver.Wipe(ctx, node))
 	}
-	return errors.Join(errs...)
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	return fence.Remove(ctx, node)
 }
 
 // plainDriver has an engine's default settings, which are the best guess at those of someone else's cluster.

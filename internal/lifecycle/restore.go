@@ -42,6 +42,8 @@ type Restore struct {
 	Target  *playbook.Playbook
 	// NoBackup leaves out the backup of the cluster that is replaced.
 	NoBackup bool
+	// Beside is nil unless Target is a drill's copy.
+	Beside *Production
 
 	// LeftOut is set by Plan, and names the machines that keep the cluster's keys and will be no members.
 	LeftOut []step.Change
@@ -55,6 +57,11 @@ func (r *Restore) Plan(ctx context.Context) (*Operation, error) {
 	if provider := r.From.Provider; provider != r.Target.Provider {
 		return nil, fail.Hint(fmt.Errorf("%s is of a cluster built with %s, and the provider is %s", r.Path, provider, r.Target.Provider),
 			"Set provider to %s. A backup does not move between engines. For a Rancher, see \"Moving a Rancher\" in the manual.", provider)
+	}
+	if r.Beside != nil {
+		if err := r.Beside.admit(ctx, r.Target.Target, r.From); err != nil {
+			return nil, err
+		}
 	}
 	t := r.Target.ForRestore(playbook.Restored{Identity: r.From.identity, Pins: r.From.Pins()})
 	r.Target = t
@@ -91,7 +98,11 @@ func (r *Restore) Plan(ctx context.Context) (*Operation, error) {
 	}
 	rebuild := step.Change{Action: step.Update, Subject: "cluster", Confirm: "stops whatever runs on them, and loses every change to the cluster since then",
 		Detail: fmt.Sprintf("rebuild it on %s from the backup of %s, taken %s", engine.List(engine.NamesOf(t.Hosts)), r.From.Cluster, r.From.Created.Format(time.RFC3339))}
-	r.LeftOut = r.leftOut(ctx, unlisted)
+	if r.Beside == nil {
+		r.LeftOut = r.leftOut(ctx, unlisted)
+	} else {
+		rebuild.Subject, rebuild.Confirm = "the drill's copy", "fences those machines in, and replaces any earlier copy on them; production is not touched"
+	}
 	lines := playbook.Lines{"restore": once(restoration.Run, rebuild, r.LeftOut...)}
 	if backsUp {
 		lines["backup"] = once(func(ctx context.Context) error {
@@ -149,7 +160,7 @@ func (r *Restore) backUp(ctx context.Context) error {
 func (r *Restore) leftOut(ctx context.Context, inBackup []string) (changes []step.Change) {
 	add := func(name, detail string) {
 		change := step.Change{Action: step.Delete, Subject: "node " + name, Detail: detail,
-			Confirm: "the machine is not touched, and holds the same keys: switch it off, unless this is a drill beside it"}
+			Confirm: "the machine is not touched, and holds the same keys: switch it off. For a copy beside it, use --drill"}
 		if earlier, _ := onceListed(r.Target.Target, name); earlier != nil && r.inPlace {
 			change.Confirm = fmt.Sprintf("the machine is not touched, and holds the same keys: wipe it afterwards with `bootstrap node reset %s`", name)
 		}

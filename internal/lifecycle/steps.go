@@ -12,6 +12,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/steps/host/fence"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/host/floating"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/host/schedule"
 )
@@ -46,7 +47,7 @@ func wipeOf(node host.Node, confirm string) step.Change {
 }
 
 // wipe takes the cluster off a machine. Our own services and the administrator's key go first, since a wiped machine
-// is no longer known to be ours.
+// is no longer known to be ours. A drill's fence goes last, when no pod is left.
 func wipe(e *engine.Cluster, node host.Node, confirm string) removal {
 	change := wipeOf(node, confirm)
 	if e.Cluster.Endpoint.FloatingIP != "" && node.Has(config.RoleControlPlane) {
@@ -61,7 +62,10 @@ func wipe(e *engine.Cluster, node host.Node, confirm string) removal {
 			if err := e.NodeKubeconfig(node).Forget(ctx); err != nil {
 				return err
 			}
-			return e.Wipe(ctx, node)
+			if err := e.Wipe(ctx, node); err != nil {
+				return err
+			}
+			return fence.Remove(ctx, node)
 		}}
 }
 

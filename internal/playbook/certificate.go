@@ -59,7 +59,7 @@ func (b *builder) ingress(_ context.Context, e entry) ([]step.Task, error) {
 
 // order is the step ingress for a certificate that cert-manager has to get first.
 func (b *builder) order(_ context.Context, e entry) ([]step.Task, error) {
-	if !b.Certificate.Ordered {
+	if !b.Certificate.Ordered || b.Drill != nil { // a copy serves the certificate that is in the snapshot
 		return nil, nil
 	} else if !b.servesTLS() {
 		return nil, fail.Hint(errors.New("certificate: the ingress is turned off or has a default certificate of its own, so nothing would serve this one"),

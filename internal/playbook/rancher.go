@@ -66,6 +66,9 @@ func (b *builder) admin(_ context.Context, e entry) ([]step.Task, error) {
 	url, err := b.RancherURL()
 	admin := &rancher.Admin{API: b.API, Source: m.Ingress, Password: b.Password(), URL: url, KeepURL: m.URL == "",
 		Version: b.Rancher.Version, Hostname: b.Rancher.Hostname, IngressEndpoints: b.IngressEndpoints, Balancer: m.Server.Balancer}
+	if b.Drill != nil {
+		admin.Balancer = nil // it leads to production
+	}
 	tasks := e.one(step.New(admin))
 	tasks[0].Timeout = time.Duration(b.Rancher.Timeout)
 	if b.challengesNginx() { // at a first install, the chart's Ingress has only just come

@@ -27,27 +27,37 @@ func Access(target *playbook.Playbook, hasRancher bool) report.Access {
 	kubeconfig := target.Provided.KubeconfigPath()
 	_, err := os.Stat(kubeconfig)
 	built, hidden := err == nil || kubeconfig == "", len(target.Hosts) > 0 && target.Hosts[0].SSH.Proxied()
+	flag := ""
+	if target.Drill != nil {
+		flag = " --drill"
+		note("Drill", "a fenced copy on %s; `bootstrap destroy --drill` takes it away", engine.List(engine.NamesOf(target.Hosts)))
+	}
 	if address, err := target.RancherURL(); built && hasRancher && address != "" && err == nil {
 		found.URL = address
-		note("Rancher", "%s", address)
-		if hidden {
-			note("", "behind the jump host: run `bootstrap tunnel`, then %s", ThroughTunnel(address, target.Tunnel.RancherPort))
+		switch tunnel := ThroughTunnel(address, target.Tunnel.RancherPort); {
+		case target.Drill != nil: // the URL leads to production
+			note("Rancher", "run `bootstrap tunnel --drill`, then %s", tunnel)
+		case hidden:
+			note("Rancher", "%s", address)
+			note("", "behind the jump host: run `bootstrap tunnel`, then %s", tunnel)
+		default:
+			note("Rancher", "%s", address)
 		}
-		note("Login", "admin; `bootstrap output admin-password` prints the password")
+		note("Login", "admin; `bootstrap output admin-password%s` prints the password", flag)
 	}
 	if built && kubeconfig != "" {
 		found.Kubeconfig = kubeconfig
 		note("Kubeconfig", "%s", localfile.ShortPath(found.Kubeconfig))
 		if hidden {
-			note("", "through `bootstrap tunnel`: %s", KubectlThroughTunnel(target))
+			note("", "through `bootstrap tunnel%s`: %s", flag, KubectlThroughTunnel(target))
 		}
 	}
 	if identity, err := target.Certificate.Identity(); err == nil && identity.Root != nil {
 		found.CAFingerprint = certs.Fingerprint(identity.Root)
 		note("CA", "SHA-256 %s", found.CAFingerprint)
-		note("", "`bootstrap output ca` prints it, for your browser's trust store")
+		note("", "`bootstrap output ca%s` prints it, for your browser's trust store", flag)
 	}
-	if found.Kubeconfig != "" && target.Engine != nil || found.CAFingerprint != "" && target.Certificate.Generated() {
+	if target.Drill == nil && (found.Kubeconfig != "" && target.Engine != nil || found.CAFingerprint != "" && target.Certificate.Generated()) {
 		note("Back up", "%s: it holds keys that exist nowhere else", localfile.ShortPath(found.StateDir))
 	}
 	return found

@@ -49,7 +49,11 @@ func (r *Runner) destroyOnMachines(ctx context.Context, s *Selection) error {
 		if err := removalFailure(ctx, planned); err != nil {
 			return err
 		}
-		if err := r.confirmByName(ctx, j.target.Name, report.Proposal{Cluster: j.target.Name, Changes: planned}); err != nil {
+		name := j.target.Name
+		if j.target.Drill != nil {
+			name = "drill" // nobody should get used to typing production's
+		}
+		if err := r.confirmByName(ctx, name, report.Proposal{Cluster: j.target.Name, Changes: planned}); err != nil {
 			return err
 		}
 		last.Graph = operation.Graph.Only(func(task step.Task) bool { return task.Key == lifecycle.StateStep })

@@ -22,16 +22,20 @@ import (
 func (r *Runner) Restore(ctx context.Context, path, identity string, noBackup bool) error {
 	r.engines.inBackup = true
 	return r.repairing(ctx, "restore", func(ctx context.Context, s *Selection, j *job) (err error) {
-		from, err := backups.Find(ctx, j.target.Target, path)
+		owner := j.target // of the backups, and of the keys that open them
+		if r.production != nil {
+			owner, noBackup = playbook.For(r.production.Target), true
+		}
+		from, err := backups.Find(ctx, owner.Target, path)
 		if err != nil {
 			return err
 		} else if from.Name != path {
 			j.Out.Progress("The latest backup is %s\n", from.Name)
 		}
-		restore := lifecycle.Restore{Path: from.Name, NoBackup: noBackup}
+		restore := lifecycle.Restore{Path: from.Name, NoBackup: noBackup, Beside: r.production}
 		j.restores = true
 		defer func() { _ = j.target.State.Remove(lifecycle.UnpackedSnapshot) }()
-		if restore.From, err = j.ReadBackup(ctx, j.target, from, identity, j.target.State.Path(lifecycle.UnpackedSnapshot)); err != nil {
+		if restore.From, err = j.ReadBackup(ctx, owner, from, identity, j.target.State.Path(lifecycle.UnpackedSnapshot)); err != nil {
 			return err
 		}
 		present, err := r.withEngine(s, j.target, restore.From.Provider)
@@ -92,8 +96,16 @@ func (j *job) restore(ctx context.Context, restore *lifecycle.Restore) error {
 	afterwards := step.Results{{Key: step.Key{Step: "afterwards"}, Changes: []step.Change{{Action: step.Update, Subject: "the certificate, cert-manager, Rancher and the add-ons",
 		Detail: "bring them to the configuration; no add-on is removed, and one whose change needs a confirmation is skipped"},
 		revokingRestored}}}
+	if j.target.Drill != nil {
+		afterwards[0].Changes[0].Subject, afterwards[0].Changes[0].Detail = "the copy's cert-manager and Rancher", "fit them to its nodes"
+	}
 	if err := j.confirm(ctx, slices.Concat(preparation.NeedingConfirmation(), planned, afterwards)); err != nil {
 		return err
+	}
+	if j.target.Drill != nil {
+		if err := j.target.RecordDrill(); err != nil {
+			return err
+		}
 	}
 	ctx, unlock, err := j.lock(ctx, j.target.Target)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/cluster"
 	"github.com/bootstrap-k8s/bootstrap/internal/cluster/versions"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/lifecycle"
 	"github.com/bootstrap-k8s/bootstrap/internal/provider/registry"
 	"github.com/bootstrap-k8s/bootstrap/internal/report"
 )
@@ -46,6 +47,8 @@ type Runner struct {
 	// held, if set, takes the warnings in place of the terminal.
 	held    *[]string
 	engines engineEvidence
+	// production is nil unless the input describes a drill's copy of it.
+	production *lifecycle.Production
 }
 
 // Process is what the configuration is read with.

@@ -38,6 +38,7 @@ const (
 	BackupLedger       File = "backups.json"
 	Cloud              File = "cloud.json"
 	BegunPlan          File = "begun-plan.json"
+	Drill              File = "drill.json"
 	Logs               File = "logs"
 	LockFile           File = "lock"
 	Shared             File = "shared.json"

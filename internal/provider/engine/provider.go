@@ -85,7 +85,8 @@ func (c *Cluster) NodeChecks(ctx context.Context, with provider.Setup) (check.St
 	if err != nil {
 		return check.Step{}, err
 	}
-	checks := check.Step{Nodes: c.Nodes, PodCIDR: facts.PodCIDR, ServiceCIDR: facts.ServiceCIDR, IngressPorts: []int{}}
+	checks := check.Step{Nodes: c.Nodes, PodCIDR: facts.PodCIDR, ServiceCIDR: facts.ServiceCIDR, IngressPorts: []int{},
+		InDrill: c.Cluster.Drill != nil}
 	if facts.HasIngress {
 		checks.IngressPorts = []int{facts.HTTPPort, facts.HTTPSPort}
 	}

@@ -32,6 +32,12 @@ func (c *Cluster) Kinds(with provider.Setup) map[string]provider.Kind {
 			return []step.Task{{Key: step.Key{Step: id}, Step: step.New(checks)}}, err
 		},
 		PrepareStep: func(_ context.Context, id string) ([]step.Task, error) { return c.Prepare(id), nil },
+		FenceStep: func(_ context.Context, id string) ([]step.Task, error) {
+			if c.Cluster.Drill == nil {
+				return nil, nil
+			}
+			return step.Independently(c.OnNodes(id, "", func(node host.Node) step.Step { return step.New(c.Fence(node, with)) })), nil
+		},
 		ToolsStep: func(_ context.Context, id string) ([]step.Task, error) {
 			wanted := tools.Common(c.Cluster.Tools)
 			if own, has := c.Driver.(ToolUser); has {

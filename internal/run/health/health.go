@@ -24,16 +24,18 @@ type Report struct {
 	Etcd       []engine.EtcdMember `json:"etcd,omitempty"`
 	APIServers []APIServer         `json:"api_servers,omitempty"`
 	FloatingIP *floating.Report    `json:"floating_ip,omitempty"`
-	Backup     *Backup             `json:"backup,omitempty"`
-	Releases   []Release           `json:"releases"`
-	Expiry     Expiry              `json:"earliest_certificate_expiry,omitzero"`
+	// Fenced names the nodes of a drill's copy whose fence is as it was proved.
+	Fenced   []string  `json:"fenced,omitempty"`
+	Backup   *Backup   `json:"backup,omitempty"`
+	Releases []Release `json:"releases"`
+	Expiry   Expiry    `json:"earliest_certificate_expiry,omitzero"`
 }
 
 // Read returns what it has read so far with an error.
 func Read(ctx context.Context, target *cluster.Target) (*Report, error) {
 	r := Unread(target.Name)
 	backupErr := r.readBackup(ctx, target) // first, since it matters most when the cluster is down
-	err := errors.Join(r.read(ctx, target), backupErr)
+	err := errors.Join(r.readFences(ctx, target), r.read(ctx, target), backupErr)
 	r.Healthy = err == nil && len(r.Problems) == 0
 	return r, err
 }

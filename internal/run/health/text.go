@@ -38,6 +38,9 @@ func (r *Report) Text() string {
 	} else if b != nil {
 		add("backup", "%s old, %s", time.Duration(b.AgeSeconds)*time.Second, b.Place)
 	}
+	if len(r.Fenced) > 0 {
+		add("drill's fence", "in place on %s", engine.List(r.Fenced))
+	}
 	if len(r.APIServers) > 0 {
 		add("API servers", "%d of %d ready", count(r.APIServers, func(s APIServer) bool { return s.Ready }), len(r.APIServers))
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/base/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/steps/host/fence"
 )
 
 // Step checks a cluster's nodes. As a step it never has changes: it passes, warns or refuses.
@@ -23,6 +24,8 @@ type Step struct {
 	// Identity is what our nodes hold, or nil when there is no state.
 	Identity []byte
 	Engine   Engine
+	// InDrill says that the cluster is a drill's copy. No other may have a fenced machine.
+	InDrill bool
 	// Together, if set, adds findings for which it may ask the nodes more.
 	Together func(context.Context, []*Facts) []Finding
 }
@@ -84,6 +87,9 @@ func (s Step) judgeNode(v *Verdict, f *Facts, addresses map[netip.Addr]string) C
 	v.Refuse("address", f.addressErr)
 	if f.Seen == nil {
 		return Unknown
+	}
+	if fence.Marked(f.Seen) && !s.InDrill {
+		v.Add("drill", Error, fence.Release, "it belongs to the fenced copy that a drill has built")
 	}
 	class := s.judgeClass(v, f)
 	s.judgeSystem(v, f)

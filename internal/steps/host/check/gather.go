@@ -13,6 +13,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/base/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/steps/host/fence"
 )
 
 //go:embed facts.sh
@@ -44,7 +45,7 @@ func (e Engine) gather(ctx context.Context, node host.Node) *Facts {
 func (e Engine) gatherOnce(ctx context.Context, node host.Node) *Facts {
 	f := &Facts{Node: node}
 	command := func(more string) ssh.Command {
-		return ssh.Command{Script: host.SystemScript + host.KernelScript + more + e.Script + factsScript, OnLine: f.readClock}
+		return ssh.Command{Script: host.SystemScript + host.KernelScript + fence.MarkScript + more + e.Script + factsScript, OnLine: f.readClock}
 	}
 	var inspected host.Lines
 	var inspectErr, identityErr error

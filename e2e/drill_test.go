@@ -117,7 +117,9 @@ func drillBesideProduction(t *testing.T, k engine) {
 
 	s.then("no other folder takes the copy for a cluster of its own", func(t *testing.T) {
 		other := newUser(t, l, "--node-ips", spare.Address, "--ssh-key-path", l.KeyPath, "--ssh-proxy-host", l.Jump.Address)
-		require.Contains(t, other.run(t, 1, "up", "--yes").stderr, "belongs to the fenced copy")
+		for _, command := range [][]string{{"up", "--yes"}, {"state", "pull", "--yes"}} {
+			require.Contains(t, other.run(t, 1, command...).stderr, "belongs to the fenced copy")
+		}
 	})
 
 	s.then("destroy leaves the spare clean, and production as it was", func(t *testing.T) {

@@ -190,6 +190,16 @@ func (p *Production) admit(ctx context.Context, t *cluster.Target, from Verified
 	return nil
 }
 
+// refuseCopy keeps a copy's state from passing for production's. A machine that does not answer gives no state either.
+func refuseCopy(ctx context.Context, t *cluster.Target) error {
+	return parallel.EachDo(ctx, t.Hosts, func(ctx context.Context, node host.Node) error {
+		if fenced, _ := fence.IsOn(ctx, node); fenced {
+			return fail.Hint(fmt.Errorf("%s belongs to the fenced copy that a drill has built", node.Name), "%s", fence.Release)
+		}
+		return nil
+	})
+}
+
 // dropFence is for a drill's machine that has no cluster yet, or no longer.
 func dropFence(node host.Node) removal {
 	return removal{step.Change{Action: step.Delete, Subject: "the fence on " + node.Name, Detail: "no pod is left behind it"},

@@ -43,6 +43,9 @@ func pullQuietly(ctx context.Context, t *cluster.Target) error {
 }
 
 func pullState(ctx context.Context, t *cluster.Target) error {
+	if err := refuseCopy(ctx, t); err != nil {
+		return err
+	}
 	known, _ := t.Engine.Known(ctx) // a damaged state is what this replaces
 	if err := t.Engine.Pull(ctx); err != nil {
 		return err

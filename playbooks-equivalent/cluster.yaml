@@ -8,12 +8,12 @@
 - {id: checks, use: checks, on: [machines]}
 - {id: prepare, use: prepare, on: [machines], needs: [checks]}
 - {id: drill-fence, use: drill-fence, on: [machines], needs: [prepare]} # only for `restore --drill`
-- {id: docker, use: docker, on: [rke], needs: [prepare]}
+- {id: docker, use: docker, on: [rke], needs: [prepare, drill-fence]}
 - {id: tools, use: tools, on: [machines], needs: [prepare]}
 - {id: certificate, use: certificate, needs: [checks]}
 
 # Every provider ends in a step named kubernetes. The later ones need only its API.
-- {id: kubernetes, use: rke, on: [rke], needs: [docker, drill-fence, certificate]}
+- {id: kubernetes, use: rke, on: [rke], needs: [docker, certificate]}
 - {id: kubernetes, use: rke2, on: [rke2], needs: [prepare, drill-fence, certificate]}
 - {id: kubernetes, use: existing, on: [existing]}
 - {id: kubernetes, use: cloud, on: [cloud]}

@@ -47,7 +47,7 @@ func TestADrillRefusesProductionsMachinesBeforeItConnects(t *testing.T) {
 				require.Contains(t, f.run(exitError, "restore", name+".tar.gz", "--drill", "--yes", "--node-ips", "192.0.2.200,"+node), "is production's", node)
 				require.Equal(t, before, f.shell(productionsFiles))
 			}
-			for _, node := range []string{"192.0.2.71", "root@192.0.2.71:22", "alias", "ONE.example.test", "192.0.2.72",
+			for _, node := range []string{"192.0.2.71", "root@192.0.2.71:22", "alias", "ONE.example.test", "192.0.2.72", "192.0.2.100",
 				"gate.example.test:2201:192.0.2.99", "other.example.test:192.0.2.72", member} {
 				refuses(node)
 			}

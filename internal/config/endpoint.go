@@ -49,6 +49,9 @@ func (r *resolver) resolveEndpointKeys() {
 	if other, err := netip.ParseAddr(e.Address); err == nil && other != ip {
 		r.warn(r.originOf(&e.Address).at, "clients are sent to %s, which must then lead to the floating address %s, as by NAT", other, ip)
 	}
+	if r.in.drill != nil {
+		return // the fault would be the spare's, and the drill says so
+	}
 	for _, node := range r.c.Nodes {
 		if node.Address == e.FloatingIP || node.InternalAddress == e.FloatingIP {
 			r.reject(&e.FloatingIP, "Give an address that no machine has.", "%s is the address of the node %s", ip, node.Name)

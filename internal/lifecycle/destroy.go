@@ -41,7 +41,7 @@ func Destroy(ctx context.Context, book *playbook.Playbook) (*Operation, error) {
 			touched, lines["transfer"] = append(touched, node), append(lines["transfer"], transfer.task(node.Name))
 		}
 	}
-	fenced, err := fencedClean(ctx, t, found)
+	fenced, err := fencedAmong(ctx, t, slices.Concat(found.Holders(), found.Clean))
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/base/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/cluster"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
-	"github.com/bootstrap-k8s/bootstrap/internal/provider/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
@@ -200,24 +199,22 @@ func refuseCopy(ctx context.Context, t *cluster.Target) error {
 	})
 }
 
-// dropFence is for a drill's machine that has no cluster yet, or no longer.
+// dropFence is for a drill's machine that never got a cluster, or whose wipe was cut off just before the fence.
 func dropFence(node host.Node) removal {
-	return removal{step.Change{Action: step.Delete, Subject: "the fence on " + node.Name, Detail: "no pod is left behind it"},
+	return removal{step.Change{Action: step.Delete, Subject: "the fence on " + node.Name, Detail: "once no pod is left behind it"},
 		func(ctx context.Context) (bool, error) { return fence.IsOn(ctx, node) },
 		func(ctx context.Context) error { return fence.Remove(ctx, node) }}
 }
 
-// fencedClean returns those of a drill's machines on which only the fence is left. It refuses any that is not the drill's.
-func fencedClean(ctx context.Context, t *cluster.Target, found engine.Ownership) (fenced []host.Node, _ error) {
+// fencedAmong returns those of a drill's machines that have a fence. It refuses any that is not the drill's.
+func fencedAmong(ctx context.Context, t *cluster.Target, nodes []host.Node) (fenced []host.Node, _ error) {
 	if t.Drill == nil {
 		return nil, nil
 	}
-	for _, node := range slices.Concat(found.Holders(), found.Clean) {
+	for _, node := range nodes {
 		if err := requireSpare(ctx, t, node); err != nil {
 			return nil, err
 		}
-	}
-	for _, node := range found.Clean {
 		if has, err := fence.IsOn(ctx, node); err != nil {
 			return nil, err
 		} else if has {

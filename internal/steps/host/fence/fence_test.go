@@ -62,6 +62,14 @@ func TestTheFence(t *testing.T) {
 		require.ErrorContains(t, steptest.Plan(t, step.New(subject)).Err, "cannot be fenced")
 	})
 
+	t.Run("so is one that lacks nft and can install nothing", func(t *testing.T) {
+		spare.Change(t, "mv /usr/sbin/nft /root", "mv /root/nft /usr/sbin")
+		offline := subject
+		offline.Offline = true
+		require.ErrorContains(t, steptest.Plan(t, step.New(offline)).Err, "cannot be fenced without nftables")
+		require.Equal(t, "package nftables", steptest.Plan(t, step.New(subject)).Changes[0].Subject)
+	})
+
 	t.Run("rules that let a pod through fail the proof", func(t *testing.T) {
 		for counter, way := range map[string]string{"forwarded": "a pod's network", "host_network": "a pod on the host's network"} {
 			spare.Fake(t, "nft", `[ "$1" != -f ] || { sed 's/counter name `+counter+` reject.*//' | /usr/sbin/nft "$@"; exit; }; exec /usr/sbin/nft "$@"`)

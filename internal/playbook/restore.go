@@ -79,7 +79,7 @@ func (t *Playbook) Completion(ctx context.Context, plan func(*step.Graph) step.R
 	}
 	completion := Completion{Graph: graph()}
 	for _, s := range stages {
-		if reason := reasons[s.ID]; reason != "" && (s.ID != ScheduleStep || len(s.tasks) > 0) {
+		if reason := reasons[s.ID]; reason != "" && (len(s.tasks) > 0 || s.unreadable != nil) {
 			completion.Skipped = append(completion.Skipped, s.ID+" is skipped, since "+reason)
 		}
 	}

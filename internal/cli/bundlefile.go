@@ -39,7 +39,7 @@ func (a *app) openBundle(ctx context.Context, path string) (*bundle.Bundle, erro
 
 // offerBundle gives --bundle and --online to the commands that run the playbook.
 func (a *app) offerBundle(root *cobra.Command) {
-	for _, name := range []string{"check", "plan", "up", "restore", "node remove", "node replace", "certs rotate"} {
+	for _, name := range []string{"check", "plan", "up", "restore", "node remove", "node replace", "certs rotate", "rekey"} {
 		command, _, _ := root.Find(strings.Fields(name))
 		path := command.Flags().String("bundle", "", "take everything from this `FILE` of bundle create, and make no outbound request")
 		online := new(bool)

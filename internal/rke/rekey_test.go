@@ -1,7 +1,6 @@
 package rke
 
 import (
-	"context"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -9,7 +8,6 @@ import (
 	"time"
 
 	"github.com/rancher/rke/cluster"
-	"github.com/rancher/rke/cmd"
 	"github.com/rancher/rke/pki"
 	"github.com/stretchr/testify/require"
 
@@ -17,12 +15,7 @@ import (
 )
 
 func TestNewKeysShareNothingButTheIdentity(t *testing.T) {
-	k := configured(t, "nodes: [198.51.100.1]")
-	wanted := observation(t, k, nil).wanted
-	require.NoError(t, k.withSession(t.Context(), nil, nil, func(ctx context.Context, s *session) error {
-		require.NoError(t, cmd.ClusterInit(ctx, wanted, s.dialers, s.flags))
-		return s.keep(ctx)
-	}))
+	k := withKeys(t)
 	stored, err := k.load(t.Context())
 	require.NoError(t, err)
 	identity, now := identityOf(caOf(stored)), time.Now()
@@ -70,12 +63,7 @@ func TestNewKeysShareNothingButTheIdentity(t *testing.T) {
 
 // The servers' scheduled backups hold the file, so two texts of one state would undo each other's `up`.
 func TestAPulledStateHasTheTextOfTheOriginal(t *testing.T) {
-	k := configured(t, "nodes: [198.51.100.1]")
-	wanted := observation(t, k, nil).wanted
-	require.NoError(t, k.withSession(t.Context(), nil, nil, func(ctx context.Context, s *session) error {
-		require.NoError(t, cmd.ClusterInit(ctx, wanted, s.dialers, s.flags))
-		return s.keep(ctx)
-	}))
+	k := withKeys(t)
 	original, _, err := k.State.Read(StateFile)
 	require.NoError(t, err)
 	stored, err := k.load(t.Context())

@@ -200,13 +200,19 @@ func TestRKEMayNotDropANode(t *testing.T) {
 	require.NoDirExists(t, k.State.Path("scratch"))
 }
 
-func TestStoredState(t *testing.T) {
+// withKeys has a state as RKE writes it before a first build.
+func withKeys(t *testing.T) *Kubernetes {
 	k := configured(t, "nodes: [198.51.100.1]")
 	wanted := observation(t, k, nil).wanted
 	require.NoError(t, k.withSession(t.Context(), nil, nil, func(ctx context.Context, s *session) error {
 		require.NoError(t, cmd.ClusterInit(ctx, wanted, s.dialers, s.flags))
 		return s.keep(ctx)
 	}))
+	return k
+}
+
+func TestStoredState(t *testing.T) {
+	k := withKeys(t)
 	path := k.State.KubeconfigPath()
 	t.Run("the kubeconfig conforms", func(t *testing.T) {
 		steptest.Conform(t, steptest.Subject{

@@ -31,7 +31,7 @@ const stagedCAs = dataDir + "/server/bootstrap-rekey"
 // A rekeying is what the record holds of a rekey that is under way.
 type rekeying struct {
 	Token token `json:"token"`
-	// Files are the new CAs and the service-account key, by their paths under server/tls. They go once the datastore has them.
+	// Files are the new CAs and the service-account key, by their paths under server/tls. They go once the nodes have them.
 	Files map[string]string `json:"files,omitempty"`
 	// Stages counts those of SwitchKeys that have been seen to end.
 	Stages int `json:"stages,omitempty"`

@@ -1,6 +1,9 @@
 # The version catalogue: what is installed by default, from where, and which versions fit each other.
 # A default is for a new cluster. One that exists keeps its versions. docs/versions.md has the rules.
 
+# The day up to which releases, ends of life and advisories have been entered.
+as_of: "2026-11-26"
+
 # Stands in for the version of a cluster that no engine builds, where that is not known.
 default_kubernetes: v1.32.6
 

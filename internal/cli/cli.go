@@ -89,7 +89,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Long: `Take fresh machines to a working Kubernetes and Rancher, over SSH. Create cloud clusters, alone or in fleets. Keep add-ons on them.
 
 Every command takes the same input: bootstrap.yaml, flags, a ranchhand .tfvars file, or Terraform's output.
-Exit codes: 0 done or no changes, 1 error, 2 plan found changes or status a problem, 130 interrupted.`,
+Exit codes: 0 done or no changes, 1 error, 2 plan found changes, status a problem or versions an upgrade that is due, 130 interrupted.`,
 		Example:          "  bootstrap up --node-ips 10.0.1.5,10.0.1.6,10.0.1.7 --ssh-proxy-host bastion.example.com --cert-dnsnames rancher.example.com",
 		SilenceErrors:    true,
 		SilenceUsage:     true,
@@ -109,6 +109,7 @@ Exit codes: 0 done or no changes, 1 error, 2 plan found changes or status a prob
 	flags.DurationVar(&a.LockTimeout, "lock-timeout", 0, "wait up to this `TIME` for another run's lock, and then plan afresh")
 	root.AddCommand(
 		a.initCommand(), a.validateCommand(), a.checkCommand(), a.planCommand(), a.upCommand(),
+		a.versionsCommand(), a.upgradeCommand(),
 		a.statusCommand(), a.outputCommand(), a.tunnelCommand(), a.sshCommand(), a.trustCommand(),
 		a.nodeCommand(), a.certsCommand(), a.backupCommand(), a.restoreCommand(), a.stateCommand(), a.historyCommand(), a.adoptCommand(), a.destroyCommand(),
 		a.accessCommand(), a.rekeyCommand(),

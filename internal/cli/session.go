@@ -30,11 +30,12 @@ const (
 var stateUses = map[string]stateUse{
 	"up": changes, "destroy": changes, "restore": changes, "backup": changes, "trust": changes, "certs rotate": changes, "rekey": changes,
 	"node remove": changes, "node replace": changes, "node reset": changes, "state pull": changes, "state forget": changes,
+	"upgrade": changes,
 
 	"access grant": records, "access revoke": urgent,
 
 	"access list": reads, "plan": reads, "check": reads, "status": reads, "output": reads, "tunnel": reads, "ssh": reads, "certs": reads,
-	"support-bundle": reads, "bundle list": reads, "bundle create": reads,
+	"support-bundle": reads, "bundle list": reads, "bundle create": reads, "versions": reads,
 
 	"init": local, "adopt": local, "validate": local, "sources": local, "backup list": local, "backup verify": local, "bundle verify": local,
 	"bundle push": local, "history": local, "credential": local, "addons": local, "schema": local, "version": local, "man": local,

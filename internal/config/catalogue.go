@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -10,6 +11,7 @@ import (
 
 // catalogue is playbooks-equivalent/versions.yaml, which explains the fields. Each engine reads its own part.
 type catalogue struct {
+	AsOf              string `yaml:"as_of"`
 	DefaultKubernetes string `yaml:"default_kubernetes"`
 	Tools             Tools  `yaml:"tools"`
 	BackupTools       struct {
@@ -103,6 +105,18 @@ func (c chartVersions) fits(chart string, kubernetes Version, engine *EngineRule
 	}
 	line, listed := c.line(v)
 	return !listed || line.Kubernetes.holds(kubernetes) && !c.drops(line, engine)
+}
+
+// checkFit is fits with the reason, for versions that have been checked.
+func (c chartVersions) checkFit(name, chart, kubernetes string, engine *EngineRules) error {
+	switch line, listed := c.line(KnownVersion(chart)); {
+	case !listed:
+	case c.drops(line, engine):
+		return fmt.Errorf("%s %s does not run on %s", name, chart, engine.family())
+	case !line.Kubernetes.holds(KnownVersion(kubernetes)):
+		return fmt.Errorf("%s %s needs Kubernetes %s to %s, not %s", name, chart, line.Kubernetes.Oldest, line.Kubernetes.Newest, kubernetes)
+	}
+	return nil
 }
 
 // pick returns the newest version that runs on kubernetes, or "".

@@ -22,6 +22,7 @@ func (l *loader) loadClusters(root *tree.Node, doc *document) (clusters []*Clust
 	})
 	l.eachSelected(o, func(s *slot) { l.resolveImport(o, s) })
 	l.checkAcrossClusters(clusters)
+	l.input = &inputTrees{root, o, l.process, l.in.Path(l.process.Dir)}
 	return clusters, o.selectedFleets(), o.clusterNames()
 }
 
@@ -72,7 +73,8 @@ func (l *loader) loadCluster(s *slot) *Cluster {
 		return c
 	}
 	r := &resolver{loader: l, slot: s, c: c, cloud: cloud}
-	r.tree = r.applyVariables(switchRancher(n), l.variablesFor(s))
+	s.stated = r.applyVariables(switchRancher(n), l.variablesFor(s))
+	r.tree = l.applyAsked(s.name, s.stated)
 	l.trees = append(l.trees, r.tree)
 	l.into(c, r.tree.Without(l.process.Providers.cloudNames()...), "")
 	if c.AddonsOwner != "" && !clusterName.MatchString(c.AddonsOwner) {

@@ -31,6 +31,7 @@ type Config struct {
 	Warnings []string
 
 	vault *vault
+	input *inputTrees
 }
 
 // Secrets returns every secret resolved so far, by Load and by later calls on its Settings, for redacting logs.
@@ -63,11 +64,13 @@ type Cluster struct {
 	Certificate Certificate  `yaml:"certificate" doc:"The ingress's certificate: generated, from ACME, from your Issuer, or your own files."`
 	RKE         Settings     `yaml:"rke" doc:"Further settings, using the keys of RKE's cluster.yml."`
 	RKE2        Settings     `yaml:"rke2" doc:"Further settings, using the keys of RKE2's config.yaml."`
-	Registry    Registry     `yaml:"registry" doc:"A mirror of every registry, from which the nodes pull images."`
-	Proxy       Proxy        `yaml:"proxy" doc:"The HTTP proxy of the nodes."`
-	Backups     *Backups     `yaml:"backups" doc:"Has the servers back the cluster up to an S3 bucket, on a schedule."`
-	Tunnel      Tunnel       `yaml:"tunnel" doc:"The local ports of bootstrap tunnel."`
-	CertManager Chart        `yaml:"cert_manager" doc:"The cert-manager release, by default from https://charts.jetstack.io."`
+	// MaxUnavailableWorkers is zero unless given.
+	MaxUnavailableWorkers int      `yaml:"max_unavailable_workers" plan:"-" doc:"With RKE2, how many agents are upgraded or restarted together. One worker always stays in service. Default: 1."`
+	Registry              Registry `yaml:"registry" doc:"A mirror of every registry, from which the nodes pull images."`
+	Proxy                 Proxy    `yaml:"proxy" doc:"The HTTP proxy of the nodes."`
+	Backups               *Backups `yaml:"backups" doc:"Has the servers back the cluster up to an S3 bucket, on a schedule."`
+	Tunnel                Tunnel   `yaml:"tunnel" doc:"The local ports of bootstrap tunnel."`
+	CertManager           Chart    `yaml:"cert_manager" doc:"The cert-manager release, by default from https://charts.jetstack.io."`
 	// Rancher is nil for a cluster without Rancher.
 	Rancher *Rancher `yaml:"rancher" doc:"The Rancher server, by default from Rancher's stable repository. The key alone, or true, installs it with its defaults. Without the key the cluster gets none."`
 	Addons  []Entry  `yaml:"addons" doc:"Add-ons, each as the name of a built-in or with keys."`

@@ -36,6 +36,8 @@ type Process struct {
 	Dir string
 	// Pins returns the versions stored for a cluster. It may be nil.
 	Pins func(workingDir, cluster string) (Pins, error)
+	// Asked holds, by cluster, versions that take the place of the input's. It may be nil.
+	Asked map[string]Choice
 	// Engine returns what is known about the engine of a cluster that names none. It may be nil.
 	Engine func(workingDir, cluster string) (EngineEvidence, error)
 	// Choose may choose a cluster's open versions again, before Init writes them down. It may be nil.

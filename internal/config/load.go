@@ -38,6 +38,8 @@ type loader struct {
 	workingDir string
 	// trees holds each cluster with the variables laid over it, for Init.
 	trees []*tree.Node
+	// input is set once the clusters are loaded.
+	input *inputTrees
 	// unreadable is set when an input cannot be used at all. Checking the rest would then only add false problems.
 	unreadable bool
 	// unknownDefault is a default provider that has been refused.
@@ -131,7 +133,7 @@ func (l *loader) load(root *tree.Node) (*Config, error) {
 		return nil, err
 	}
 	return &Config{Text: NewSecret(root.At.Source.Text), WorkingDir: l.workingDir, Clusters: clusters, Fleets: fleets, Names: names,
-		LaptopProxy: doc.LaptopProxy, State: doc.State, Warnings: l.warnings, vault: l.vault}, nil
+		LaptopProxy: doc.LaptopProxy, State: doc.State, Warnings: l.warnings, vault: l.vault, input: l.input}, nil
 }
 
 type format struct {

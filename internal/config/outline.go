@@ -57,6 +57,8 @@ type slot struct {
 	// number is zero outside a fleet. position counts up the tunnel's ports.
 	number, position int
 	selected, loaded bool
+	// stated is its keys with the variables laid over them, once it is loaded.
+	stated *tree.Node
 	// cluster is nil if it could not be read.
 	cluster *Cluster
 }

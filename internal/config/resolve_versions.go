@@ -83,15 +83,15 @@ func (r *resolver) resolveChart(name string, chart *Chart, known chartVersions, 
 	if !listed || kubernetes == nil || !chosen && r.c.Rancher == nil {
 		return
 	}
-	switch {
-	case r.pins.Kubernetes == r.c.EngineVersion && r.c.OnNodes() && slices.Contains([]string{r.pins.Rancher, r.pins.CertManager}, chart.Version):
-		// They run together already, as in an adopted cluster. Refusing would only lock its owner out.
-	case known.drops(line, engine):
-		way := " A newer " + name + " needs a cluster with the provider " + engine.retirement().Successor + "."
-		r.reject(&chart.Version, r.fittingSet(*kubernetes)+way, "%s %s does not run on %s", name, chart.Version, engine.family())
-	case !line.Kubernetes.holds(*kubernetes):
-		r.reject(&chart.Version, r.fittingSet(*kubernetes), "%s %s needs Kubernetes %s to %s, not %s",
-			name, chart.Version, line.Kubernetes.Oldest, line.Kubernetes.Newest, r.c.KubernetesVersion)
+	if r.pins.Kubernetes == r.c.EngineVersion && r.c.OnNodes() && slices.Contains([]string{r.pins.Rancher, r.pins.CertManager}, chart.Version) {
+		return // They run together already, as in an adopted cluster. Refusing would only lock its owner out.
+	}
+	if err := known.checkFit(name, chart.Version, r.c.KubernetesVersion, engine); err != nil {
+		hint := r.fittingSet(*kubernetes)
+		if known.drops(line, engine) {
+			hint += " A newer " + name + " needs a cluster with the provider " + engine.retirement().Successor + "."
+		}
+		r.reject(&chart.Version, hint, "%w", err)
 	}
 }
 

@@ -33,6 +33,7 @@ func Rules() config.EngineRules {
 
 func checkCluster(c *config.Cluster, object *config.EngineObjections) {
 	object.Refuse("rke2", "Remove it, or set provider to rke2.")
+	object.Refuse("max_unavailable_workers", "Set rke.upgrade_strategy.max_unavailable_worker instead.")
 	object.Registry()
 	if c.Registry.Mirror != "" && !dockerPrefix().MatchString(c.Registry.Prefix()) {
 		object.Reject(&c.Registry.Mirror, "Give a host with a dot or a port, and any path in lower case.",

@@ -50,10 +50,14 @@ type mainTF struct {
 	gate *planfile.Gate
 }
 
-func (b *batch) list(c *config.Cluster, state report.State, reason string) *member {
-	m := &member{unlock: func() {}, standing: report.Standing{
+func standingOf(c *config.Cluster, state report.State, reason string) report.Standing {
+	return report.Standing{
 		Name: c.Name, Environment: cmp.Or(c.Environment, &config.Environment{}).Name, Provider: c.Provider, Location: c.Location, State: state, Reason: reason,
-	}}
+	}
+}
+
+func (b *batch) list(c *config.Cluster, state report.State, reason string) *member {
+	m := &member{unlock: func() {}, standing: standingOf(c, state, reason)}
 	b.members = append(b.members, m)
 	return m
 }

@@ -46,6 +46,8 @@ type Runner struct {
 	// held, if set, takes the warnings in place of the terminal.
 	held    *[]string
 	engines engineEvidence
+	// asked holds the versions of the hop that `upgrade` is at, by cluster. It is nil for other commands.
+	asked map[string]config.Choice
 	// endsRekey is set for a command that may run while a rekey is unfinished.
 	endsRekey bool
 }
@@ -54,7 +56,7 @@ type Runner struct {
 func (r *Runner) Process() (config.Process, error) {
 	dir, err := os.Getwd()
 	return config.Process{LookupEnv: r.LookupEnv, Stdin: r.Stdin, Dir: dir, Pins: cluster.ReadPins, Engine: r.engineOf,
-		Providers: registry.Rules()}, err
+		Asked: r.asked, Providers: registry.Rules()}, err
 }
 
 func (r *Runner) getenv(name string) string {

@@ -42,7 +42,8 @@ func namesOf(chosen config.Choice) string {
 
 // WarnOfVersions says in one line what has ended or has a published flaw. The members of a fleet share the line.
 func (r *Runner) WarnOfVersions(target *playbook.Playbook, exposure config.Exposure) {
-	if warning := exposure.Warning(time.Now()); warning != "" {
+	// Each hop of an upgrade would advise what is being done.
+	if warning := exposure.Warning(time.Now()); warning != "" && r.asked == nil {
 		r.Warn(entryName(target.Cluster) + ": " + warning)
 	}
 }

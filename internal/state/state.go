@@ -32,6 +32,7 @@ const (
 	Machines           File = "machines.json"
 	Restoring          File = "restoring"
 	Rekey              File = "rekey.json"
+	Upgrade            File = "upgrade.json"
 	AdoptedCertificate File = "adopted-certificate.pem"
 	Backups            File = "backups"
 	AirGap             File = "air-gap.json"

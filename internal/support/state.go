@@ -42,7 +42,7 @@ func gatherState(ctx context.Context, f *folder, c Cluster) {
 // learnState takes a file for a secret unless it is known to be none, so that a new sort of file is safe.
 func learnState(secrets *scrubber, c Cluster) error {
 	public := []state.File{state.ClusterID, state.ImportedClusterID, state.KnownHosts, state.Versions, state.Cloud,
-		state.Restoring, state.LockFile, state.AddonsOwner, state.BegunPlan}
+		state.Restoring, state.LockFile, state.AddonsOwner, state.BegunPlan, state.Upgrade}
 	documents := []string{c.Kubeconfig, string(c.Config.Certificate.KeyFile)}
 	if given := c.Config.KubeConfig; given != nil {
 		documents = append(documents, string(given.Path))

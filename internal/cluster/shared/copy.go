@@ -31,6 +31,7 @@ func isShared(file state.File) bool {
 	return replacedAuthority.MatchString(string(file)) || slices.Contains([]state.File{
 		state.Authority, state.AdminPassword, state.AdoptedCertificate, state.BackupKey, state.Cloud, state.AddonsOwner, state.AirGap,
 		state.ClusterID, state.ImportedClusterID, state.KnownHosts, state.Machines, state.Restoring, state.Rekey, state.Versions,
+		state.Upgrade,
 	}, file)
 }
 

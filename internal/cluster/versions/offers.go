@@ -59,9 +59,14 @@ func askOnce[T any](ctx context.Context, p *Publishers, key, otherwise string, a
 
 // publisherOf is for a cluster whose Kubernetes is open, which only an engine that is a Publisher allows.
 func publisherOf(c *config.Cluster) engine.Publisher {
-	p, _ := registry.Find(registry.Engines(), c.Provider)
-	publisher, _ := p.New(engine.Machines{Cluster: c}).(engine.Publisher)
+	publisher, _ := driverOf(c).(engine.Publisher)
 	return publisher
+}
+
+// driverOf is for what an engine can say without reaching the machines.
+func driverOf(c *config.Cluster) engine.Driver {
+	p, _ := registry.Find(registry.Engines(), c.Provider)
+	return p.New(engine.Machines{Cluster: c})
 }
 
 func (p *Publishers) releases(ctx context.Context, c *config.Cluster) []string {

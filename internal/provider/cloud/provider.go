@@ -55,6 +55,8 @@ type API interface {
 	Create(ctx context.Context, owner string, pools []config.Pool) error
 	// Update sets the tags, leaving the owner's alone, and removes the Drift that is not Fixed.
 	Update(ctx context.Context, cluster Cluster, tags []string) error
+	// Versions lists those that the cloud has for the Spec's cluster, which exists. They may be older than its own.
+	Versions(ctx context.Context) ([]string, error)
 	// Upgrade takes the control plane to the Spec's version.
 	Upgrade(ctx context.Context, cluster Cluster) error
 	CreatePool(ctx context.Context, cluster Cluster, pool config.Pool) error

@@ -10,25 +10,16 @@ import (
 
 // upgrade takes the control plane, the cloud's add-ons and then each pool to the configured version.
 // Without one, versions are the cloud's affair.
-// A version that the cluster has passed is refused, whoever upgraded it: the file would no longer say what runs.
 func (p Provision) upgrade(todo *agenda, cluster Cluster, addons []Addon) error {
 	wanted := p.Config.KubernetesVersion
 	if !pinned(wanted) {
 		return nil
 	}
-	switch have, want := parseVersion(cluster.Version), parseVersion(wanted); {
-	case want.Major() != have.Major() || want.Minor() < have.Minor():
-		return fail.Hint(fmt.Errorf("the cluster runs Kubernetes %s, and going back to %s needs a new cluster", cluster.Version, wanted),
-			"The cloud or a colleague may have upgraded it. Set kubernetes_version to %s, "+
-				"or to latest to follow the cloud's upgrades.", Minor(cluster.Version))
-	case want.Minor() > have.Minor()+1:
-		return fail.Hint(fmt.Errorf("the cluster runs Kubernetes %s, and %s skips a minor version", cluster.Version, wanted),
-			"Set kubernetes_version to %d.%d first.", have.Major(), have.Minor()+1)
-	case behind(cluster.Version, wanted):
+	if err := CheckVersionPath(cluster.Version, wanted); err != nil {
+		return err
+	}
+	if behind(cluster.Version, wanted) {
 		todo.add(versionChange("control plane", cluster.Version, wanted), func(ctx context.Context) error { return p.api.Upgrade(ctx, cluster) })
-	case !startsWith(cluster.Version, wanted):
-		return fail.Hint(fmt.Errorf("the cluster runs Kubernetes %s, which is newer than kubernetes_version %s", cluster.Version, wanted),
-			"Set kubernetes_version to %s, which accepts every patch that the cloud installs.", Minor(cluster.Version))
 	}
 	upgradeAddons(todo, addons)
 	for _, pool := range cluster.Pools {
@@ -39,6 +30,34 @@ func (p Provision) upgrade(todo *agenda, cluster Cluster, addons []Addon) error 
 		}
 	}
 	return nil
+}
+
+// CheckVersionPath refuses a skipped minor version. It also refuses one that the cluster has passed, whoever upgraded it:
+// the file would no longer say what runs.
+func CheckVersionPath(running, wanted string) error {
+	switch have, want := parseVersion(running), parseVersion(wanted); {
+	case want.Major() != have.Major() || want.Minor() < have.Minor():
+		return fail.Hint(fmt.Errorf("the cluster runs Kubernetes %s, and going back to %s needs a new cluster", running, wanted),
+			"The cloud or a colleague may have upgraded it. Set kubernetes_version to %s, "+
+				"or to latest to follow the cloud's upgrades.", Minor(running))
+	case want.Minor() > have.Minor()+1:
+		return fail.Hint(fmt.Errorf("the cluster runs Kubernetes %s, and %s skips a minor version", running, wanted),
+			"Set kubernetes_version to %d.%d first.", have.Major(), have.Minor()+1)
+	case !behind(running, wanted) && !startsWith(running, wanted):
+		return fail.Hint(fmt.Errorf("the cluster runs Kubernetes %s, which is newer than kubernetes_version %s", running, wanted),
+			"Set kubernetes_version to %s, which accepts every patch that the cloud installs.", Minor(running))
+	}
+	return nil
+}
+
+// Versions returns that of the cluster's control plane, and those that the cloud has for it. A cluster that does not exist has "".
+func (h *Hosted) Versions(ctx context.Context) (running string, offered []string, err error) {
+	if exists, err := h.Check(ctx); !exists {
+		return "", nil, err
+	}
+	running = h.last.Load().cluster.Version
+	offered, err = h.api.Versions(ctx)
+	return running, offered, h.Provider.explain(err)
 }
 
 func behind(version, wanted string) bool {

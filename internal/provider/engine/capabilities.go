@@ -52,7 +52,14 @@ type Scheduler interface {
 type Publisher interface {
 	// NewestRelease asks for that of the cluster's minor version.
 	NewestRelease(ctx context.Context, downloads *download.Client) (string, error)
+	// NewestReleases asks for that of each minor version.
+	NewestReleases(ctx context.Context, downloads *download.Client) ([]string, error)
 	ReleasesIn(*bundle.Bundle) []string
+}
+
+// A PathChecker refuses more upgrades than CheckVersionPath does.
+type PathChecker interface {
+	CheckPath(running, wanted string) error
 }
 
 // A Recognizer knows its engine by more than a state file or an identity.

@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/bundle"
@@ -12,24 +14,38 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/download"
 )
 
-// newestInChannel asks RKE2's channel server at url for the newest release in a minor version's channel, such as v1.36.
-func newestInChannel(ctx context.Context, downloads *download.Client, url, channel string) (string, error) {
+// readChannels asks RKE2's channel server at url for the newest release in each minor version's channel, such as v1.36.
+func readChannels(ctx context.Context, downloads *download.Client, url string) (map[string]string, error) {
 	text, err := downloads.Bytes(ctx, download.Request{URL: url})
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	var channels struct {
 		Data []struct{ ID, Latest string }
 	}
 	if err := json.Unmarshal(text, &channels); err != nil {
-		return "", fmt.Errorf("%s is not a list of channels: %w", download.Redact(url), err)
+		return nil, fmt.Errorf("%s is not a list of channels: %w", download.Redact(url), err)
 	}
+	newest := map[string]string{}
 	for _, listed := range channels.Data {
-		if listed.ID == channel && strings.HasPrefix(listed.Latest, channel+".") {
-			return listed.Latest, nil
+		if strings.HasPrefix(listed.Latest, listed.ID+".") {
+			newest[listed.ID] = listed.Latest
 		}
 	}
-	return "", fmt.Errorf("%s lists no release of %s", download.Redact(url), channel)
+	return newest, nil
+}
+
+func newestInChannel(ctx context.Context, downloads *download.Client, url, channel string) (string, error) {
+	newest, err := readChannels(ctx, downloads, url)
+	if err == nil && newest[channel] == "" {
+		err = fmt.Errorf("%s lists no release of %s", download.Redact(url), channel)
+	}
+	return newest[channel], err
+}
+
+func (driver) NewestReleases(ctx context.Context, downloads *download.Client) ([]string, error) {
+	newest, err := readChannels(ctx, downloads, catalogue().Channels)
+	return slices.Collect(maps.Values(newest)), err
 }
 
 func (d driver) NewestRelease(ctx context.Context, downloads *download.Client) (string, error) {

@@ -57,11 +57,11 @@ func (o *observation) changeOn(m *machine, w work) step.Change {
 	case o.resumesUpgrade() && (w.install || slices.ContainsFunc(w.unread, isProgram)):
 		change.Detail = "finish the upgrade to " + wanted
 	case m.version() != "" && m.version() != wanted && !o.keeps:
-		change.Detail, change.Confirm = m.version()+" to "+wanted, "upgrades Kubernetes after a backup, draining one node at a time"
+		change.Detail, change.Confirm = m.version()+" to "+wanted, "upgrades Kubernetes after a backup, draining "+o.atATime(m)
 	case !m.active():
 		change.Detail = join(change.Detail, "start "+unitOf(m.Node)+", which is "+m.seen.Get("ActiveState"))
 	case w.install || len(w.unread) > 0:
-		change.Detail, change.Confirm = join(change.Detail, restartReason(w)), "restarts the Kubernetes services, one node at a time"
+		change.Detail, change.Confirm = join(change.Detail, restartReason(w)), "restarts the Kubernetes services, "+o.atATime(m)
 	case w.renew:
 		change.Detail = join(change.Detail, "renew its certificates, and restart its services")
 	case w.writes(ingressFile) && m.seen.Pairs("file").Has(ingressFile) && !o.hasIngressValues():

@@ -21,6 +21,7 @@ func Provider() engine.Provider {
 var _ interface {
 	engine.Extender
 	engine.Publisher
+	engine.PathChecker
 	engine.DatabaseCopier
 	engine.LocalAPIMover
 } = driver{}

@@ -76,7 +76,7 @@ func (r rollout) run(ctx context.Context) error {
 	if err := r.start(ctx, r.machines.agents().where(func(m *machine) bool { return !m.active() })); err != nil {
 		return err
 	}
-	if err := r.updateEach(ctx, r.machines.agents().brokenFirst()); err != nil {
+	if err := r.updateAgents(ctx, r.machines.agents().brokenFirst()); err != nil {
 		return err
 	}
 	step.BeginLap(ctx, "readiness")
@@ -148,12 +148,7 @@ func (r rollout) updateEach(ctx context.Context, running machines) error {
 func (r rollout) update(ctx context.Context, roll *engine.Roll, m *machine, rolling bool) error {
 	w, node := r.workOn(m), m.in(r.nodes)
 	if w.restarts() {
-		return roll.Do(ctx, engine.Disruption{Node: m.Node,
-			// Pods outlive a restart of RKE2, so only an upgrade drains.
-			Drain: node != nil && kube.NodeReady(*node) && !r.runsWanted(node.Status.NodeInfo.KubeletVersion),
-			Act:   func(ctx context.Context) error { return r.start(ctx, machines{m}) },
-			Back:  func(ctx context.Context, _ *corev1.Node) error { return r.awaitBack(ctx, m) },
-		})
+		return roll.Do(ctx, r.restartOf(m))
 	}
 	if !w.isEmpty() {
 		if _, err := w.do(ctx, m); err != nil {
@@ -168,6 +163,16 @@ func (r rollout) update(ctx context.Context, roll *engine.Roll, m *machine, roll
 		return err
 	}
 	return roll.Reopen(ctx, m.Node)
+}
+
+func (r rollout) restartOf(m *machine) engine.Disruption {
+	node := m.in(r.nodes)
+	return engine.Disruption{Node: m.Node,
+		// Pods outlive a restart of RKE2, so only an upgrade drains.
+		Drain: node != nil && kube.NodeReady(*node) && !r.runsWanted(node.Status.NodeInfo.KubeletVersion),
+		Act:   func(ctx context.Context) error { return r.start(ctx, machines{m}) },
+		Back:  func(ctx context.Context, _ *corev1.Node) error { return r.awaitBack(ctx, m) },
+	}
 }
 
 // askEtcd is engine.Roll.Members. It goes by the machines, since the record is of no use before the build has finished.

@@ -19,7 +19,7 @@ func Rules() config.EngineRules {
 			return config.EngineVersions{Default: all.Default, Releases: all.Releases, Tool: all.Tool}
 		},
 		Preference:    2,
-		Keys:          []string{"rke2", "tools.rke2"},
+		Keys:          []string{"rke2", "tools.rke2", "max_unavailable_workers"},
 		Tool:          func(tools *config.Tools) *config.Tool { return &tools.RKE2 },
 		NestsImageTag: true,
 		Release:       releaseOf,
@@ -48,6 +48,9 @@ func checkCluster(c *config.Cluster, object *config.EngineObjections) {
 	object.Refuse("tools.rke", "Remove it. The nodes of an RKE2 cluster get no rke program.")
 	if tool := &c.Tools.RKE2; tool.Version != "" {
 		object.Reject(&tool.Version, "Set kubernetes_version instead.", "RKE2's version is that of Kubernetes")
+	}
+	if n := &c.MaxUnavailableWorkers; *n < 0 {
+		object.Reject(n, "Give 1 or more.", "%d is not a number of workers", *n)
 	}
 	object.Nodes()
 	for i := range c.Nodes {

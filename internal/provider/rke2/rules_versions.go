@@ -100,3 +100,7 @@ func checkEtcdUpgrade(node, running, wanted string) error {
 	}
 	return nil
 }
+
+func (driver) CheckPath(running, wanted string) error {
+	return checkEtcdUpgrade("the cluster", running, wanted)
+}

@@ -99,7 +99,7 @@ func (f *File) CheckSelection(removes map[string]bool) error {
 // begun says that an earlier run of this plan has been cut off in this cluster.
 func (f *File) Admit(ctx context.Context, s Survey, begun bool) (*Gate, error) {
 	g := &Gate{Plan: f.ID, Begun: begun, reviewed: f.Cluster(s.Name), survey: s}
-	inputs, err := f.inputs(ctx, s, g.reviewed)
+	inputs, err := f.digests.inputs(ctx, f.ID, s, g.reviewed)
 	if err != nil {
 		return nil, err
 	}

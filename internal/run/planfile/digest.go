@@ -1,6 +1,7 @@
 package planfile
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/base64"
 	"sync"
@@ -8,6 +9,7 @@ import (
 	"golang.org/x/crypto/argon2"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
 // Any input may hold a password among text that a reader of the file knows, so each digest is a password hash.
@@ -40,4 +42,12 @@ func (d *digester) digest(salt, name string, value any) (string, error) {
 		d.made[sum] = base64.RawStdEncoding.EncodeToString(key)
 	}
 	return d.made[sum], nil
+}
+
+// A Digester digests the inputs of clusters as a saved plan does, for a command that has to notice a change in them.
+type Digester struct{ digests digester }
+
+// Inputs returns the digests by names for messages. It downloads nothing.
+func (d *Digester) Inputs(ctx context.Context, salt string, c *config.Cluster, graph *step.Graph) (map[string]string, error) {
+	return d.digests.inputs(ctx, salt, Survey{Parts: c.Parts(), Graph: graph}, Cluster{})
 }

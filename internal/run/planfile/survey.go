@@ -34,7 +34,7 @@ type Survey struct {
 // Add enters a survey in the plan. Several may be added at once.
 func (f *File) Add(ctx context.Context, s Survey) (err error) {
 	c := Cluster{Name: s.Name, Removed: s.Removed, Identity: s.Identity, Versions: s.Versions, Steps: s.steps()}
-	if c.Inputs, err = f.inputs(ctx, s, c); err != nil {
+	if c.Inputs, err = f.digests.inputs(ctx, f.ID, s, c); err != nil {
 		return err
 	}
 	f.adding.Lock()
@@ -95,10 +95,10 @@ func (s Survey) portable(change step.Change, local bool) step.Change {
 }
 
 // inputs downloads only for the steps that reviewed lets make changes. For the others, any change is refused anyway.
-func (f *File) inputs(ctx context.Context, s Survey, reviewed Cluster) (digests map[string]string, err error) {
+func (d *digester) inputs(ctx context.Context, salt string, s Survey, reviewed Cluster) (digests map[string]string, err error) {
 	digests = map[string]string{}
 	for name, value := range s.Parts {
-		if digests[name], err = f.digests.digest(f.ID, name, value); err != nil {
+		if digests[name], err = d.digest(salt, name, value); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}
@@ -110,7 +110,7 @@ func (f *File) inputs(ctx context.Context, s Survey, reviewed Cluster) (digests 
 			}
 			value, err := input.Read(ctx)
 			if err == nil {
-				digests[name], err = f.digests.digest(f.ID, name, value)
+				digests[name], err = d.digest(salt, name, value)
 			}
 			if err != nil {
 				return nil, fail.Hint(fmt.Errorf("%s: %w", name, err), "%s", strings.TrimSpace(fail.HintOf(err)+

@@ -48,15 +48,20 @@ func (a *api) firstVersion(ctx context.Context) (string, error) {
 	if a.spec.Version == "" {
 		return "", nil
 	}
-	releases, err := a.releases(ctx, url.Values{"Mode": {"creatable"}})
+	versions, err := a.Versions(ctx)
 	if err != nil {
 		return "", err
 	}
+	return cloud.PickVersion(a.spec.Version, versions)
+}
+
+func (a *api) Versions(ctx context.Context) ([]string, error) {
+	releases, err := a.releases(ctx, url.Values{"Mode": {"creatable"}})
 	versions := make([]string, len(releases))
 	for i, r := range releases {
 		versions[i] = r.Version
 	}
-	return cloud.PickVersion(a.spec.Version, versions)
+	return versions, err
 }
 
 // armType matches the families with Yitian and Ampere processors, such as g8y and c6r.

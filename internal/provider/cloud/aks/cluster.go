@@ -70,11 +70,11 @@ func (options *Options) apiAccess() *aks.ManagedClusterAPIServerAccessProfile {
 	return &aks.ManagedClusterAPIServerAccessProfile{AuthorizedIPRanges: to.SliceOfPtrs(options.AuthorizedNetworks...)}
 }
 
-// pickVersion leaves out previews, and the versions that only the premium tier gets.
-func (a *api) pickVersion(ctx context.Context) (string, error) {
+// Versions leaves out previews, and the versions that only the premium tier gets.
+func (a *api) Versions(ctx context.Context) ([]string, error) {
 	answer, err := a.clusters.ListKubernetesVersions(ctx, a.spec.Location, nil)
 	if err != nil {
-		return "", failure("listing versions", err)
+		return nil, failure("listing versions", err)
 	}
 	var offered []string
 	for _, minor := range answer.Values {
@@ -84,6 +84,14 @@ func (a *api) pickVersion(ctx context.Context) (string, error) {
 		if !value(minor.IsPreview) && slices.ContainsFunc(value(minor.Capabilities).SupportPlan, official) {
 			offered = append(offered, slices.Sorted(maps.Keys(minor.PatchVersions))...)
 		}
+	}
+	return offered, nil
+}
+
+func (a *api) pickVersion(ctx context.Context) (string, error) {
+	offered, err := a.Versions(ctx)
+	if err != nil {
+		return "", err
 	}
 	return cloud.PickVersion(a.spec.Version, offered)
 }

@@ -93,6 +93,11 @@ func lifeCycle(t *testing.T, b *Bench) {
 		c.SyncNodes()
 	})
 	require.Equal(t, step.Unchanged, b.Plan(keys...).Outcome, "what an autoscaler does is no drift")
+	running, offered, err := b.Hosted(keys...).Versions(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, "1.31", cloud.Minor(running))
+	_, err = cloud.PickVersion("1.32", offered)
+	require.NoError(t, err, "the version that it goes to below is on offer")
 
 	keys[0] = "pools: [{name: main, min_nodes: 3}, {name: db, type: L, min_nodes: 2, max_nodes: 5, labels: {tier: data}}, {name: spare, min_nodes: 1}]"
 	keys[1] = "tags: [team=shop]"

@@ -40,11 +40,16 @@ func (a *api) firstVersion(ctx context.Context) (string, error) {
 	if a.spec.Version == "" || a.spec.Version == cloud.Latest {
 		return "latest", nil
 	}
-	offer, _, err := a.client.Kubernetes.GetOptions(ctx)
+	offered, err := a.Versions(ctx)
 	if err != nil {
-		return "", failure("listing versions", err)
+		return "", err
 	}
-	return cloud.PickVersion(a.spec.Version, slugs(ptr.Deref(offer, godo.KubernetesOptions{}).Versions))
+	return cloud.PickVersion(a.spec.Version, offered)
+}
+
+func (a *api) Versions(ctx context.Context) ([]string, error) {
+	offer, _, err := a.client.Kubernetes.GetOptions(ctx)
+	return slugs(ptr.Deref(offer, godo.KubernetesOptions{}).Versions), failure("listing versions", err)
 }
 
 func slugs(versions []*godo.KubernetesVersion) (all []string) {

@@ -50,13 +50,12 @@ func (a *api) Create(ctx context.Context, owner string, _ []config.Pool) error {
 	}))
 }
 
-// pickVersion considers the versions in extended support only if told to: they cost several times as much.
-func (a *api) pickVersion(ctx context.Context, extendedToo bool) (string, error) {
-	var offered, costly []string
+// versions considers those in extended support only if told to: they cost several times as much.
+func (a *api) versions(ctx context.Context, extendedToo bool) (offered, costly []string, _ error) {
 	for pages := eks.NewDescribeClusterVersionsPaginator(a.eks, &eks.DescribeClusterVersionsInput{}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return "", failure("listing versions", err)
+			return nil, nil, failure("listing versions", err)
 		}
 		for _, version := range page.ClusterVersions {
 			switch name, extended := aws.ToString(version.ClusterVersion), version.VersionStatus == types.VersionStatusExtendedSupport; {
@@ -66,6 +65,20 @@ func (a *api) pickVersion(ctx context.Context, extendedToo bool) (string, error)
 				offered = append(offered, name)
 			}
 		}
+	}
+	return offered, costly, nil
+}
+
+// Versions has those in extended support too, through which an old cluster has to go.
+func (a *api) Versions(ctx context.Context) ([]string, error) {
+	offered, _, err := a.versions(ctx, true)
+	return offered, err
+}
+
+func (a *api) pickVersion(ctx context.Context, extendedToo bool) (string, error) {
+	offered, costly, err := a.versions(ctx, extendedToo)
+	if err != nil {
+		return "", err
 	}
 	version, err := cloud.PickVersion(a.spec.Version, offered)
 	if slices.Contains(costly, a.spec.Version) {

@@ -69,6 +69,19 @@ func (a *api) serverConfig(ctx context.Context) (*container.ServerConfig, error)
 	return server, failure("listing versions", err)
 }
 
+// Versions lists those of the cluster's release channel.
+func (a *api) Versions(ctx context.Context) ([]string, error) {
+	live, err := a.get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	server, err := a.serverConfig(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return versionsIn(server, channelOf(live)), nil
+}
+
 func versionsIn(server *container.ServerConfig, channel string) []string {
 	for _, c := range server.Channels {
 		if c.Channel == channel {
@@ -83,15 +96,11 @@ func channelOf(cluster *container.Cluster) string {
 }
 
 func (a *api) Upgrade(ctx context.Context, _ cloud.Cluster) error {
-	live, err := a.get(ctx)
+	offered, err := a.Versions(ctx)
 	if err != nil {
 		return err
 	}
-	server, err := a.serverConfig(ctx)
-	if err != nil {
-		return err
-	}
-	version, err := cloud.PickVersion(a.spec.Version, versionsIn(server, channelOf(live)))
+	version, err := cloud.PickVersion(a.spec.Version, offered)
 	if err != nil {
 		return err
 	}

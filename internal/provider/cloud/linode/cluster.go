@@ -26,14 +26,22 @@ func (a *api) Create(ctx context.Context, owner string, pools []config.Pool) err
 	return failure("creating the cluster", err)
 }
 
-func (a *api) pickVersion(ctx context.Context) (string, error) {
+func (a *api) Versions(ctx context.Context) ([]string, error) {
 	versions, err := a.client.ListLKEVersions(ctx, nil)
 	if err != nil {
-		return "", failure("listing versions", err)
+		return nil, failure("listing versions", err)
 	}
 	var offered []string
 	for _, version := range versions {
 		offered = append(offered, version.ID)
+	}
+	return offered, nil
+}
+
+func (a *api) pickVersion(ctx context.Context) (string, error) {
+	offered, err := a.Versions(ctx)
+	if err != nil {
+		return "", err
 	}
 	return cloud.PickVersion(a.spec.Version, offered)
 }

@@ -21,11 +21,11 @@ const (
 )
 
 func (a *api) Create(ctx context.Context, owner string, pools []config.Pool) error {
-	offer, err := a.clusters.ListVersions(&k8s.ListVersionsRequest{}, scw.WithContext(ctx))
+	offered, err := a.Versions(ctx)
 	if err != nil {
-		return cloud.NotSent(failure("listing versions", err))
+		return cloud.NotSent(err)
 	}
-	version, err := cloud.PickVersion(a.spec.Version, names(offer.Versions))
+	version, err := cloud.PickVersion(a.spec.Version, offered)
 	if err != nil {
 		return cloud.NotSent(err)
 	}
@@ -58,6 +58,14 @@ func (a *api) Update(ctx context.Context, c cloud.Cluster, tags []string) (err e
 		_, err = a.clusters.SetClusterType(&k8s.SetClusterTypeRequest{ClusterID: c.ID, Type: a.options.Type}, scw.WithContext(ctx))
 	}
 	return failure("updating the cluster", err)
+}
+
+func (a *api) Versions(ctx context.Context) ([]string, error) {
+	offer, err := a.clusters.ListVersions(&k8s.ListVersionsRequest{}, scw.WithContext(ctx))
+	if err != nil {
+		return nil, failure("listing versions", err)
+	}
+	return names(offer.Versions), nil
 }
 
 func (a *api) Upgrade(ctx context.Context, c cloud.Cluster) error {

@@ -58,7 +58,7 @@ clusters:
 func TestInitLoadsBackTheSame(t *testing.T) {
 	env := vars{"RANCHER_PASSWORD": `a,b\c'd"$e{f}123`, "NEWRELIC_LICENSE_KEY": "0123456789NRAL", "NEWRELIC_REGISTRY_PASSWORD": `{"key": "secret"}`}
 	options := cmp.Options{
-		cmpopts.IgnoreFields(config.Config{}, "Text", "Warnings", "vault"),
+		cmpopts.IgnoreFields(config.Config{}, "Text", "Warnings", "vault", "input"),
 		cmpopts.IgnoreFields(config.Cluster{}, "Open"),
 		cmpopts.IgnoreFields(config.Cluster{}, "EngineRules", "EngineAssumed", "EnginePickedBy"),
 		cmpopts.IgnoreFields(config.Entry{}, "Position"),

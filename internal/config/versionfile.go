@@ -87,26 +87,28 @@ func isBelow(typed, version string) bool {
 	return err == nil && !Covers(typed, version) && CompareVersions(v.String(), version) < 0
 }
 
-// spell writes a version as the old one was typed, with or without a v, a patch and a suffix, if Load knows that form.
+// spell writes a version as the old one was typed, with or without a v, a patch and a suffix.
+// It takes a longer form where Load would not know the short one, or would read a newer release into it.
 func (c *Cluster) spell(of Component, typed, version string) string {
 	old, _ := ParseVersion(typed) // isBelow has read it
 	v, prefix := KnownVersion(version), typed[:len(typed)-len(strings.TrimLeft(typed, "vV"))]
-	minor := Version{Version: v.minorOnly()}
-	var knowsMinor bool
+	// bare is the release that the minor version alone would stand for, until the cluster has one of it.
+	minor, bare := Version{Version: v.minorOnly()}, version
 	switch {
 	case of != ComponentKubernetes:
-		_, knowsMinor = of.chart().line(minor)
+		line, _ := of.chart().line(minor)
+		bare = line.Pick
 	case c.OnNodes():
-		_, err := c.EngineRules.release(minor)
-		knowsMinor = err == nil
-		if build, _ := c.EngineRules.release(Version{v.Release(), true}); build == version && old.Prerelease()+old.Metadata() == "" {
+		bare, _ = c.EngineRules.release(minor)
+	}
+	keepsMinor := !old.HasPatch && bare != "" && CompareVersions(bare, version) <= 0
+	if of == ComponentKubernetes && c.OnNodes() && old.Prerelease()+old.Metadata() == "" {
+		if build, _ := c.EngineRules.release(Version{v.Release(), true}); build == version {
 			version = v.Release().String()
 		}
-	default:
-		knowsMinor = true
 	}
 	switch {
-	case old.HasPatch || !knowsMinor:
+	case !keepsMinor:
 		return prefix + strings.TrimPrefix(version, "v")
 	case strings.HasSuffix(typed, ".x"):
 		return prefix + v.MajorMinor() + ".x"

@@ -165,22 +165,20 @@ func (s *search) resolve(component config.Component, running, typed string) (str
 	if err != nil {
 		return "", err
 	}
-	offer, inCloud := s.Offers[component], s.Offers[component].Source == FromCloud
+	offer := s.Offers[component]
 	newer := slices.DeleteFunc(newestFirst(offer.Advisable), func(r config.ChartRelease) bool {
-		return !config.Covers(typed, r.Version) || config.CompareVersions(r.Version, running) <= 0
+		return !config.Covers(typed, r.Version) || !isNewer(r.Version, running)
 	})
 	switch {
-	case len(newer) > 0 && !(v.HasPatch && config.Covers(typed, running)):
+	case len(newer) > 0 && (!v.HasPatch || !config.Covers(typed, running)):
 		return newer[0].Version, nil
 	case config.Covers(typed, running):
 		return running, nil
 	case config.CompareVersions(v.String(), running) < 0:
 		return v.String(), nil // a downgrade, which the caller refuses
-	case inCloud:
-		if !v.HasPatch {
+	case offer.Source == FromCloud:
+		if typed = v.String(); !v.HasPatch {
 			typed = v.MajorMinor()
-		} else {
-			typed = v.String()
 		}
 		_, err := cloud.PickVersion(typed, versionsOf(offer.Listed))
 		return typed, fail.Hint(err, "`bootstrap versions` shows the newest that it does.")
@@ -211,6 +209,11 @@ func (p *Planner) release(component config.Component, version string) config.Cha
 		found = p.Offers[component].Listed[i]
 	}
 	return found
+}
+
+// isNewer knows that a cloud's 1.36.0-gke.1 is 1.36, and no pre-release of it.
+func isNewer(version, running string) bool {
+	return config.CompareVersions(version, running) > 0 && !config.Covers(version, running)
 }
 
 func newestFirst(releases []config.ChartRelease) []config.ChartRelease {
@@ -250,7 +253,7 @@ func (s *search) next(at config.Choice, component config.Component) (sets []conf
 	own := config.KnownVersion(running).Minor()
 	byMinor := map[uint64][]string{}
 	for _, release := range s.candidates[component] {
-		if config.CompareVersions(release.Version, running) > 0 {
+		if isNewer(release.Version, running) {
 			minor := config.KnownVersion(release.Version).Minor()
 			byMinor[minor] = append(byMinor[minor], release.Version)
 		}

@@ -108,7 +108,7 @@ func (p *Planner) reasons(c ComponentReport, now time.Time) (all []string) {
 	}
 	// The catalogue knows few advisories, and a patch is where a fix appears.
 	patches := slices.DeleteFunc(newestFirst(p.Offers[c.Component].Advisable), func(r config.ChartRelease) bool {
-		return !config.Covers(config.KnownVersion(c.Installed).MajorMinor(), r.Version) || config.CompareVersions(r.Version, c.Installed) <= 0
+		return !config.Covers(config.KnownVersion(c.Installed).MajorMinor(), r.Version) || !isNewer(r.Version, c.Installed)
 	})
 	if len(patches) > 0 && c.Source != FromCloud {
 		all = append(all, name+" has a newer patch, "+patches[0].Version)

@@ -177,3 +177,19 @@ func TestVersionsOfAnExistingCluster(t *testing.T) {
 	configure(repository.url, repository.url) // no API answers there
 	require.Equal(t, "unknown", u.versions(t, 1)[0].State)
 }
+
+func TestUpgradeOfVersionsThatTheFileLeavesOut(t *testing.T) {
+	api, repository := kubetest.Start(t), startChartRepository(t)
+	u, _ := atDigitalOcean(t, api)
+	repository.publish(t, "cert-manager", "1.40", "v1.19.2", "v1.20.9", "v1.21.3")
+	file := fmt.Sprintf("{clusters: {edge: {provider: digitalocean, cert_manager: {repository: %q}, addons: [cert-manager]}}}", repository.url)
+	u.write(t, "bootstrap.yaml", file)
+	u.run(t, 0, "up", "--yes", "--kubernetes-version", "1.32", "--cert-manager-version", "1.19.2")
+
+	// cert-manager 1.21 needs Kubernetes 1.33, and no more than that.
+	require.Regexp(t, `(?s)v1\.19\.2 to v1\.20\.9.*to 1\.33.*v1\.20\.9 to v1\.21\.3`,
+		u.run(t, 0, "upgrade", "--yes", "--cert-manager-version", "1.21").stdout)
+	require.Equal(t, "[{kubernetes 1.33.6-do.0 1.36 cloud []} {cert_manager v1.21.3 v1.21.3 publisher []}]", fmt.Sprint(u.versions(t, 2)[0].Components))
+	require.Equal(t, file, u.read(t, "bootstrap.yaml"))
+	u.run(t, 0, "plan")
+}

@@ -76,3 +76,11 @@ func TestInitPinsTheRKE2Release(t *testing.T) {
 	assert.Contains(t, string(text), "kubernetes_version: v1.36.6+rke2r1")
 	assert.Contains(t, string(text), "provider: rke2\n")
 }
+
+func TestEachEngineHasItsOwnKeyForBatchesOfWorkers(t *testing.T) {
+	require.Equal(t, 3, oneNode("max_unavailable_workers: 3").cluster(t).MaxUnavailableWorkers)
+	require.Contains(t, oneNode("max_unavailable_workers: -1").problems(t)[0], "-1 is not a number of workers")
+	problems := oneNode("provider: rke", "max_unavailable_workers: 3").problems(t)
+	require.Len(t, problems, 1)
+	require.Contains(t, problems[0], "rke.upgrade_strategy.max_unavailable_worker")
+}

@@ -64,10 +64,10 @@ func (a *app) versions(command *cobra.Command, _ []string) error {
 type clusterVersions struct{ *versions.Report }
 
 func (v clusterVersions) text() string {
-	switch {
-	case v.State == versions.StateUnknown:
+	switch v.State {
+	case versions.StateUnknown:
 		return "" // the error says why
-	case v.State == versions.StateAbsent:
+	case versions.StateAbsent:
 		return v.Name + ": not built yet\n"
 	}
 	verdict, fromCatalogue := "no upgrade is due", "ends of life and vulnerabilities"

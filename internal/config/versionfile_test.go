@@ -48,7 +48,7 @@ func TestAVersionKeepsTheFormInWhichItWasTyped(t *testing.T) {
 		{"rke2", "v1.35.7+rke2r1", "v1.36.6+rke2r1", "v1.36.6+rke2r1"},
 		{"rke2", "v1.35.7+rke2r1", "v1.35.7+rke2r2", "v1.35.7+rke2r2"},
 		{"rke2", "1.35.7", "v1.36.9+rke2r1", "1.36.9+rke2r1"}, // the catalogue could not tell the release
-		{"rke2", "1.32", "v1.33.10+rke2r3", "1.33.10"}, // 1.33 would skip this step
+		{"rke2", "1.32", "v1.33.10+rke2r3", "1.33.10"},        // 1.33 would skip this step
 		{"rke2", "1.36", "v1.37.2+rke2r1", "1.37.2+rke2r1"},
 		{"rke2", "1.36.6", "v1.35.10+rke2r1", "1.36.6"}, // the file never goes back
 		{"rke2", "''", "v1.36.6+rke2r1", "''"},

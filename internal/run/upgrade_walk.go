@@ -216,7 +216,7 @@ func (u *upgrade) beginHop(ctx context.Context, m *member, rt *route, file *conf
 	saved, err := file.Save()
 	if saved {
 		u.memory = *file.Memory()
-		step.Announce(ctx, step.Change{Action: step.Update, Subject: file.Name(), Detail: record.Hop.String()})
+		step.Announce(ctx, step.Change{Action: step.Update, Subject: file.Name(), Detail: record.String()})
 	}
 	return err
 }

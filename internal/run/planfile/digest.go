@@ -37,11 +37,11 @@ func (d *digester) digest(salt, name string, value any) (string, error) {
 	if d.made == nil {
 		d.made = map[string]string{}
 	}
-	if d.made[sum] == "" {
+	if d.made[salt+sum] == "" {
 		key := argon2.IDKey([]byte(sum), []byte(salt), argonPasses, argonKiB, 1, digestBytes)
-		d.made[sum] = base64.RawStdEncoding.EncodeToString(key)
+		d.made[salt+sum] = base64.RawStdEncoding.EncodeToString(key)
 	}
-	return d.made[sum], nil
+	return d.made[salt+sum], nil
 }
 
 // A Digester digests the inputs of clusters as a saved plan does, for a command that has to notice a change in them.

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bootstrap-k8s/bootstrap/lab"
+	"github.com/bootstrap-k8s/bootstrap/lab/s3test"
 )
 
 var upgradeAgents = flag.Int("upgrade-agents", 0, "agents in TestUpgradeWalksAPath, which go two at a time")
@@ -21,6 +22,13 @@ var upgradeAgents = flag.Int("upgrade-agents", 0, "agents in TestUpgradeWalksAPa
 func TestUpgradeWalksAPath(t *testing.T) {
 	u, k := start(t, lab.Options{Nodes: 1 + *upgradeAgents}), rke2
 	l, s := u.lab, steps{t}
+	// Scheduled backups keep a copy of the file that the command edits.
+	u = u.with("STORE_SECRET=" + s3test.Secret)
+	endpoint, ca := s3test.Start(t).InLab(t, l)
+	_, recipient := u.colleague(t)
+	u.write(t, "store.pem", ca)
+	backups := fmt.Sprintf(`{every: 6h, url: %q, endpoint: %q, ca_file: store.pem, recipients: [%s],
+      access_key_id: writer, secret_access_key: "env::STORE_SECRET"}`, s3test.Folder(), endpoint, recipient)
 	server, nodes := l.Nodes[0], l.Nodes[0].Address
 	for _, agent := range l.Nodes[1:] {
 		nodes += ", {address: " + agent.Address + ", roles: [agent]}"
@@ -32,16 +40,18 @@ func TestUpgradeWalksAPath(t *testing.T) {
     nodes: [%s]
     ssh: {key_path: %s, proxy_jump: [%s]}
     certificate: {dns_names: [r.example.test]}
+    tools: {age: {checksum_url: %q}}
+    backups: %s
     max_unavailable_workers: 2
     kubernetes_version: "%s"   # see the change log
     rancher: {version: %s%s}
-`, nodes, l.KeyPath, l.Jump.Address, kubernetes, rancher, more)
+`, nodes, l.KeyPath, l.Jump.Address, s3test.AgeChecksums, backups, kubernetes, rancher, more)
 	}
 	old := file(k.old.given, k.rancher[0], "")
 
 	s.then("an upgrade is due", func(t *testing.T) {
 		u.write(t, "bootstrap.yaml", old)
-		u.run(t, 0, "up", "--cert-manager-version", k.certManager[0])
+		u.run(t, 0, "up", "--yes", "--cert-manager-version", k.certManager[0])
 		found := u.versions(t, 2)[0]
 		require.Equal(t, fmt.Sprintf("[{cert_manager %s %s} {rancher %s %s} {kubernetes %s %s}]",
 			k.certManager[0], k.certManager[1], k.rancher[0], k.rancher[2], k.old.name, k.current.name), fmt.Sprint(found.Path))
@@ -77,9 +87,9 @@ func TestUpgradeWalksAPath(t *testing.T) {
 		u.run(t, 0, "plan")
 		require.Contains(t, u.run(t, 0, "upgrade").stdout, "no changes")
 
-		backups, err := filepath.Glob(filepath.Join(u.dir, ".bootstrap/mgmt/backups/*before-*"))
+		taken, err := filepath.Glob(filepath.Join(u.dir, ".bootstrap/mgmt/backups/*before-*"))
 		require.NoError(t, err)
-		require.GreaterOrEqual(t, len(backups), 3, "one for each hop")
+		require.GreaterOrEqual(t, len(taken), 3, "one for each hop")
 		if len(l.Nodes) > 2 {
 			// Both are drained before either is restarted.
 			require.Regexp(t, `(?s)draining [^\n]*\n[^\n]*draining .*rke2-agent on`, u.logs(t, ".bootstrap/mgmt"))

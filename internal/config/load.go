@@ -59,7 +59,7 @@ func newLoader(in *Input, process Process) *loader {
 		*process.Memory = Memory{newVault(process.LookupEnv), map[string]string{}}
 	}
 	l := &loader{decoder: newDecoder(), in: in, process: process, vault: process.Memory.vault, given: given{}, warned: map[string]bool{}}
-	l.ownKeys, l.clusterKeys = true, clusterKeys(process.Providers.Clouds)
+	l.ownKeys, l.clusterKeys, l.onSecrets = true, clusterKeys(process.Providers.Clouds), l.lookForOneColon
 	if name := in.SensitiveInputs; name != "" {
 		root := l.parseFile(name, formatOf(name, formatYAML))
 		l.vault.sensitive = cmp.Or(root.Get("sensitive_inputs"), root)
@@ -120,6 +120,9 @@ func (l *loader) readTop(root *tree.Node) *document {
 	dir, err := resolvePath(cmp.Or(string(doc.WorkingDir), "."), root.At.Source.Dir)
 	l.Add(fail.Hint(err, "Name a folder with --working-dir."))
 	l.workingDir = string(dir)
+	if l.in.drill != nil {
+		l.workingDir, doc.State = DrillFolder(l.workingDir), nil
+	}
 	return doc
 }
 

@@ -248,22 +248,25 @@ func (f *VersionFile) Memory() *Memory {
 	return memory
 }
 
+// Saved reports whether the file has all the edits so far.
+func (f *VersionFile) Saved() bool { return bytes.Equal(f.saved, f.edited) }
+
 // Save replaces the file in one step, unless someone else has changed it.
-func (f *VersionFile) Save() (written bool, _ error) {
-	if bytes.Equal(f.saved, f.edited) {
-		return false, nil
+func (f *VersionFile) Save() error {
+	if f.Saved() {
+		return nil
 	}
 	now, readErr := os.ReadFile(f.path)
 	info, err := os.Stat(f.path)
 	if err = errors.Join(readErr, err); err == nil && !bytes.Equal(now, f.saved) {
-		return false, f.errChanged()
+		return f.errChanged()
 	}
 	if err == nil {
 		err = atomicwriter.WriteFile(f.path, f.edited, info.Mode().Perm())
 	}
 	if err != nil {
-		return false, fail.Hint(fmt.Errorf("cannot write %s: %w", f.path, err), "Make the file and its folder writable, and run the same command again.")
+		return fail.Hint(fmt.Errorf("cannot write %s: %w", f.path, err), "Make the file and its folder writable, and run the same command again.")
 	}
 	f.saved = f.edited
-	return true, nil
+	return nil
 }

@@ -32,8 +32,7 @@ func (r run) raise(t testing.TB, to config.Choice) (string, error) {
 	if err := f.CheckShared(ends); err != nil {
 		return "", err
 	}
-	_, err := f.Save()
-	require.NoError(t, err)
+	require.NoError(t, f.Save())
 	text, err := os.ReadFile(filepath.Join(r.dir, "bootstrap.yaml"))
 	require.NoError(t, err)
 	return string(text), nil
@@ -132,9 +131,8 @@ func TestSavingKeepsTheLinkAndTheModeAndLosesNobodysEdit(t *testing.T) {
 	f := cfg.VersionFile()
 
 	require.NoError(t, f.Raise(cfg.Clusters[0], config.Choice{Kubernetes: "v1.35.10+rke2r1"}))
-	written, err := f.Save()
-	require.NoError(t, err)
-	require.True(t, written)
+	require.False(t, f.Saved())
+	require.NoError(t, f.Save())
 	saved, _ := os.ReadFile(target)
 	require.Equal(t, strings.Replace(text, "1.34", "1.35", 1), string(saved))
 	info, err := os.Stat(target)
@@ -143,8 +141,7 @@ func TestSavingKeepsTheLinkAndTheModeAndLosesNobodysEdit(t *testing.T) {
 
 	require.NoError(t, os.WriteFile(target, append(saved, " # mine"...), 0o600))
 	require.NoError(t, f.Raise(cfg.Clusters[0], newestSet))
-	_, err = f.Save()
-	require.ErrorContains(t, err, "has changed since")
+	require.ErrorContains(t, f.Save(), "has changed since")
 	kept, _ := os.ReadFile(target)
 	require.Equal(t, string(saved)+" # mine", string(kept))
 }

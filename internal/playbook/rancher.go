@@ -65,7 +65,10 @@ func (b *builder) admin(_ context.Context, e entry) ([]step.Task, error) {
 	}
 	url, err := b.RancherURL()
 	admin := b.Admin()
-	admin.URL, admin.KeepURL, admin.Balancer = url, m.URL == "", m.Server.Balancer
+	admin.URL, admin.KeepURL = url, m.URL == ""
+	if b.Drill == nil { // a copy's would lead to production
+		admin.Balancer = m.Server.Balancer
+	}
 	tasks := e.one(step.New(admin))
 	tasks[0].Timeout = time.Duration(b.Rancher.Timeout)
 	if b.challengesNginx() { // at a first install, the chart's Ingress has only just come

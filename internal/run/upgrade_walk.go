@@ -142,13 +142,14 @@ func (j *job) warnOfRemovedAPIs(ctx context.Context, path []versions.Hop) {
 	}
 }
 
-// refusePending lets through the files that `up` writes on this machine.
+// refusePending lets through the files that `up` writes on this machine, and the servers' copy of the configuration file,
+// which another cluster's hop outdates.
 func refusePending(planned step.Results) error {
 	const shown = 5
 	var pending []string
 	for _, result := range planned {
 		for _, change := range result.Changes {
-			if planfile.HasWork(result) || change.Confirm != "" {
+			if planfile.HasWork(result) && !change.CopiesInput || change.Confirm != "" {
 				pending = append(pending, fmt.Sprintf("%s: %s %s", result.Key, change.Action, change.Subject))
 			}
 		}
@@ -168,7 +169,18 @@ func refusePending(planned step.Results) error {
 func (u *upgrade) hop(ctx context.Context, group []*route, file *config.VersionFile) error {
 	for _, rt := range group {
 		u.Out.Progress("%s: upgrading %s\n", rt.Name, rt.path[0])
+		if err := file.Raise(rt.Cluster, rt.path[0].To); err != nil {
+			return err
+		}
 	}
+	// The hop reads the file as it is about to be, since scheduled backups keep a copy.
+	unedited := u.memory
+	u.memory = *file.Memory()
+	defer func() {
+		if !file.Saved() {
+			u.memory = unedited
+		}
+	}()
 	asked := func(rt *route) config.Choice { return rt.asked(rt.path[0]) }
 	return u.withBatch(ctx, group, asked, func(b *batch, routes map[*member]*route) error {
 		b.survey(ctx, func(m *member) error { return m.begin(ctx, "upgrade") })
@@ -210,12 +222,10 @@ func (u *upgrade) beginHop(ctx context.Context, m *member, rt *route, file *conf
 	if err := record.Save(m.target.State); err != nil {
 		return err
 	}
-	if err := file.Raise(rt.Cluster, record.To); err != nil {
-		return err
+	if file.Saved() {
+		return nil
 	}
-	saved, err := file.Save()
-	if saved {
-		u.memory = *file.Memory()
+	if err = file.Save(); err == nil {
 		step.Announce(ctx, step.Change{Action: step.Update, Subject: file.Name(), Detail: record.String()})
 	}
 	return err

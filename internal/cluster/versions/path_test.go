@@ -167,8 +167,7 @@ func TestUpAcceptsEveryHopOfEveryPath(t *testing.T) {
 			require.False(t, config.Covers(hop.To.Of(component), hop.From.Of(component)), "%v goes nowhere", hop)
 			require.NotContains(t, needSubscription, hop.To.Of(component))
 			require.NoError(t, file.Raise(c, hop.To))
-			_, err := file.Save()
-			require.NoError(t, err)
+			require.NoError(t, file.Save())
 			for i, asked := range []config.Choice{p.Asked(hop.To, component == config.ComponentKubernetes), {}} {
 				loaded, err := s.load(asked)
 				require.NoError(t, err, hop)

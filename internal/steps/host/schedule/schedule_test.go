@@ -26,6 +26,7 @@ func recipient(t *testing.T) string {
 func someContents() Contents {
 	return Contents{ClusterID: "0123abcd", Kubernetes: "v1.32.6", Files: map[string][]byte{
 		"state/rke2.json": []byte("the token"), "state/authority.pem": []byte("with the root's key"),
+		"config/bootstrap.yaml": []byte("version: 1"),
 	}}
 }
 
@@ -57,9 +58,9 @@ func TestWhatAnEditDoes(t *testing.T) {
 		want string
 	}{
 		"nothing":       {func(*Step, *State) {}, `^\[\]$`},
-		"more are kept": {func(s *Step, _ *State) { s.Settings.Keep++ }, `change their settings \[\{keep 3 4\}\] \}`},
+		"more are kept": {func(s *Step, _ *State) { s.Settings.Keep++ }, `change their settings \[\{keep 3 4\}\]  false\}`},
 		"fewer are":     {func(s *Step, _ *State) { s.Settings.Keep-- }, "deletes all but the newest 2"},
-		"a new secret":  {func(s *Step, _ *State) { s.Settings.SecretAccessKey = "hunter3" }, `change their settings \[\] \}`},
+		"a new secret":  {func(s *Step, _ *State) { s.Settings.SecretAccessKey = "hunter3" }, `change their settings \[\]  false\}`},
 		"recipients":    {func(s *Step, _ *State) { s.Settings.Recipients = []string{second} }, "changes who can open"},
 		"no key":        {func(s *Step, _ *State) { s.Settings = nil }, "delete .* no longer backs itself up"},
 		"a new state":   {func(_ *Step, seen *State) { seen.contents.Files["state/rke2.json"] = []byte("x") }, "bring the keys"},
@@ -87,6 +88,23 @@ func TestWhatAnEditDoes(t *testing.T) {
 		}
 		assert.Regexp(t, c.want, said, name)
 		assert.NotContains(t, said, "hunter", name)
+	}
+}
+
+// Such a file would otherwise stay in every backup, and be copied to the other servers.
+func TestADamagedSealedFileIsNotReused(t *testing.T) {
+	s := Step{Settings: &Settings{Recipients: []string{recipient(t)}}}
+	const name = "state/rke2.json"
+	held := settled(t, s).servers[0]
+	script, whole := held.file(scriptFile).text, held.sealed[name].base64
+	require.NotEmpty(t, whole)
+	for i := range len(whole) {
+		for _, damaged := range []string{whole[:i], whole[:i] + "A" + whole[i+1:]} {
+			_, sealed := parseScript(strings.Replace(script, whole, damaged, 1))
+			_, reused := sealed[name]
+			require.Equal(t, damaged == whole, reused, "%d of %d characters, damaged at %d", len(damaged), len(whole), i)
+			require.Contains(t, sealed, "state/authority.pem")
+		}
 	}
 }
 

@@ -167,9 +167,11 @@ func (r rollout) update(ctx context.Context, roll *engine.Roll, m *machine, roll
 
 func (r rollout) restartOf(m *machine) engine.Disruption {
 	node := m.in(r.nodes)
+	// An upgrade that was cut off while the only server restarted has seen no Nodes. The API is back before the agents go.
+	unseen := node == nil && !m.isServer() && r.resumesUpgrade()
 	return engine.Disruption{Node: m.Node,
 		// Pods outlive a restart of RKE2, so only an upgrade drains.
-		Drain: node != nil && kube.NodeReady(*node) && !r.runsWanted(node.Status.NodeInfo.KubeletVersion),
+		Drain: unseen || node != nil && kube.NodeReady(*node) && !r.runsWanted(node.Status.NodeInfo.KubeletVersion),
 		Act:   func(ctx context.Context) error { return r.start(ctx, machines{m}) },
 		Back:  func(ctx context.Context, _ *corev1.Node) error { return r.awaitBack(ctx, m) },
 	}

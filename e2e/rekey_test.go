@@ -105,6 +105,7 @@ func rekeys(t *testing.T, k engine, refusesOldState func(*testing.T, user, []*la
 
 	s.then("someone has all that there is", func(t *testing.T) {
 		l.Point(t, oldName, nodes[0].Address)
+		require.Contains(t, u.run(t, 1, "rekey", "--yes").stderr, "there is no cluster yet")
 		all.run(t, 0, "up", "--yes")
 		onFirstNode(t, l, legacyToken)
 		u.run(t, 0, "backup", "old.age")
@@ -134,6 +135,10 @@ func rekeys(t *testing.T, k engine, refusesOldState func(*testing.T, user, []*la
 			u.killAt(t, says(moment), func() {}, "rekey", "--yes")
 			require.Contains(t, u.run(t, 1, "up", "--yes").stderr, "a rekey has begun", moment)
 		}
+		for _, command := range []string{"status", "plan", "backup"} {
+			require.Contains(t, leaver.elsewhere(t).run(t, 1, command).stderr, "begun in another folder", command)
+		}
+		require.Equal(t, yes, opens(t, configIn(t, u.output(t, "kubeconfig"))))
 		said := u.run(t, 0, "rekey", "--yes").stderr
 		require.Contains(t, said, "not replaced: SSH keys")
 		require.Contains(t, u.said.String(), "the grant to alice is revoked")
@@ -185,6 +190,9 @@ func rekeys(t *testing.T, k engine, refusesOldState func(*testing.T, user, []*la
 		require.Contains(t, leaver.run(t, 1, "plan").stderr, "state pull")
 		leaver.run(t, 0, "state", "pull")
 		leaver.run(t, 0, "plan")
+		leaver.write(t, "old-key", leaver.read(t, ".bootstrap/mgmt/backup-key"))
+		leaver.run(t, 0, "backup", "theirs.age")
+		require.Contains(t, leaver.run(t, 1, "backup", "verify", "theirs.age", "--identity", "old-key").stderr, "not encrypted for")
 		require.Equal(t, u.output(t, "admin-password"), leaver.output(t, "admin-password"))
 	})
 

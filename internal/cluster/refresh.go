@@ -103,7 +103,7 @@ func (t *Target) errCopy(holders []host.Node, known []config.Node) error {
 	}
 	return fail.Hint(fmt.Errorf("%s is of the cluster on %s, and %s has the same keys without being a member, as a restored copy does",
 		t.State.Root(), engine.List(names), engine.List(engine.NamesOf(holders))),
-		"Give each of the two a folder of its own. If the cluster has moved to the listed machines, run `bootstrap state pull`.")
+		"For a drill's copy, add --drill. Otherwise give each of the two a folder of its own. If the cluster has moved to the listed machines, run `bootstrap state pull`.")
 }
 
 // readCharts leaves a version as it is if the API does not answer. Only an engine's cert-manager is sure to be ours.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/base/parallel"
+	"github.com/bootstrap-k8s/bootstrap/internal/cluster"
 	"github.com/bootstrap-k8s/bootstrap/internal/cluster/backups"
 	"github.com/bootstrap-k8s/bootstrap/internal/cluster/versions"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
@@ -41,8 +42,11 @@ func PlanRekey(ctx context.Context, book *playbook.Playbook) (*Rekey, error) {
 	if !can {
 		return nil, fail.Hint(fmt.Errorf("the keys of %s cannot be replaced", t.Provider), "Build a new cluster.")
 	}
+	if _, err := t.Engine.Version(ctx); err != nil {
+		return nil, err
+	}
 	record, err := readRekey(t.State)
-	if err := errors.Join(err, versions.RequireStored(t)); err != nil {
+	if err := errors.Join(err, versions.RequireStored(t), requireNoDrill(t)); err != nil {
 		return nil, err
 	}
 	keys, keepsSecretsKey, err := driver.KeysReplaced(ctx)
@@ -57,7 +61,12 @@ func PlanRekey(ctx context.Context, book *playbook.Playbook) (*Rekey, error) {
 	r := &Rekey{book: book.On(t), driver: t.Engine.Driver.(engine.Rekeyer), record: record}
 	r.Kept = r.kept(keepsSecretsKey)
 	left := playbook.Remainder{NewRoot: r.hasOwnRoot()}
-	if !record.begun() {
+	unfinished, err := r.checkMark(ctx)
+	if err != nil {
+		return nil, err
+	} else if unfinished {
+		step.Warnf(ctx, "a rekey from another folder has not ended. This one takes its place, and that one can then no longer go on")
+	} else if !record.begun() {
 		if err := r.requireWell(ctx, left); err != nil {
 			return nil, err
 		}
@@ -68,6 +77,20 @@ func PlanRekey(ctx context.Context, book *playbook.Playbook) (*Rekey, error) {
 	}
 	r.Operation, err = compose("rekey", t, r.lines(keys, keepsSecretsKey == ""), followUp)
 	return r, err
+}
+
+// requireNoDrill is there because a copy keeps the old keys, and has all of production's Secrets.
+func requireNoDrill(t *cluster.Target) error {
+	dir, err := state.Open(config.DrillFolder(t.WorkingDir), t.Name)
+	if err != nil {
+		return err
+	}
+	drill, err := cluster.ReadDrill(dir)
+	if drill == nil {
+		return err
+	}
+	return fail.Hint(fmt.Errorf("the old keys would still open the drill's copy on %s, which has this cluster's Secrets", engine.List(drill.Nodes)),
+		"Run `bootstrap destroy --drill` first. Nothing was changed.")
 }
 
 func (r *Rekey) hasOwnRoot() bool {
@@ -142,16 +165,19 @@ func (r *Rekey) lines(keys string, replacesSecretsKey bool) playbook.Lines {
 		lines[line] = r.record.once(line, step.Change{Action: action, Subject: subject, Detail: detail, Confirm: confirm}, do)
 	}
 	lines["backup"] = r.record.once("backup", backupChange("rekey"), func(ctx context.Context) error { return backups.TakeBefore(ctx, t, "rekey") })
+	add("mark", step.Create, "a mark on the servers", "other folders wait until it is gone", "", func(ctx context.Context) error {
+		return putMark(ctx, t, r.record.ID)
+	})
 	if t.Backups != nil {
 		add("pause", step.Update, "the scheduled backups", "pause them until the end", "", func(ctx context.Context) error {
 			return parallel.EachDo(ctx, t.Engine.WithRole(config.RoleEtcd), schedule.Pause)
 		})
 	}
-	add("keys", step.Create, "new keys", "for Kubernetes, and for the backups from now on", "", func(ctx context.Context) error {
-		return cmp.Or(r.driver.NewKeys(ctx), backups.ReplaceKey(t))
-	})
+	add("keys", step.Create, "new keys", "store them in the state directory", "", r.driver.NewKeys)
 	add("switch", step.Update, "Kubernetes' keys", "replace "+keys,
 		"the API is down for some minutes, and every kubeconfig and token of this cluster stops working", r.driver.SwitchKeys)
+	// The follow-up does this too. Until then, the user may need kubectl to see why a pod does not come back.
+	lines["kubeconfig"] = []step.Task{{Step: step.New(t.Engine.KeptKubeconfig())}}
 	add("grants", step.Delete, "every grant of access", "its token has ended", "", func(ctx context.Context) error {
 		return RevokeGrants(ctx, r.api(), "the grant")
 	})
@@ -195,7 +221,14 @@ func (r *Rekey) replacePassword(ctx context.Context) (err error) {
 }
 
 // End lets other commands run again. Its error is about workloads alone: the keys have been replaced.
-func (r *Rekey) End() error {
+func (r *Rekey) End(ctx context.Context) error {
+	r.record.Done = append(r.record.Done, lastLine)
+	if err := r.record.save(); err != nil {
+		return err
+	}
+	if err := removeMark(ctx, r.book.Target); err != nil {
+		return err
+	}
 	if err := r.book.State.Remove(state.Rekey); err != nil || len(r.record.Stuck) == 0 {
 		return err
 	}

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -13,10 +14,15 @@ import (
 
 const rekeyVersion = 1
 
+// lastLine is recorded once the follow-up has ended, before the mark goes.
+const lastLine = "follow-up"
+
 // A rekeyRecord exists from the end of a rekey's backup to the end of the rekey. New keys look like old ones,
 // so this is the one operation whose progress cannot be observed.
 type rekeyRecord struct {
 	Version int `json:"version"`
+	// ID is also in the mark on the servers.
+	ID string `json:"id"`
 	// Done has the lines of rekey.yaml that have been seen to end.
 	Done []string `json:"done"`
 	// Password is the admin's next one, stored before Rancher sees it.
@@ -29,7 +35,7 @@ type rekeyRecord struct {
 
 // readRekey returns an empty record if none has begun.
 func readRekey(dir *state.Dir) (*rekeyRecord, error) {
-	r := &rekeyRecord{Version: rekeyVersion, dir: dir}
+	r := &rekeyRecord{Version: rekeyVersion, ID: rand.Text(), dir: dir}
 	text, found, err := dir.Read(state.Rekey)
 	if !found {
 		return r, err
@@ -45,11 +51,7 @@ func readRekey(dir *state.Dir) (*rekeyRecord, error) {
 	return r, nil
 }
 
-// Rekeying reports whether a rekey has begun and not ended.
-func Rekeying(dir *state.Dir) (bool, error) {
-	r, err := readRekey(dir)
-	return err == nil && r.begun(), err
-}
+func (r *rekeyRecord) ended(line string) bool { return slices.Contains(r.Done, line) }
 
 func (r *rekeyRecord) begun() bool { return len(r.Done) > 0 }
 
@@ -57,7 +59,7 @@ func (r *rekeyRecord) save() error { return r.dir.WriteJSON(state.Rekey, r) }
 
 // once returns the task of a line, unless an earlier run has ended it.
 func (r *rekeyRecord) once(line string, change step.Change, action func(context.Context) error) []step.Task {
-	if slices.Contains(r.Done, line) {
+	if r.ended(line) {
 		return nil
 	}
 	return once(func(ctx context.Context) error {
@@ -73,8 +75,7 @@ func (r *rekeyRecord) once(line string, change step.Change, action func(context.
 func (r *Restore) undoesRekey(ctx context.Context) []step.Change {
 	e := r.Target.Engine
 	driver, can := e.Driver.(engine.Rekeyer)
-	present, _, _ := e.State.Read(e.Traits().StateFile) // a damaged state says nothing
-	if !can || !driver.RekeyedAt(ctx, present).After(driver.RekeyedAt(ctx, r.From.stateText)) {
+	if !can || !e.RekeyedAt(ctx).After(driver.RekeyedIn(ctx, r.From.stateText)) {
 		return nil
 	}
 	return []step.Change{{Action: step.Update, Subject: "the cluster's keys", Detail: "the backup is from before a rekey",

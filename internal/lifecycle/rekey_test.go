@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/cluster"
+	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
@@ -46,7 +48,7 @@ func TestARekeyGoesOnAfterTheLinesThatEnded(t *testing.T) {
 		`{"version": 2, "done": 7}`: "format version 2", `{"version": 1, "password": "secr`: "is damaged", `{"done": ["keys"]}`: "is damaged",
 	} {
 		require.NoError(t, dir.Write(state.Rekey, []byte(text)))
-		_, err := Rekeying(dir)
+		_, err := readRekey(dir)
 		require.ErrorContains(t, err, want)
 		require.NotContains(t, err.Error(), "secr")
 	}
@@ -77,4 +79,14 @@ func TestWhichPodsARekeyReplaces(t *testing.T) {
 		require.Equal(t, name, group[0].Name)
 	}
 	require.Equal(t, []string{"app/bare", "app/batch"}, staying)
+}
+
+func TestARekeyRefusesWhileADrillStands(t *testing.T) {
+	production := &cluster.Target{Cluster: &config.Cluster{Name: "c"}, Deps: cluster.Deps{WorkingDir: t.TempDir()}}
+	require.NoError(t, requireNoDrill(production))
+	dir, err := state.Open(config.DrillFolder(production.WorkingDir), "c")
+	require.NoError(t, err)
+	drill := &cluster.Target{Cluster: &config.Cluster{Drill: &config.Drill{ID: "ABC", Nodes: []string{"198.51.100.7"}}}, State: dir}
+	require.NoError(t, drill.RecordDrill())
+	require.ErrorContains(t, requireNoDrill(production), "the drill's copy on 198.51.100.7")
 }

@@ -26,6 +26,9 @@ func (r *Restore) begin(ctx context.Context) error {
 	if err := cmp.Or(t.Engine.BeginRestore(), t.State.Remove(state.Rekey)); err != nil {
 		return err
 	}
+	if err := removeMark(ctx, t.Target); err != nil {
+		return err
+	}
 	if !r.inPlace {
 		if err := errors.Join(t.ForgetUnlisted(), t.RecordListed(ctx, t.Hosts)); err != nil {
 			return err

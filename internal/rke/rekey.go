@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"time"
@@ -60,7 +61,7 @@ func renewAllKeys(ctx context.Context, stored *cluster.FullState, now time.Time)
 		return err
 	}
 	if desired.CertificatesBundle = bundle; keepsSecretsKey(stored) == "" {
-		desired.EncryptionConfig, err = withNewSecretsKey(stored.CurrentState.EncryptionConfig)
+		desired.EncryptionConfig, err = withNewSecretsKey(desired.EncryptionConfig) // an unfinished rekey may have written with its key
 	}
 	return err
 }
@@ -216,13 +217,12 @@ func (e *Engine) KeysReplaced(ctx context.Context) (keys, keepsKey string, err e
 	return "both CAs, every certificate and the service-account key", keepsSecretsKey(stored), nil
 }
 
-// RekeyedAt implements engine.Rekeyer.
-func (*Engine) RekeyedAt(ctx context.Context, stateText []byte) time.Time {
-	stored, err := parseState(ctx, stateText)
-	if err != nil {
-		return time.Time{}
-	}
-	if ca := stored.DesiredState.CertificatesBundle[pki.CACertName].Certificate; isFromRekey(ca) {
+// RekeyedIn implements engine.Rekeyer.
+func (*Engine) RekeyedIn(_ context.Context, stateText []byte) time.Time {
+	// Every plan asks, and parseState would check some thirty RSA keys.
+	var stored cluster.FullState
+	_ = json.Unmarshal(stateText, &stored) // a damaged state has no CA
+	if ca := engine.ParseCertificate(caOf(&stored)); ca != nil && isFromRekey(ca) {
 		return ca.NotBefore
 	}
 	return time.Time{}

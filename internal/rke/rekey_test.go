@@ -24,15 +24,15 @@ func TestNewKeysShareNothingButTheIdentity(t *testing.T) {
 		require.NoError(t, err)
 		return text
 	}
-	require.Zero(t, k.RekeyedAt(t.Context(), textOf(stored)))
+	require.Zero(t, k.RekeyedIn(t.Context(), textOf(stored)))
 
 	for round := range 2 {
 		stored.CurrentState = stored.DesiredState
-		old, before := stored.CurrentState, k.RekeyedAt(t.Context(), textOf(stored))
+		old, before := stored.CurrentState, k.RekeyedIn(t.Context(), textOf(stored))
 		require.NoError(t, renewAllKeys(t.Context(), stored, now.Add(time.Duration(round)*time.Minute)))
 		fresh := stored.DesiredState
 		require.ErrorIs(t, refuse(&Observation{stored: stored}), engine.ErrRekeying)
-		require.True(t, k.RekeyedAt(t.Context(), textOf(stored)).After(before))
+		require.True(t, k.RekeyedIn(t.Context(), textOf(stored)).After(before))
 		found, err := k.IdentityIn(t.Context(), textOf(stored))
 		require.NoError(t, err)
 		require.Equal(t, identity, found)

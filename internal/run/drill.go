@@ -52,7 +52,10 @@ func (r *Runner) OnDrill(ctx context.Context, use DrillUse, work func() error) e
 	case use == EndsDrill:
 		r.Out.Progress("%s has no drill in this folder, so there is nothing to destroy.\n", production.Name)
 		return dropUnbegun(dir)
-	case use == VisitsDrill, len(spares) == 0:
+	case use == BeginsDrill && len(spares) == 0:
+		return fail.Hint(fmt.Errorf("--node-ips is missing, and %s has no drill in this folder to go on with", production.Name),
+			"Name the spare machines, as in `bootstrap restore latest --drill --node-ips SPARE1,SPARE2`.")
+	case use == VisitsDrill:
 		return fail.Hint(fmt.Errorf("%s has no drill in this folder", production.Name),
 			"Begin one on spare machines, with `bootstrap restore latest --drill --node-ips SPARE1,SPARE2`.")
 	default:

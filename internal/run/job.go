@@ -63,8 +63,10 @@ func (j *job) in(ctx context.Context, phase report.Phase) context.Context {
 }
 
 func (j *job) plan(ctx context.Context) (step.Results, error) {
-	if err := cmp.Or(j.Refusal(j.target), j.requireNoRekey(j.target)); err != nil && !j.restores {
-		return nil, err
+	if !j.restores {
+		if err := cmp.Or(j.Refusal(j.target), j.requireNoRekey(ctx, j.target)); err != nil {
+			return nil, err
+		}
 	}
 	if j.removes && j.target.Hosted != nil && j.target.ManagedBy != nil {
 		// A plan would put the cloud's error off until after the cluster has left its Rancher.

@@ -12,7 +12,7 @@ import (
 func (r *Runner) Pull(ctx context.Context) error {
 	const command = "state-pull"
 	pull := func(ctx context.Context, j *job) error {
-		if err := r.requireNoRekey(j.target); err != nil {
+		if err := r.requireNoRekey(ctx, j.target); err != nil {
 			return err // the state has keys that the cluster could not give back
 		}
 		operation, err := lifecycle.Pull(j.target.Target)

@@ -113,7 +113,7 @@ func (r *Runner) RequireCluster(ctx context.Context, target *playbook.Playbook) 
 	if err := r.Refusal(target); err != nil {
 		return err
 	}
-	return cmp.Or(target.RequireState(ctx), r.requireNoRekey(target))
+	return cmp.Or(target.RequireState(ctx), r.requireNoRekey(ctx, target))
 }
 
 // Refusal is why a cluster's state directory could not be brought up to date, or nil.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/bootstrap-k8s/bootstrap/internal/lifecycle"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
-	"github.com/bootstrap-k8s/bootstrap/internal/provider/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -29,7 +28,7 @@ func (r *Runner) Rekey(ctx context.Context) error {
 			step.Warnf(ctx, "not replaced: %s", kept)
 		}
 		j.Out.Progress("Run `bootstrap backup` now, so that the latest backup has the new keys.\n")
-		return rekey.End()
+		return rekey.End(ctx)
 	})
 }
 
@@ -43,14 +42,9 @@ func (r *Runner) readersOfKeys(target *playbook.Playbook) (recipients []string) 
 	return slices.Compact(slices.Sorted(slices.Values(recipients)))
 }
 
-// requireNoRekey keeps other commands from a cluster whose nodes may hold two sets of keys.
-func (r *Runner) requireNoRekey(target *playbook.Playbook) error {
+func (r *Runner) requireNoRekey(ctx context.Context, target *playbook.Playbook) error {
 	if r.endsRekey {
 		return nil
 	}
-	begun, err := lifecycle.Rekeying(target.State)
-	if begun {
-		return engine.ErrRekeying
-	}
-	return err
+	return lifecycle.RequireNoRekey(ctx, target.Target)
 }

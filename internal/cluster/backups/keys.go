@@ -1,9 +1,12 @@
 package backups
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	"filippo.io/age"
 
@@ -20,7 +23,7 @@ import (
 // key in use or else the user's spare key. If only one is to be had, it comes with an error.
 // The recipients of the scheduled backups are added.
 func Recipients(ctx context.Context, t *cluster.Target) ([]age.Recipient, error) {
-	own, ownErr := stateRecipient(t)
+	own, ownErr := stateRecipient(t.State, t.Engine.RekeyedAt(ctx))
 	others, err := secondRecipients(ctx, t)
 	if t.Backups != nil {
 		team, _ := backup.ParseRecipients(t.Backups.Recipients) // the configuration has been checked
@@ -32,22 +35,32 @@ func Recipients(ctx context.Context, t *cluster.Target) ([]age.Recipient, error)
 	return append([]age.Recipient{own}, others...), err
 }
 
-func stateRecipient(t *cluster.Target) (age.Recipient, error) {
-	text, found, err := t.State.Read(state.BackupKey)
-	if err == nil && !found {
-		if text, err = backup.NewKey(); err == nil {
-			err = t.State.Write(state.BackupKey, text)
-		}
-	}
+// stateRecipient makes a key at the first backup, and another at the first after each rekey, whichever folder has made that:
+// whoever left may have this folder's key too. The old ones stay behind it, for the old backups.
+func stateRecipient(dir *state.Dir, rekeyed time.Time) (age.Recipient, error) {
+	text, found, err := dir.Read(state.BackupKey)
 	if err != nil {
 		return nil, err
 	}
-	recipient, err := backup.RecipientOf(text)
-	if err != nil {
-		return nil, fail.Hint(fmt.Errorf("%s is damaged: %w", t.State.Path(state.BackupKey), err),
+	if _, err := backup.RecipientOf(text); err != nil && found {
+		return nil, fail.Hint(fmt.Errorf("%s is damaged: %w", dir.Path(state.BackupKey), err),
 			"Restore it from your copy, or move it away to get a new one. Older backups then open with the SSH key.")
 	}
-	return recipient, nil
+	var heading []byte
+	if !rekeyed.IsZero() {
+		heading = fmt.Appendf(nil, "# for the cluster's keys of %s\n", rekeyed.UTC().Format(time.RFC3339))
+	}
+	if !found || !bytes.HasPrefix(text, heading) {
+		key, err := backup.NewKey()
+		if err != nil {
+			return nil, err
+		}
+		text = slices.Concat(heading, key, text)
+		if err := dir.Write(state.BackupKey, text); err != nil {
+			return nil, err
+		}
+	}
+	return backup.RecipientOf(text)
 }
 
 func secondRecipients(ctx context.Context, t *cluster.Target) ([]age.Recipient, error) {
@@ -82,17 +95,4 @@ func loginKey(ctx context.Context, t *cluster.Target) (ssh.UserKey, error) {
 		errs = append(errs, err)
 	}
 	return ssh.UserKey{}, errors.Join(errs...)
-}
-
-// ReplaceKey has new backups go to a new key of the state directory. The old ones stay behind it, for the old backups.
-func ReplaceKey(t *cluster.Target) error {
-	old, _, err := t.State.Read(state.BackupKey)
-	if err != nil {
-		return err
-	}
-	key, err := backup.NewKey()
-	if err != nil {
-		return err
-	}
-	return t.State.Write(state.BackupKey, append(key, old...))
 }

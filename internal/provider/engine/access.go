@@ -17,7 +17,9 @@ func (c *Cluster) WithKubeconfigs(with provider.Setup, build step.Task, others .
 		others = append(others, step.Task{Key: step.Key{Step: build.Key.Step, Part: part, Node: node}, Step: s})
 	}
 	local := c.LocalKubeconfig()
-	local.keepsEndpoint = with.KeepSettings
+	if with.KeepSettings {
+		local = c.KeptKubeconfig()
+	}
 	add(provider.KubeconfigPart, "", step.New(local))
 	for i, node := range c.Nodes {
 		if i == 0 || node.Has(config.RoleControlPlane) {

@@ -39,6 +39,13 @@ func (e *Engine) LocalKubeconfig() *Kubeconfig {
 	return &Kubeconfig{engine: e, file: kubeconfig.Local(e.State.KubeconfigPath()), local: true, from: overSSH}
 }
 
+// KeptKubeconfig is LocalKubeconfig for a run that does not set up the configuration's endpoint.
+func (e *Engine) KeptKubeconfig() *Kubeconfig {
+	local := e.LocalKubeconfig()
+	local.keepsEndpoint = true
+	return local
+}
+
 // A LocalAPIMover is a Driver whose settings can move the API on a node away from LocalAPI.
 type LocalAPIMover interface {
 	LocalAPIOn(node host.Node) string

@@ -30,13 +30,24 @@ type Rekeyer interface {
 
 	// KeysReplaced names what SwitchKeys replaces, and says why ReplaceSecretsKey will do nothing, or "".
 	KeysReplaced(ctx context.Context) (keys, keepsSecretsKey string, err error)
-	// RekeyedAt says from when the keys in the text of a StateFile are. It is zero for a cluster's first.
-	RekeyedAt(ctx context.Context, stateText []byte) time.Time
+	// RekeyedIn says from when the keys in the text of a StateFile are. It is zero for a cluster's first.
+	RekeyedIn(ctx context.Context, stateText []byte) time.Time
+}
+
+// RekeyedAt says from when the stored keys are. It is zero for a cluster's first, and for a state that is missing or damaged.
+func (e *Engine) RekeyedAt(ctx context.Context) time.Time {
+	driver, can := e.Driver.(Rekeyer)
+	text, found, _ := e.State.Read(e.Traits().StateFile)
+	if !can || !found {
+		return time.Time{}
+	}
+	return driver.RekeyedIn(ctx, text)
 }
 
 // ErrRekeying is the refusal of everything else while the nodes may hold two sets of keys.
 var ErrRekeying = fail.Hint(errors.New("a rekey has begun and not ended"),
-	"Run `bootstrap rekey` again, with the state that it began with. If that cannot finish, restore the backup from before it.")
+	"Unless it is still running, run `bootstrap rekey` again in the folder that began it. "+
+		"If that cannot finish, restore the backup whose name ends in before-rekey.tar.gz.age.")
 
 // NewCATemplate is for a CA from a rekey. It lasts as long as the engines' own, and starts early, for nodes whose clocks run behind.
 func NewCATemplate(subject pkix.Name, now time.Time) *x509.Certificate {

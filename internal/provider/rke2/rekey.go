@@ -53,6 +53,9 @@ func (d driver) NewKeys(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if all.token() != stored.Token {
+		return engine.ErrRekeying // only the folder that began it knows which token the datastore is under
+	}
 	files, err := newAuthorities(time.Now())
 	if err != nil {
 		return err
@@ -247,8 +250,8 @@ func (driver) KeysReplaced(context.Context) (keys, keepsSecretsKey string, _ err
 	return "all five CAs, every certificate, the service-account key and both join tokens", "", nil
 }
 
-// RekeyedAt implements engine.Rekeyer.
-func (driver) RekeyedAt(_ context.Context, stateText []byte) time.Time {
+// RekeyedIn implements engine.Rekeyer.
+func (driver) RekeyedIn(_ context.Context, stateText []byte) time.Time {
 	if r, _ := parseRecord(stateText); r != nil && r.Token.carried() != "" {
 		if ca := engine.ParseCertificate([]byte(r.Admin.CA)); ca != nil {
 			return ca.NotBefore

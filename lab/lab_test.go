@@ -60,21 +60,34 @@ func TestMachines(t *testing.T) {
 		require.NoError(t, err, "%s", output)
 		assert.Equal(t, "node1\n", string(output))
 	})
-	t.Run("a restart keeps the disk and the identity, and nothing that ran", func(t *testing.T) {
-		const lasting = "cat /etc/machine-id /etc/ssh/ssh_host_*.pub /etc/kept /var/lib/kept"
-		before := node.MustRun(t, "set -e; echo a >/etc/kept; echo b >/var/lib/kept; touch /run/lost; ip link add lost type bridge; systemd-run -q --unit lost sleep 600; "+lasting)
-		require.NoError(t, node.Restart(t.Context()))
-		assert.Equal(t, before, node.MustRun(t, lasting))
-		assert.NotContains(t, node.MustRun(t, "ls /run; ip link; systemctl list-units"), "lost")
-	})
+	const bootID = "cat /proc/sys/kernel/random/boot_id"
+	for name, restart := range map[string]func(*testing.T){
+		"a restart": func(t *testing.T) { require.NoError(t, node.Restart(t.Context())) },
+		"systemctl reboot": func(t *testing.T) {
+			node.MustRun(t, "systemd-run -q --unit orderly -p RemainAfterExit=yes -p 'ExecStop=/bin/touch /etc/stopped' true")
+			require.NoError(t, node.Reboot(t.Context()))
+			node.MustRun(t, "rm /etc/stopped")
+		},
+	} {
+		t.Run(name+" keeps the disk and the identity, and nothing that ran", func(t *testing.T) {
+			const lasting = "cat /etc/machine-id /etc/ssh/ssh_host_*.pub /etc/kept /var/lib/kept"
+			before := node.MustRun(t, "set -e; echo a >/etc/kept; echo b >/var/lib/kept; touch /run/lost; ip link add lost type bridge; systemd-run -q --unit lost sleep 600; "+lasting)
+			boot := node.MustRun(t, bootID)
+			restart(t)
+			assert.Equal(t, before, node.MustRun(t, lasting))
+			assert.NotEqual(t, boot, node.MustRun(t, bootID))
+			assert.NotContains(t, node.MustRun(t, "ls /run; ip link; systemctl list-units"), "lost")
+			l.Jump.MustRun(t, "nc -z -w 5 "+node.Address+" 22")
+		})
+	}
 	t.Run("each has its own identity", func(t *testing.T) {
 		seen := map[string]bool{}
 		for _, m := range l.Machines() {
-			for line := range strings.Lines(m.MustRun(t, "cat /etc/machine-id; cut -d' ' -f2 /etc/ssh/ssh_host_*.pub")) {
+			for line := range strings.Lines(m.MustRun(t, bootID+" /etc/machine-id; cut -d' ' -f2 /etc/ssh/ssh_host_*.pub")) {
 				seen[line] = true
 			}
 		}
-		assert.Len(t, seen, 3*4)
+		assert.Len(t, seen, 3*5)
 	})
 	t.Run("only its own network settings are writable", func(t *testing.T) {
 		node.MustRun(t, "test -w /proc/sys/net/ipv4/ip_forward && test ! -w /proc/sys/vm/swappiness")

@@ -59,7 +59,7 @@ func (l *Lab) Down() error {
 	if err != nil {
 		return err
 	}
-	if err := retry(ctx, func() error { return errors.Join(endProcesses(ctx, namespaces), l.removeCgroups("*")) }); err != nil {
+	if err := retry(ctx, func() error { return errors.Join(endProcesses(ctx, namespaces), l.removeCgroups()) }); err != nil {
 		return fmt.Errorf("stopping lab %s: %w", l.Name, err)
 	}
 	for _, namespace := range namespaces {
@@ -116,10 +116,9 @@ func kill(pid int) {
 	}
 }
 
-// removeCgroups takes a host's name, or * for all.
-func (l *Lab) removeCgroups(host string) error {
-	unified, _ := filepath.Glob("/sys/fs/cgroup/" + l.namespace(host))
-	legacy, _ := filepath.Glob("/sys/fs/cgroup/*/" + l.namespace(host))
+func (l *Lab) removeCgroups() error {
+	unified, _ := filepath.Glob("/sys/fs/cgroup/" + l.namespace("*"))
+	legacy, _ := filepath.Glob("/sys/fs/cgroup/*/" + l.namespace("*"))
 	var groups []string
 	for _, top := range slices.Concat(unified, legacy) {
 		_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {

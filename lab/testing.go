@@ -3,6 +3,7 @@ package lab
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/bootstrap-k8s/bootstrap/lab/internal/cache"
@@ -69,19 +70,53 @@ func (m *Machine) MustRun(t testing.TB, script string) string {
 // builds of dnf and rpm take the place of apt and dpkg.
 func (m *Machine) BecomeRedHat(t testing.TB) {
 	t.Helper()
-	dir, err := m.lab.cache.Part("redhat")
+	m.unpack(t, "redhat")
+	m.MustRun(t, "sh /usr/share/lab/become-redhat.sh")
+}
+
+// BecomeSUSE makes a fresh machine pass for openSUSE Leap, with Debian's builds of zypper and rpm, and no repository.
+func (m *Machine) BecomeSUSE(t testing.TB) {
+	t.Helper()
+	m.BecomeRedHat(t)
+	m.unpack(t, "zypper", "--skip-old-files")
+	m.MustRun(t, `set -e; rm -r /usr/bin/dnf* /etc/yum.repos.d /etc/redhat-release; ldconfig
+		printf '%s\n' ID=opensuse-leap 'ID_LIKE="suse opensuse"' VERSION_ID=15.6 'PRETTY_NAME="openSUSE Leap 15.6"' >/usr/lib/os-release`)
+}
+
+// OfferDeb adds an empty package to a repository on the machine itself. needs is "" or like "name >= 2",
+// and postinst is a shell script. apt has yet to read the list.
+func (m *Machine) OfferDeb(t testing.TB, name, version, needs, postinst string) {
+	t.Helper()
+	control := fmt.Sprintf("Package: %s\nVersion: %s\nArchitecture: all\nMaintainer: lab\nDescription: a test's\n", name, version)
+	if other, least, found := strings.Cut(needs, " "); found {
+		control += "Depends: " + other + " (" + least + ")\n"
+	}
+	const script = `set -e; mkdir -p /srv/offers; cd /srv/offers; mkdir -p -m 755 new/DEBIAN
+		printf %s "$2" >new/DEBIAN/control; printf '#!/bin/sh\n%s\n' "$3" >new/DEBIAN/postinst; chmod 755 new/DEBIAN/postinst
+		dpkg-deb --build new "$1"; rm -r new
+		printf '%sFilename: ./%s\nSize: %s\nSHA256: %s\n\n' "$2" "$1" "$(stat -c %s "$1")" "$(sha256sum <"$1" | cut -c 1-64)" >>Packages
+		echo 'deb [trusted=yes] file:/srv/offers ./' >/etc/apt/sources.list.d/offers.list`
+	cmd := m.Command(t.Context(), "sh", "-c", script, "sh", name+"_"+version+".deb", control, postinst)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("on %s: %v: %s", m.Name, err, output)
+	}
+}
+
+// unpack lays a part's archive over the machine.
+func (m *Machine) unpack(t testing.TB, part string, flags ...string) {
+	t.Helper()
+	dir, err := m.lab.cache.Part(part)
 	skipOn(t, err)
-	archive, err := os.Open(dir + "/redhat.tar")
+	archive, err := os.Open(dir + "/" + part + ".tar")
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer func() { _ = archive.Close() }()
-	unpack := m.Command(t.Context(), "tar", "-x", "--keep-directory-symlink", "-C", "/")
+	unpack := m.Command(t.Context(), "tar", append(flags, "-x", "--keep-directory-symlink", "-C", "/")...)
 	unpack.Stdin = archive
 	if output, err := unpack.CombinedOutput(); err != nil {
 		t.Fatalf("on %s: %v: %s", m.Name, err, output)
 	}
-	m.MustRun(t, "sh /usr/share/lab/become-redhat.sh")
 }
 
 func skipOn(t testing.TB, missing error) {

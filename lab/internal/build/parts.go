@@ -38,6 +38,7 @@ func parts() []part {
 		{name: "dockerapt", needs: []string{"docker", "signing"}},
 		{name: "dockerdnf", needs: []string{"docker", "signing"}},
 		{name: "redhat", needs: []string{"debian"}},
+		{name: "zypper"},
 		{name: "images", needs: []string{"debian", "kubernetes", "etcd"}, sources: []string{"parts/publish-image.sh"}},
 		{name: "rketools", needs: []string{"images"}, sources: []string{"parts/publish-image.sh", "cmd/rke-tools", mainModule}},
 		{name: "coredns", needs: []string{"images"}, sources: []string{"parts/publish-image.sh"}},

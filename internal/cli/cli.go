@@ -89,7 +89,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Long: `Take fresh machines to a working Kubernetes and Rancher, over SSH. Create cloud clusters, alone or in fleets. Keep add-ons on them.
 
 Every command takes the same input: bootstrap.yaml, flags, a ranchhand .tfvars file, or Terraform's output.
-Exit codes: 0 done or no changes, 1 error, 2 plan found changes or status a problem, 130 interrupted.`,
+Exit codes: 0 done or no changes, 1 error, 2 plan found changes, status a problem or up did without a node, 130 interrupted.`,
 		Example:          "  bootstrap up --node-ips 10.0.1.5,10.0.1.6,10.0.1.7 --ssh-proxy-host bastion.example.com --cert-dnsnames rancher.example.com",
 		SilenceErrors:    true,
 		SilenceUsage:     true,

@@ -27,7 +27,8 @@ func (a *app) statusCommand() *cobra.Command {
 		Short: "Show nodes, etcd, releases and the earliest certificate expiry; exit 2 if any is unhealthy",
 		Long: `Show what runs in each cluster, and list its problems: a node that is not ready, cordoned or missing,
 an etcd member or API server that is down, a workload that lacks pods, an expired certificate.
-The exit code is 2 if there is one. What cannot be read is an error, and the rest is still shown.
+The exit code is 2 if there is one. A node that needs a reboot is marked, and is no problem.
+What cannot be read is an error, and the rest is still shown.
 To test whether a cluster is as configured, use the exit code of plan.`,
 		Example: "  bootstrap status --json",
 		Args:    cobra.NoArgs,

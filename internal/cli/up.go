@@ -2,9 +2,11 @@ package cli
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/run/planfile"
 )
 
@@ -64,7 +66,17 @@ func (a *app) invocation(command *cobra.Command, until string) planfile.Invocati
 
 func (a *app) graphCommand(command *cobra.Command, do func(ctx context.Context, until string) error) *cobra.Command {
 	until := command.Flags().String("until", "", "leave out the steps listed after `STEP`")
+	command.Flags().BoolVar(&a.SkipUnreachable, "skip-unreachable", false, "while a node is down, take only what is safe without it, and exit 2")
 	command.Args = cobra.NoArgs
-	command.RunE = a.stream(func(ctx context.Context) error { return a.NameUnlisted(ctx, do(ctx, *until)) })
+	command.RunE = a.stream(func(ctx context.Context) error {
+		if a.SkipUnreachable && (command.Flags().Changed("out") || command.Flags().Changed("plan")) {
+			return fail.Hint(errors.New("a saved plan is of whole clusters, so it does not go with --skip-unreachable"), "Leave one of the two out.")
+		}
+		err := a.NameUnlisted(ctx, do(ctx, *until))
+		if a.Incomplete() {
+			a.exitCode = exitChanges
+		}
+		return err
+	})
 	return command
 }

@@ -49,7 +49,7 @@ func (r *Release) Diff(s State) (diff step.Diff, err error) {
 	if s.next != nil {
 		r.diffRevision(&diff, s)
 	} else if r.Wait && len(diff.Changes) == 0 {
-		diff.Waiting, err = kube.FirstUnready(s.objects.Live())
+		diff.Waiting, err = r.API.FirstUnready(s.objects.Live())
 	}
 	return diff, err
 }

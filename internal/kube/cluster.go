@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,6 +31,8 @@ type Cluster struct {
 	// and fails in part whenever an aggregated API is down.
 	kinds  sync.Map
 	system systemAccess
+	// absent counts the nodes that the run does without.
+	absent atomic.Int64
 
 	mu      sync.Mutex
 	clients *clients

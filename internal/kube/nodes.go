@@ -37,6 +37,25 @@ func NodeReady(node corev1.Node) bool {
 	})
 }
 
+// PodsOn returns the pods of a node.
+func (c *Cluster) PodsOn(ctx context.Context, name string) ([]corev1.Pod, error) {
+	client, err := c.Clientset(ctx)
+	if err != nil {
+		return nil, err
+	}
+	list, err := client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + name})
+	if err != nil {
+		return nil, Classify(err)
+	}
+	return list.Items, nil
+}
+
+// StaysInDrain reports a pod of a DaemonSet, or a static one.
+func StaysInDrain(pod corev1.Pod) bool {
+	owner := metav1.GetControllerOf(&pod)
+	return owner != nil && owner.Kind == "DaemonSet" || pod.Annotations[corev1.MirrorPodAnnotationKey] != ""
+}
+
 // Drain cordons a node and evicts its pods, honouring disruption budgets.
 func (c *Cluster) Drain(ctx context.Context, name string) error {
 	client, err := c.Clientset(ctx)

@@ -112,7 +112,7 @@ func (o Objects) Diff(observed Comparisons) (step.Diff, error) {
 		awaited = slices.DeleteFunc(awaited, func(live *unstructured.Unstructured) bool { return live.GetDeletionTimestamp() == nil })
 	}
 	var err error
-	diff.Waiting, err = FirstUnready(awaited)
+	diff.Waiting, err = o.API.FirstUnready(awaited)
 	return diff, err
 }
 

@@ -55,7 +55,7 @@ func (c *Cluster) AwaitReady(ctx context.Context, timeout time.Duration, ref Ref
 		if live == nil {
 			return fail.Transient(fmt.Errorf("waiting for %s to exist", ref))
 		}
-		lack, err := FirstUnready([]*unstructured.Unstructured{live})
+		lack, err := c.FirstUnready([]*unstructured.Unstructured{live})
 		if lack != "" {
 			return fail.Transient(fmt.Errorf("waiting for %s", lack))
 		}

@@ -1,6 +1,6 @@
-// Package lifecycle holds what a user asks for by name and `up` never does by itself: removing a node, rotating,
-// restoring, destroying, and taking over a cluster. Each refuses what the cluster would not survive, and then
-// fills in the lines of its file in playbooks-equivalent/operations.
+// Package lifecycle holds what a user asks for by name and `up` never does by itself: removing, patching or rebooting
+// a node, rotating, restoring, destroying, and taking over a cluster. Each refuses what the cluster would not survive,
+// and then fills in the lines of its file in playbooks-equivalent/operations.
 package lifecycle
 
 import (

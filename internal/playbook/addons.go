@@ -88,6 +88,7 @@ func (b *builder) script(_ context.Context, e entry) ([]step.Task, error) {
 	tasks := e.onNodes(func(node host.Node) step.Step {
 		return step.New(host.Script{Node: node, Spec: spec}).From(settingsOf(spec))
 	})
+	b.scripts = append(b.scripts, step.KeysOf(tasks)...)
 	if spec.Serial == nil || *spec.Serial == 1 { // a script may restart anything
 		tasks = b.Engine.NewRoll().Guarding(tasks)
 	}

@@ -35,6 +35,8 @@ type builder struct {
 	// owners are the add-ons that own objects, so that the ones taken out of the file can be told from them.
 	owners []string
 	claims *addon.Claims
+	// scripts are the add-ons' tasks that run the user's commands on a node.
+	scripts []step.Key
 	// stored are the versions that the cluster was last seen to have.
 	stored config.Pins
 	// backUpOnce takes the backup that comes before a run's upgrades of charts.
@@ -54,19 +56,27 @@ type stage struct {
 
 // Graph checks everything that can be checked offline, and returns the steps up to and including until, or all.
 func (t *Playbook) Graph(ctx context.Context, until string) (graph *step.Graph, warnings []string, err error) {
+	b, graph, err := t.graph(ctx, until)
+	if b == nil {
+		return nil, nil, err
+	}
+	return graph, b.warnings, err
+}
+
+func (t *Playbook) graph(ctx context.Context, until string) (b *builder, graph *step.Graph, err error) {
 	b, stages, err := t.build(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 	// The whole playbook must be sound, even for a run that stops early.
 	if graph, err = link(stages); err != nil || until == "" {
-		return graph, b.warnings, err
+		return b, graph, err
 	}
 	if stages, err = cut(stages, until); err != nil {
 		return nil, nil, err
 	}
 	graph, err = link(stages)
-	return graph, b.warnings, err
+	return b, graph, err
 }
 
 func (t *Playbook) build(ctx context.Context) (*builder, []stage, error) {

@@ -13,6 +13,8 @@ const (
 	Converged State = "converged"
 	Removed   State = "removed"
 	Failed    State = "failed"
+	// Incomplete has had what was safe while some of its nodes are down.
+	Incomplete State = "incomplete"
 	// Blocked was not started, because an earlier environment has not converged or the run was interrupted.
 	Blocked State = "blocked"
 	// Held waits until its environment is named with --only.

@@ -90,6 +90,19 @@ func etcdHealth(ctx context.Context, node host.Node, stored *cluster.FullState) 
 	return engine.EtcdHealth(ctx, node, "https://"+address+":2379/health", credentials)
 }
 
+// LeadsEtcd implements engine.LeaderFinder.
+func (e *Engine) LeadsEtcd(ctx context.Context, node host.Node) (bool, error) {
+	stored, err := e.peek(ctx)
+	if stored == nil {
+		return false, err
+	}
+	address, credentials, err := etcdAccess(ctx, node, stored)
+	if err != nil {
+		return false, err
+	}
+	return engine.LeadsEtcd(ctx, node, "https://"+address+":2379/metrics", credentials)
+}
+
 func (m member) etcdName() string { return "etcd-" + m.spec.HostnameOverride }
 
 func peerURL(address string) string { return "https://" + address + ":2380" }

@@ -127,6 +127,13 @@ func (w wiring) ranchhandKeys(_ context.Context, id string) ([]step.Task, error)
 	return step.Independently(append(tasks, step.Task{Key: step.Key{Step: id, Part: "configmaps"}, Step: step.New(configMaps)})), nil
 }
 
+// KeptPackages implements engine.PackageKeeper. A Docker that the user has installed is not held, and its
+// next version may be one that RKE cannot talk to.
+func (*Engine) KeptPackages() []string {
+	return []string{"docker-ce", "docker-ce-cli", "docker-ce-rootless-extras", "containerd.io", "docker-ee", "docker-ee-cli",
+		"docker.io", "docker", "docker-cli", "containerd", "moby-engine", "moby-cli", "moby-containerd"}
+}
+
 // NodeCertificate implements engine.NodeCertificateKeeper.
 func (*Engine) NodeCertificate() (certificate, key string) {
 	return "/etc/kubernetes/ssl/kube-node.pem", "/etc/kubernetes/ssl/kube-node-key.pem"

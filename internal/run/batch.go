@@ -178,6 +178,9 @@ func (b *batch) surveyOne(ctx context.Context, m *member, before func(*member) e
 		return err
 	}
 	m.writeMissingFiles(ctx, m.target, m.graph)
+	if err := m.leaveOutAbsent(m.in(ctx, report.Planning)); err != nil {
+		return err
+	}
 	m.planned, err = m.plan(ctx)
 	if err == nil && m.choice != nil {
 		err = m.choice.CheckNamed(m.in(ctx, report.Planning), m.planned)
@@ -212,7 +215,7 @@ func (b *batch) plan(ctx context.Context) (changes bool, _ error) {
 		} else if m.job == nil {
 			b.Out.Progress("%s: %s: %s\n", m.standing.Name, m.standing.State, m.standing.Reason)
 		} else if errs = append(errs, m.closeLog(m.err)); m.err == nil {
-			show(m.target.Name, m.planned)
+			show(m.target.Name, m.withShortfall(m.planned))
 		}
 	}
 	for _, file := range b.mainTFs {

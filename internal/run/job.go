@@ -31,9 +31,11 @@ type job struct {
 	// restores says that the cluster is about to be replaced, so that it need not match the state directory.
 	restores bool
 	// gate is set for `up --plan`, and takes the place of every question.
-	gate  *planfile.Gate
-	log   *os.File
-	start time.Time
+	gate *planfile.Gate
+	// shortfall is set if the graph does without some members.
+	shortfall *shortfall
+	log       *os.File
+	start     time.Time
 }
 
 func (j *job) openLog(command string) (err error) {
@@ -102,7 +104,7 @@ func (j *job) carryOut(ctx context.Context, planned step.Results) (step.Results,
 	case j.removes:
 		return j.apply(ctx, j.graph, planned) // a cluster that is going cannot hold a lock
 	case planned.Converged():
-		return planned, cmp.Or(j.record(ctx, planned), backups.Unpin(j.target.Target))
+		return planned, cmp.Or(j.record(ctx, planned), j.unpin())
 	}
 	provisioned, err := j.provision(ctx, planned)
 	if err != nil {
@@ -113,12 +115,12 @@ func (j *job) carryOut(ctx context.Context, planned step.Results) (step.Results,
 			return provisioned, err
 		}
 	}
-	ctx, unlock, err := j.lock(ctx, j.target.Target)
+	ctx, unlock, err := j.lock(ctx, j.reachable())
 	if err != nil {
 		return provisioned, err
 	}
 	defer unlock()
-	if err := cmp.Or(j.target.RecordListed(ctx, j.target.Hosts), j.choice.Record()); err != nil {
+	if err := cmp.Or(j.target.RecordListed(ctx, j.reachable().Hosts), j.choice.Record()); err != nil {
 		return provisioned, err
 	}
 	results, err := j.apply(ctx, j.graph, planned)
@@ -130,7 +132,15 @@ func (j *job) carryOut(ctx context.Context, planned step.Results) (step.Results,
 	if err := cmp.Or(err, j.record(ctx, results), j.choice.End(ctx, err != nil && ctx.Err() == nil)); err != nil {
 		return results, err
 	}
-	return results, backups.Unpin(j.target.Target)
+	return results, j.unpin()
+}
+
+// unpin keeps the backup from before an upgrade that a run without some members may have left unfinished.
+func (j *job) unpin() error {
+	if j.shortfall != nil {
+		return nil
+	}
+	return backups.Unpin(j.target.Target)
 }
 
 func (j *job) provision(ctx context.Context, planned step.Results) (step.Results, error) {

@@ -82,6 +82,9 @@ func (r *Runner) refreshAll(ctx context.Context, s *Selection) (stale bool) {
 }
 
 func (r *Runner) refresh(ctx context.Context, target *playbook.Playbook) (stale bool, err error) {
+	if err := r.callRoll(ctx, target); err != nil {
+		return false, err
+	}
 	refresh, err := target.Refresh(ctx)
 	if err != nil || refresh.Empty() {
 		return false, err

@@ -91,9 +91,14 @@ func (m *member) complete(ctx context.Context) bool {
 		m.standing.State = report.Removed
 		m.Out.Gone(m.target.Name, results)
 	} else {
-		m.done(results)
+		m.done(m.withShortfall(results))
 	}
-	return true
+	if m.shortfall != nil {
+		m.standing.State, m.standing.Reason = report.Incomplete, "waits for "+m.shortfall.String()
+		m.Out.Progress("%s is incomplete: the steps that were left out wait for %s. Run `bootstrap up` when it is back, "+
+			"or use `bootstrap node replace`.\n", m.target.Name, m.shortfall)
+	}
+	return m.shortfall == nil
 }
 
 func (m *member) skip(after *config.Cluster) {

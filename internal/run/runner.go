@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/bundle"
@@ -35,6 +36,8 @@ type Runner struct {
 	Identity string
 	// LockTimeout is how long to wait, in all, for the locks of other runs.
 	LockTimeout time.Duration
+	// SkipUnreachable has plan and up do what is safe without the members that are down.
+	SkipUnreachable bool
 
 	session   session
 	firstWait sync.Once
@@ -47,6 +50,10 @@ type Runner struct {
 	// held, if set, takes the warnings in place of the terminal.
 	held    *[]string
 	engines engineEvidence
+	// rollCall is set for plan and up. absent holds what it has found, by cluster, and leftOut that a job did without.
+	rollCall *rollCall
+	absent   sync.Map
+	leftOut  atomic.Bool
 	// endsRekey is set for a command that may run while a rekey is unfinished.
 	endsRekey bool
 	// production is nil unless the input describes a drill's copy of it.

@@ -10,6 +10,7 @@ import (
 
 // Plan shows what Up would change, and reports whether there is anything.
 func (r *Runner) Plan(ctx context.Context, until string) (changes bool, err error) {
+	r.rollCall = &rollCall{briefWait}
 	err = r.converging(ctx, until, func(b *batch) (err error) {
 		changes, err = b.planAll(ctx)
 		return err
@@ -35,6 +36,7 @@ func (r *Runner) SavePlan(ctx context.Context, path string, given planfile.Invoc
 		return false, err
 	}
 	file := planfile.New(given)
+	r.rollCall = &rollCall{briefWait}
 	err = r.converging(ctx, given.Until, func(b *batch) (err error) {
 		b.saved = file
 		changes, err = b.planAll(ctx)
@@ -74,6 +76,7 @@ func (r *Runner) Validate(ctx context.Context, s *Selection) error {
 }
 
 func (r *Runner) converging(ctx context.Context, until string, work func(*batch) error) error {
+	r.rollCall = cmp.Or(r.rollCall, &rollCall{})
 	var b *batch
 	s, err := r.openCurrent(ctx, waitForBoot, func(s *Selection) (err error) {
 		b, err = r.convergence(ctx, s, until)

@@ -99,6 +99,26 @@ func TestUnreachable(t *testing.T) {
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 }
 
+func TestARequiredMachineIsGivenUpForGood(t *testing.T) {
+	f := setup(t)
+	f.options.BootWait = time.Hour
+	require.NoError(t, f.host(f.usual(lab.User)).Require(t.Context(), time.Millisecond))
+
+	s := f.stoppedSSHD()
+	dead := f.host(s.as(lab.User))
+	require.ErrorContains(t, dead.Require(t.Context(), time.Millisecond), "connection refused")
+	f.onNode("/usr/sbin/sshd -p %d -f %s/config -E %[2]s/log", s.port, s.dir)
+	f.works(s.as(lab.User))
+	require.ErrorContains(t, f.try(dead), "connection refused", "a run goes by one answer")
+
+	f.options.BootWait = 0
+	behind := f.usual(lab.User)
+	behind.Jumps = append(behind.Jumps, f.stoppedSSHD().as(lab.User).Endpoint)
+	hidden := f.host(behind)
+	require.NoError(t, hidden.Require(t.Context(), time.Millisecond), "a dead jump host says nothing about the machine")
+	require.ErrorContains(t, f.try(hidden), "cannot reach")
+}
+
 func TestBootingMachine(t *testing.T) {
 	f := setup(t)
 	f.options.BootWait = time.Minute

@@ -2,8 +2,10 @@ package ssh
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Host is one node. It connects on first use and again after a connection is lost.
@@ -25,6 +27,26 @@ type Host struct {
 func (h *Host) Connect(ctx context.Context) error {
 	_, err := h.main.link(ctx)
 	return err
+}
+
+// Require is Connect for a machine that should be up. It waits that long in place of BootWait, unless that is zero.
+// If the machine itself does not answer, it returns why, and every later call fails at once. Any other fault,
+// such as a refused key or a jump host that is down, is left to the next call.
+func (h *Host) Require(ctx context.Context, wait time.Duration) (silence error) {
+	l := h.main
+	if l.gate.enter(ctx) != nil {
+		return nil
+	}
+	l.patience = wait
+	l.gate.leave()
+	err := h.Connect(ctx)
+	_ = l.gate.enter(context.WithoutCancel(ctx)) // it fails only with its context
+	defer l.gate.leave()
+	l.patience = 0
+	if silent, is := errors.AsType[*unreachableError](err); is && silent.hop == l {
+		l.abandoned = err
+	}
+	return l.abandoned
 }
 
 // Name returns the address as configured.

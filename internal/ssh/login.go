@@ -28,6 +28,9 @@ type login struct {
 	failedAt  time.Time
 	gaveUp    bool // a whole wait has passed without an answer
 	rejection *rejection
+	// patience, if set, takes the place of BootWait, and abandoned is the answer to every later call. See Host.Require.
+	patience  time.Duration
+	abandoned error
 }
 
 func newLogin(p *Pool, h hop, via *login) *login {
@@ -45,6 +48,8 @@ func (l *login) link(ctx context.Context) (*link, error) {
 	switch {
 	case l.pool.open.Err() != nil:
 		return nil, errClosed
+	case l.abandoned != nil:
+		return nil, l.abandoned
 	case l.current != nil && l.current.lost() == nil && l.current.generation == generation:
 		return l.current, nil
 	case l.failure != nil && l.failedAt.After(arrived):
@@ -124,12 +129,22 @@ func (l *login) timeout(o *outage) time.Duration {
 	switch options := l.pool.options; {
 	case l.gaveUp:
 		return 0
+	case l.patience > 0:
+		return l.patience
 	case o.busy || l.current != nil:
 		return max(options.BootWait, options.Timeout)
 	default:
 		return options.BootWait
 	}
 }
+
+// An unreachableError is of one hop. The hosts behind it pass it on.
+type unreachableError struct {
+	hop  *login
+	text string
+}
+
+func (e *unreachableError) Error() string { return e.text }
 
 // unreachable is final: the cause is passed as text so that nobody waits again.
 func (l *login) unreachable(o *outage, waited time.Duration) error {
@@ -140,8 +155,9 @@ func (l *login) unreachable(o *outage, waited time.Duration) error {
 	if text += ": " + o.Error(); waited >= time.Second {
 		text += fmt.Sprintf(" (tried for %s)", waited.Round(time.Second))
 	}
+	err := &unreachableError{l, text}
 	if o.busy {
-		return fail.Hint(errors.New(text), "Check that this is sshd's port, and look in its log for MaxStartups or a ban on your address.")
+		return fail.Hint(err, "Check that this is sshd's port, and look in its log for MaxStartups or a ban on your address.")
 	}
-	return fail.Hint(errors.New(text), "Check the address and port, that the machine is running, and that its firewall or security group admits SSH.")
+	return fail.Hint(err, "Check the address and port, that the machine is running, and that its firewall or security group admits SSH.")
 }

@@ -37,6 +37,16 @@ type Packager interface {
 	CheckBundle(ctx context.Context, c *Cluster, with provider.Setup, node host.Node) (refusal, err error)
 }
 
+// A PackageKeeper runs on packages that only `up` may move, whether or not they are held.
+type PackageKeeper interface {
+	KeptPackages() []string
+}
+
+// A LeaderFinder can tell whether a node's etcd member is the leader.
+type LeaderFinder interface {
+	LeadsEtcd(ctx context.Context, node host.Node) (bool, error)
+}
+
 // A NodeCertificateKeeper has a client certificate for the API on every node. Without one, a node asks anonymously.
 type NodeCertificateKeeper interface {
 	// NodeCertificate returns the paths on a node.

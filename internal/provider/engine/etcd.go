@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -47,6 +49,24 @@ func EtcdHealth(ctx context.Context, node host.Node, url string, credentials *tl
 		return fmt.Errorf("etcd says that it is unhealthy (%s)", strings.TrimSpace(response.Status+" "+answer.Reason))
 	}
 	return nil
+}
+
+// LeadsEtcd reads the metrics of the member that answers a node at this URL. Credentials are nil for HTTP.
+func LeadsEtcd(ctx context.Context, node host.Node, url string, credentials *tls.Config) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	defer cancel()
+	response, err := node.Get(ctx, url, credentials)
+	if err != nil {
+		return false, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	lines := bufio.NewScanner(response.Body)
+	for lines.Scan() {
+		if value, found := strings.CutPrefix(lines.Text(), "etcd_server_is_leader "); found {
+			return value == "1", nil
+		}
+	}
+	return false, cmp.Or(lines.Err(), fmt.Errorf("etcd's metrics do not say whether it leads (%s)", response.Status))
 }
 
 // CheckQuorum refuses to remove a member if those that stay would have no quorum.

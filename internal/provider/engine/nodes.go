@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -20,21 +21,37 @@ import (
 // It is not under kube.Domain, and must stay so: nodes in the middle of an upgrade carry it.
 const cordonMark = "bootstrap-k8s.io/cordoned"
 
+// drainMark is on a node that `node drain` has cordoned. To a Roll and to `up` that is its owner's cordon, and stays.
+const drainMark = "bootstrap-k8s.io/drained"
+
 // DrainsForUpgrade is false with one worker, whose pods would have nowhere to go.
 func (s Machines) DrainsForUpgrade() bool { return len(s.WithRole(config.RoleWorker)) > 1 }
 
 // Cordoned reports a node that a Roll has cordoned, and has yet to open again.
 func Cordoned(node corev1.Node) bool { return node.Annotations[cordonMark] != "" }
 
-func setCordon(ctx context.Context, api *kube.Cluster, name string, on bool) error {
+// Drained reports a node that `node drain` has cordoned.
+func Drained(node corev1.Node) bool { return node.Annotations[drainMark] != "" }
+
+// Open ends a cordon, whoever has put it there.
+func Open(ctx context.Context, api *kube.Cluster, name string) error {
+	return setCordon(ctx, api, name, "")
+}
+
+// setCordon leaves a node with this mark alone, or open for "".
+func setCordon(ctx context.Context, api *kube.Cluster, name, mark string) error {
 	clients, err := api.Clientset(ctx)
 	if err != nil {
 		return err
 	}
-	patch := `{"metadata":{"annotations":{"` + cordonMark + `":null}},"spec":{"unschedulable":null}}`
-	if on {
-		patch = `{"metadata":{"annotations":{"` + cordonMark + `":"true"}},"spec":{"unschedulable":true}}`
+	value := func(own string) string {
+		if own == mark {
+			return `"true"`
+		}
+		return "null"
 	}
+	patch := fmt.Sprintf(`{"metadata":{"annotations":{%q:%s,%q:%s}},"spec":{"unschedulable":%t}}`,
+		cordonMark, value(cordonMark), drainMark, value(drainMark), mark != "")
 	return kube.Retry(ctx, ElectionTime, func() error {
 		_, err := clients.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
 		return err
@@ -95,7 +112,7 @@ func (u Uncordon) Observe(ctx context.Context) ([]corev1.Node, error) {
 // Diff implements step.Kind.
 func (Uncordon) Diff(cordoned []corev1.Node) (diff step.Diff, _ error) {
 	for _, node := range cordoned {
-		diff.Add(step.Update, "node "+node.Name, "uncordon after an interrupted upgrade")
+		diff.Add(step.Update, "node "+node.Name, "uncordon after an interrupted upgrade or reboot")
 	}
 	return diff, nil
 }
@@ -103,6 +120,6 @@ func (Uncordon) Diff(cordoned []corev1.Node) (diff step.Diff, _ error) {
 // Apply implements step.Kind.
 func (u Uncordon) Apply(ctx context.Context, cordoned []corev1.Node) error {
 	return parallel.EachDo(ctx, cordoned, func(ctx context.Context, node corev1.Node) error {
-		return setCordon(ctx, u.API, node.Name, false)
+		return Open(ctx, u.API, node.Name)
 	})
 }

@@ -59,3 +59,12 @@ func (v vantage) ask(ctx context.Context, node host.Node, credentials rest.TLSCl
 	}
 	return nil
 }
+
+// AskReady returns nil if a node's own API server says that it is ready.
+func (e *Engine) AskReady(ctx context.Context, node host.Node) error {
+	credentials, err := e.Credentials(ctx)
+	if err != nil {
+		return err
+	}
+	return vantage(overSSH).ask(ctx, node, credentials, "https://"+LocalAPI+"/readyz", nil)
+}

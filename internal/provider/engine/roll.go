@@ -14,8 +14,8 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/host"
 )
 
-// A Roll takes one node at a time out of service: for an upgrade, a restart, a rotation or a removal. Each gets the
-// same guards. The caller goes through the nodes, and stops at the first error.
+// A Roll takes one node at a time out of service: for an upgrade, a restart, a reboot, a rotation or a removal. Each
+// gets the same guards. The caller goes through the nodes, and stops at the first error.
 type Roll struct {
 	Machines
 	API *kube.Cluster
@@ -33,7 +33,9 @@ type Disruption struct {
 	Drain bool
 	// Leaves says that it does not come back. Roll.Members then returns the members that stay.
 	Leaves bool
-	Act    func(context.Context) error
+	// Parks keeps it drained until its owner opens it, even if it is the only worker.
+	Parks bool
+	Act   func(context.Context) error
 	// Back waits until the node is healthy again. It gets the Node from before the drain, or nil if there was none.
 	// Without Back, the node is not opened again.
 	Back func(ctx context.Context, drained *corev1.Node) error
@@ -82,19 +84,24 @@ func (r *Roll) drain(ctx context.Context, d Disruption) (*corev1.Node, error) {
 			if err := r.AwaitNode(ctx, node.Name, "", nil); err != nil {
 				return nil, err
 			}
-			if err := setCordon(ctx, r.API, node.Name, false); err != nil {
+			if err := Open(ctx, r.API, node.Name); err != nil {
 				return nil, err
 			}
+		}
+	}
+	if d.Parks && own != nil && (!own.Spec.Unschedulable || Cordoned(*own)) {
+		if err := setCordon(ctx, r.API, own.Name, drainMark); err != nil {
+			return nil, err
 		}
 	}
 	switch {
 	case own == nil || !kube.NodeReady(*own):
 		return nil, nil
-	case d.Leaves:
+	case d.Leaves, d.Parks:
 	case !r.DrainsForUpgrade():
 		return own, nil
 	case !own.Spec.Unschedulable:
-		if err := setCordon(ctx, r.API, own.Name, true); err != nil {
+		if err := setCordon(ctx, r.API, own.Name, cordonMark); err != nil {
 			return nil, err
 		}
 	}
@@ -107,7 +114,7 @@ func (r *Roll) Reopen(ctx context.Context, machine host.Node) error {
 	if node == nil || !Cordoned(*node) {
 		return err
 	}
-	return setCordon(ctx, r.API, node.Name, false)
+	return Open(ctx, r.API, node.Name)
 }
 
 // AwaitNode waits until a Node is Ready or gone. A Node stays Ready for most of a minute after its kubelet has died,

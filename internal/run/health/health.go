@@ -11,6 +11,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/cluster"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/provider/engine"
+	"github.com/bootstrap-k8s/bootstrap/internal/steps/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/host/floating"
 )
 
@@ -29,6 +30,9 @@ type Report struct {
 	Backup   *Backup   `json:"backup,omitempty"`
 	Releases []Release `json:"releases"`
 	Expiry   Expiry    `json:"earliest_certificate_expiry,omitzero"`
+
+	// boots has one for each of the target's Hosts.
+	boots []host.Boot
 }
 
 // Read returns what it has read so far with an error.
@@ -83,6 +87,7 @@ func (r *Report) readMachines(ctx context.Context, target *cluster.Target) error
 	var etcdErr error
 	group.Go(func() { r.Etcd, etcdErr = target.Engine.Etcd(ctx) })
 	group.Go(func() { r.APIServers = askAPIServers(ctx, target.Engine.Machines, credentials) })
+	group.Go(func() { r.readBoots(ctx, target.Hosts) })
 	if spec := target.Engine.Floating(); spec.Address != "" {
 		group.Go(func() { r.FloatingIP = new(spec.Read(ctx)) })
 	}

@@ -2,15 +2,20 @@ package health
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/base/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/cluster"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+	"github.com/bootstrap-k8s/bootstrap/internal/steps/host"
 )
 
 // A Node is one that the cluster has, or that the configuration lists.
@@ -25,6 +30,8 @@ type Node struct {
 	Unlisted bool `json:"unlisted,omitempty"`
 	// Conditions are the bad ones that hold, such as DiskPressure.
 	Conditions []string `json:"conditions,omitempty"`
+	// RebootFor names the updates that wait for a reboot. That is no problem, since the node works.
+	RebootFor []string `json:"reboot_needed_for,omitempty"`
 }
 
 var badConditions = []corev1.NodeConditionType{
@@ -37,7 +44,27 @@ func (r *Report) readNodes(ctx context.Context, api *kube.Cluster, target *clust
 		return err
 	}
 	r.judgeNodes(live, target.Nodes)
+	for i, boot := range r.boots {
+		if at := slices.IndexFunc(live, func(node corev1.Node) bool { return is(node, target.Hosts[i].Node) }); at >= 0 {
+			r.Nodes[at].RebootFor = boot.RebootFor
+		}
+	}
 	return nil
+}
+
+// readBoots only warns of a machine that does not answer, since its Node says more.
+func (r *Report) readBoots(ctx context.Context, machines []host.Node) {
+	var err error
+	r.boots, err = parallel.Each(ctx, machines, func(ctx context.Context, node host.Node) (host.Boot, error) {
+		boot, err := host.ReadBoot(ctx, node)
+		if err != nil {
+			err = fmt.Errorf("whether %s needs a reboot is not known: %w", node.Name, err)
+		}
+		return boot, err
+	})
+	for _, err := range fail.Split(err) {
+		step.Warnf(ctx, "%v", err)
+	}
 }
 
 // judgeNodes compares with listed, which is empty where the nodes are someone else's to list.

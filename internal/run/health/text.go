@@ -22,6 +22,9 @@ func (r *Report) Text() string {
 		if node.Ready {
 			state = append([]string{"Ready"}, state...)
 		}
+		if len(node.RebootFor) > 0 {
+			state = append(state, "needs a reboot ("+strings.Join(node.RebootFor, ", ")+")")
+		}
 		add("node "+node.Name, "%s, %s", strings.Join(state, ", "), strings.TrimSpace(node.Version+" "+strings.Join(node.Roles, " ")))
 	}
 	if len(r.Etcd) > 0 {

@@ -51,7 +51,7 @@ func (w wait) Diff(live *unstructured.Unstructured) (diff step.Diff, err error) 
 	case name == "" && kube.RefOf(live).IsCustom() && live.GetDeletionTimestamp() == nil:
 		// It may become ready only through an add-on that needs this one, and no condition says "exists".
 	case name == "":
-		diff.Waiting, err = kube.FirstUnready([]*unstructured.Unstructured{live})
+		diff.Waiting, err = w.api.FirstUnready([]*unstructured.Unstructured{live})
 	default:
 		if lack := kube.UnmetCondition(live, name, cmp.Or(status, "True")); lack != "" {
 			diff.Waiting, err = kube.RefOf(live).String()+": "+lack, kube.Failure(live)

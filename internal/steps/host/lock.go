@@ -59,6 +59,14 @@ type Lease struct {
 	outside context.Context
 }
 
+type rebootsKey struct{}
+
+// ForReboots marks a run that reboots its nodes. With one or two, it cannot prove its lock meanwhile, and waits
+// instead of stopping. A run that has got in after the reboot has left its own lease there, and so is noticed.
+func ForReboots(ctx context.Context) context.Context {
+	return context.WithValue(ctx, rebootsKey{}, true)
+}
+
 // Lock takes the lease on every node, or on none. Another holder's lease is a *HeldError.
 func Lock(ctx context.Context, nodes []Node, holder Holder) (*Lease, error) {
 	return lock(ctx, nodes, holder, lease.Term)
@@ -74,6 +82,9 @@ func lock(ctx context.Context, nodes []Node, holder Holder, term time.Duration) 
 		outside: context.WithoutCancel(ctx),
 	}
 	wanted := lease.Lock{Term: term, Take: l.take}
+	if ctx.Value(rebootsKey{}) != nil && len(nodes) <= 2 {
+		wanted.Outage = RebootTime
+	}
 	for _, node := range l.nodes {
 		renew := func(ctx context.Context) error { return l.renew(ctx, node) }
 		wanted.Places = append(wanted.Places, lease.Place{Name: node.Name, Renew: renew})

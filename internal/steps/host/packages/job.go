@@ -1,6 +1,7 @@
 // Package packages works with a node's apt or dnf.
 //
-// A Job runs the package manager outside the SSH session (job.go). key.go checks the signing key of a repository.
+// A Job runs the package manager outside the SSH session (job.go), and an Updater patches with such jobs (update.go),
+// also with zypper. key.go checks the signing key of a repository.
 // For a bundle, index.go reads what repositories offer, distribution.go picks from a distribution's own, and carried.go
 // picks from the bundle for one node.
 package packages

@@ -1,0 +1,3 @@
+# bootstrap node drain.
+
+- {id: drain}   # one node at a time: check the quorum, cordon, and evict its pods

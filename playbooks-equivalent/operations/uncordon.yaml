@@ -1,0 +1,3 @@
+# bootstrap node uncordon.
+
+- {id: uncordon}   # the nodes that bootstrap has cordoned, and no others

@@ -54,10 +54,10 @@ func (r *Roll) drainTogether(ctx context.Context, group []Disruption) ([]*corev1
 		var err error
 		switch going := slices.Contains(names, node.Name); {
 		case going && !node.Spec.Unschedulable:
-			err = setCordon(ctx, r.API, node.Name, true)
+			err = setCordon(ctx, r.API, node.Name, cordonMark)
 		case !going && Cordoned(node): // an interrupted run has left it so, and the pods need somewhere to go
 			if err = r.AwaitNode(ctx, node.Name, "", nil); err == nil {
-				err = setCordon(ctx, r.API, node.Name, false)
+				err = Open(ctx, r.API, node.Name)
 			}
 		}
 		if err != nil {

@@ -9,7 +9,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
@@ -166,6 +168,23 @@ func TestDrainsAndRecordsInACluster(t *testing.T) {
 		require.ErrorContains(t, steptest.Apply(t, opening(1, true)).Err, "cordoned by someone else")
 		require.NoError(t, steptest.Apply(t, opening(1, false)).Err)
 		require.Equal(t, "n1", cordoned())
+	})
+	t.Run("a Service is waited for until it has a pod's new address", func(t *testing.T) {
+		server.Kubectl(t, "run", "dns", "--image", "dns", "--overrides", `{"spec": {"nodeName": "n0"}}`)
+		server.Kubectl(t, "patch", "pod", "dns", "--subresource", "status", "-p",
+			`{"status": {"podIP": "10.42.0.9", "podIPs": [{"ip": "10.42.0.9"}], "conditions": [{"type": "Ready", "status": "True"}]}}`)
+		pod := &corev1.ObjectReference{UID: types.UID(server.Kubectl(t, "get", "pod", "dns", "-o", "jsonpath={.metadata.uid}"))}
+		for _, c := range [][3]string{{"current", "10.42.0.9", ""}, {"stale", "10.42.0.2", "default/stale"}} {
+			_, err := server.Client.DiscoveryV1().EndpointSlices("default").Create(ctx, &discoveryv1.EndpointSlice{
+				ObjectMeta: metav1.ObjectMeta{Name: c[0],
+					Labels: map[string]string{discoveryv1.LabelServiceName: c[0], discoveryv1.LabelManagedBy: "endpointslice-controller.k8s.io"}},
+				AddressType: discoveryv1.AddressTypeIPv4, Endpoints: []discoveryv1.Endpoint{{Addresses: c[1:2], TargetRef: pod}},
+			}, metav1.CreateOptions{})
+			require.NoError(t, err)
+			service, err := api.StaleEndpoint(ctx, "n0")
+			require.NoError(t, err)
+			require.Equal(t, c[2], service)
+		}
 	})
 	t.Run("only its own command ends a record, and a newer one is refused", func(t *testing.T) {
 		require.NoError(t, rollRecord{Command: "reboot n0", Ended: map[string]string{"n0": "old"}}.write(ctx, api))

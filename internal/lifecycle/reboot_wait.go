@@ -70,7 +70,17 @@ func (m maintenance) awaitHealth(ctx context.Context, seen upkeep) error {
 	if err := m.roll.AwaitNode(ctx, seen.live.Name, "", func(live corev1.Node) bool { return reportsFrom(live, boot, ended) }); err != nil {
 		return err
 	}
-	return m.awaitPods(ctx, seen, boot.Began, func(ctx context.Context) ([]corev1.Pod, error) { return m.roll.API.PodsOn(ctx, seen.live.Name) })
+	own := func(ctx context.Context) ([]corev1.Pod, error) { return m.roll.API.PodsOn(ctx, seen.live.Name) }
+	if err := m.awaitPods(ctx, seen, boot.Began, own); err != nil {
+		return err
+	}
+	return kube.Retry(ctx, step.DefaultTimeout, func() error {
+		service, err := m.roll.API.StaleEndpoint(ctx, seen.live.Name)
+		if service != "" {
+			return notBack(m.node, "to get the traffic of the Service "+service)
+		}
+		return err
+	})
 }
 
 // requireServices asks the node's own etcd member and API server.

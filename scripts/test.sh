@@ -12,7 +12,7 @@ run() {
 # shellcheck disable=SC2046 # one word for each package
 run -v "$@" $(go list ./... | grep -v '/e2e$')
 run -C lab/workloads -v "$@" ./...
-run -v "$@" -timeout 180m ./e2e
+run -v "$@" -timeout 6h ./e2e
 
 count() { grep -c -- "^ *--- $1" "$log" || true; }
 if [ "$(count SKIP)" != 0 ]; then

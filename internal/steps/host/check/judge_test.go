@@ -18,7 +18,7 @@ import (
 )
 
 func rkeWith(plugin string) check.Engine {
-	return rke.Checks(docker.Spec{Accepted: []string{"28.1.x"}}, plugin)
+	return rke.Checks(docker.Spec{Accepted: []string{"28.1.x"}}, plugin, nil)
 }
 func rke2With(cni ...string) check.Engine {
 	return rke2.Checks{Version: "v1.36.6+rke2r1", CNI: cni}.Engine()

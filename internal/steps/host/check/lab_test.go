@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/rke"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 	"github.com/bootstrap-k8s/bootstrap/internal/step/steptest"
@@ -173,7 +174,9 @@ func TestOnMachines(t *testing.T) {
 		assert.Contains(t, fail.HintOf(report.Err()), "--working-dir")
 
 		s := all
-		s.Identity = ours
+		identity, err := new(rke.Engine).IdentityOn(t.Context(), all.Nodes[0])
+		require.NoError(t, err)
+		s.Identity = identity
 		report = checktest.Observe(t, s)
 		assert.Equal(t, []check.Class{check.Ours, check.Foreign, check.Foreign}, checktest.Classes(report))
 		checktest.Expect(t, report, "node2 ownership error: another cluster")

@@ -64,7 +64,8 @@ func PlanRekey(ctx context.Context, book *playbook.Playbook) (*Rekey, error) {
 	unfinished, err := r.checkMark(ctx)
 	if err != nil {
 		return nil, err
-	} else if unfinished {
+	}
+	if unfinished {
 		step.Warnf(ctx, "a rekey from another folder has not ended. This one takes its place, and that one can then no longer go on")
 	} else if !record.begun() {
 		if err := r.requireWell(ctx, left); err != nil {

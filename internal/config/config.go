@@ -29,6 +29,8 @@ type Config struct {
 	// State is nil unless the state is shared.
 	State    *State
 	Warnings []string
+	// Leaks are the warnings that concern every command: a secret stands on its command line.
+	Leaks []string
 
 	vault *vault
 	input *inputTrees

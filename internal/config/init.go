@@ -52,7 +52,7 @@ func Init(in *Input, process Process) (text []byte, warnings []string, err error
 	if err := encoder.Encode(document); err != nil {
 		return nil, nil, err
 	}
-	return out.Bytes(), config.Warnings, encoder.Close()
+	return out.Bytes(), append(config.Leaks, config.Warnings...), encoder.Close()
 }
 
 // pinned adds what a later release of this program might default differently.

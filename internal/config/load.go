@@ -35,6 +35,7 @@ type loader struct {
 	vault      *vault
 	given      given
 	warnings   []string
+	leaks      []string
 	workingDir string
 	// trees holds each cluster with the variables laid over it, for Init.
 	trees []*tree.Node
@@ -136,7 +137,7 @@ func (l *loader) load(root *tree.Node) (*Config, error) {
 		return nil, err
 	}
 	return &Config{Text: NewSecret(root.At.Source.Text), WorkingDir: l.workingDir, Clusters: clusters, Fleets: fleets, Names: names,
-		LaptopProxy: doc.LaptopProxy, State: doc.State, Warnings: l.warnings, vault: l.vault, input: l.input}, nil
+		LaptopProxy: doc.LaptopProxy, State: doc.State, Warnings: l.warnings, Leaks: l.leaks, vault: l.vault, input: l.input}, nil
 }
 
 type format struct {

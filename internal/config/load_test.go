@@ -207,7 +207,8 @@ func TestWarnings(t *testing.T) {
 	}
 	for want, input := range tests {
 		t.Run(want, func(t *testing.T) {
-			warnings := input.load(t).Warnings
+			loaded := input.load(t)
+			warnings := append(loaded.Leaks, loaded.Warnings...)
 			require.Len(t, warnings, 1)
 			require.Contains(t, warnings[0], want)
 		})

@@ -103,7 +103,7 @@ func (l *loader) flagValue(v variable, values []string) *tree.Node {
 		n.Text = strings.Join(values, ",")
 	case v.kind == secretVariable && n.Text != "":
 		if n.Final = false; !isReference(n) {
-			l.warn(at, "other users of this machine can read a command line; pass env::NAME or file::PATH")
+			l.leaks = append(l.leaks, at.String()+": other users of this machine can read a command line; pass env::NAME or file::PATH")
 			l.warnOfOneColon(n)
 		}
 	}

@@ -38,7 +38,7 @@ func (r *Reporter) Confirm(ctx context.Context, proposals ...Proposal) error {
 		for _, proposal := range proposals {
 			needing = append(needing, proposal.Changes...)
 		}
-		return fail.Hint(errors.New("these changes need confirmation, and there is no terminal to ask on:\n"+strings.TrimRight(r.proposalText(needing), "\n")),
+		return fail.Hint(errors.New("these changes need confirmation, and there is no terminal to ask on:\n"+strings.TrimRight(r.proposalText(style{}, needing), "\n")),
 			"Review them, then run the same command with --yes.")
 	}
 	answer, err := r.AskAbout(ctx, proposals, "Make these changes? [y/N] ")
@@ -55,7 +55,7 @@ func (r *Reporter) Confirm(ctx context.Context, proposals ...Proposal) error {
 func (r *Reporter) AskAbout(ctx context.Context, proposals []Proposal, question string) (string, error) {
 	var text strings.Builder
 	for _, proposal := range proposals {
-		text.WriteString(proposal.Cluster + ":\n" + r.proposalText(proposal.Changes))
+		text.WriteString(proposal.Cluster + ":\n" + r.proposalText(r.errStyle, proposal.Changes))
 	}
 	return r.ask(ctx, text.String()+question, func(int) (string, error) {
 		line, err := bufio.NewReader(r.Stdin).ReadString('\n')
@@ -67,7 +67,7 @@ func (r *Reporter) AskAbout(ctx context.Context, proposals []Proposal, question 
 }
 
 // proposalText sets the deferred steps apart, so that the list cannot be taken for all that the run will do.
-func (r *Reporter) proposalText(results step.Results) string {
+func (r *Reporter) proposalText(s style, results step.Results) string {
 	var planned, deferred step.Results
 	for _, result := range results {
 		if result.Outcome == step.Deferred {
@@ -77,10 +77,10 @@ func (r *Reporter) proposalText(results step.Results) string {
 		}
 	}
 	if len(deferred) == 0 {
-		return r.planText(planned)
+		return r.planText(s, planned)
 	}
-	return r.planText(planned) + "  These steps cannot be planned until earlier ones have run, and may change more:\n" +
-		indent(r.planText(deferred), "  ")
+	return r.planText(s, planned) + s.fit("  These steps cannot be planned until earlier ones have run, and may change more:\n") +
+		indent(r.planText(s, deferred), "  ")
 }
 
 // AskSecret reads a line without echo, and hides it from then on.

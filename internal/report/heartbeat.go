@@ -13,6 +13,9 @@ import (
 // cannot tell a slow step from a hung one, and some CI systems end a job that says nothing.
 const maxSilence = 20 * time.Second
 
+// observing is what a task does until it says otherwise.
+const observing = "reading the current state"
+
 // A runningTask is one that has started and not finished.
 type runningTask struct {
 	started record
@@ -26,7 +29,7 @@ type runningTask struct {
 func (r *Reporter) track(rec record, log io.Writer) {
 	switch task := r.running[rec.title()]; {
 	case rec.Type == step.EventStarted:
-		r.running[rec.title()] = &runningTask{started: rec, log: log, doing: "reading the current state", shownAt: rec.Time}
+		r.running[rec.title()] = &runningTask{started: rec, log: log, doing: observing, shownAt: rec.Time}
 	case rec.Type == step.EventFinished:
 		delete(r.running, rec.title())
 	case task != nil && rec.activity() != "":
@@ -61,7 +64,7 @@ func (r *Reporter) heartbeat() {
 		if r.JSON && rec.Phase != "" {
 			r.emit(rec)
 		} else if r.board == nil {
-			r.progress(rec.lines())
+			r.progress(r.errStyle.lines(r.briefly(rec)))
 		}
 	}
 }

@@ -40,6 +40,8 @@ type record struct {
 
 	Summary   *Summary   `json:"summary,omitempty"`
 	Standings []Standing `json:"standings,omitempty"`
+
+	count step.Count
 }
 
 // The types of record that no step emits.
@@ -51,7 +53,7 @@ const (
 
 func (r *Reporter) recordOf(cluster string, phase Phase, e step.Event) record {
 	rec := record{Time: time.Now().UTC(), Type: e.Type, Cluster: cluster, Phase: phase, Key: e.Key,
-		Message: r.Clean(e.Message), Done: e.Done, Total: e.Total, Changes: r.cleanChanges(e.Changes)}
+		Message: r.Clean(e.Message), Done: e.Done, Total: e.Total, Changes: r.cleanChanges(e.Changes), count: e.Count}
 	if result := e.Result; result != nil {
 		rec.Outcome, rec.After, rec.Seconds = result.Outcome, result.After, result.Elapsed.Round(time.Millisecond).Seconds()
 		rec.Changes, rec.Waiting = r.cleanChanges(result.Changes), r.Clean(result.Waiting)

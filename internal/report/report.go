@@ -3,10 +3,13 @@
 package report
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -38,6 +41,8 @@ type Reporter struct {
 	redactor
 	// terraform says that the Terraform module has started the program.
 	terraform bool
+	// outStyle and errStyle are those of stdout and stderr.
+	outStyle, errStyle style
 	// asking lets one question at a time have the terminal.
 	asking sync.Mutex
 	// unanswered is the read of a question that was withdrawn, or nil. A read from a terminal cannot be stopped.
@@ -46,8 +51,11 @@ type Reporter struct {
 	mu    sync.Mutex
 	board *board // nil unless stderr is a terminal
 	// held is what would have been printed while a question is open, and nil otherwise.
-	held   *[]byte
-	warned map[string]bool
+	held *[]byte
+	// clusters has the name of every cluster that the run has selected.
+	clusters map[string]bool
+	// warned has, for each warning of a cluster, the tasks that have given it.
+	warned map[[2]string][]step.Key
 	spoke  map[string]lastLine
 	// running has the tasks under way, by title.
 	running map[string]*runningTask
@@ -63,15 +71,11 @@ type lastLine struct {
 
 // New starts a Reporter. Close stops it.
 func New(options Options) *Reporter {
-	r := &Reporter{Options: options, warned: map[string]bool{}, spoke: map[string]lastLine{}, closed: make(chan struct{}),
-		running: map[string]*runningTask{}, terraform: os.Getenv(terraformVariable) != ""}
-	if fd, ok := terminal(options.Stderr); ok && os.Getenv("TERM") != "dumb" {
-		r.board = &board{out: options.Stderr, size: func() (int, int) {
-			if width, height, err := term.GetSize(fd); err == nil && width > 0 {
-				return width, height
-			}
-			return 80, 24
-		}}
+	r := &Reporter{Options: options, warned: map[[2]string][]step.Key{}, spoke: map[string]lastLine{}, closed: make(chan struct{}),
+		clusters: map[string]bool{}, running: map[string]*runningTask{}, terraform: os.Getenv(terraformVariable) != "",
+		outStyle: styleOf(options.Stdout), errStyle: styleOf(options.Stderr)}
+	if r.errStyle.size != nil {
+		r.board = &board{out: options.Stderr, style: r.errStyle, counts: map[string]string{}}
 		go wait.Until(func() { r.Progress("") }, refreshEvery, r.closed)
 	}
 	go wait.Until(r.heartbeat, time.Second, r.closed)
@@ -106,7 +110,7 @@ func (r *Reporter) Sink(cluster string, phase Phase, log io.Writer) step.Sink {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if r.board != nil {
-			r.board.update(rec)
+			r.board.update(r.briefly(rec), cluster)
 		}
 		if r.track(rec, log); r.repeats(rec) {
 			return
@@ -118,10 +122,30 @@ func (r *Reporter) Sink(cluster string, phase Phase, log io.Writer) step.Sink {
 				r.shown(rec)
 			}
 		} else if r.Verbose || r.worthALine(rec) {
-			r.progress(rec.lines())
+			r.progress(r.errStyle.lines(r.briefly(rec)))
 			r.shown(rec)
 		}
 	}
+}
+
+// Selected says which clusters the run works on. As long as that is only one, progress leaves out its name.
+func (r *Reporter) Selected(clusters ...string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, name := range clusters {
+		r.clusters[name] = true
+	}
+}
+
+// briefly takes out of a record what a person has no need to read again.
+func (r *Reporter) briefly(rec record) record {
+	if givers := r.warned[[2]string{rec.Cluster, rec.Message}]; rec.Type == step.EventWarning && len(givers) > 1 {
+		rec.Message = "the same as for " + cmp.Or(givers[0].String(), rec.Cluster)
+	}
+	if len(r.clusters) == 1 && r.clusters[rec.Cluster] {
+		rec.Cluster = ""
+	}
+	return rec
 }
 
 // repeats drops a warning that was shown, a status that has not changed, and all but a little progress.
@@ -130,8 +154,11 @@ func (r *Reporter) repeats(rec record) bool {
 	last := r.spoke[key]
 	switch rec.Type {
 	case step.EventWarning:
-		defer func() { r.warned[key+rec.Message] = true }()
-		return r.warned[key+rec.Message]
+		warning := [2]string{rec.Cluster, rec.Message}
+		if slices.Contains(r.warned[warning], rec.Key) {
+			return true
+		}
+		r.warned[warning] = append(r.warned[warning], rec.Key)
 	case step.EventStatus:
 		// Outside a task there is no heartbeat, so there a status is said again after a while.
 		if last.message == rec.Message && (r.running[rec.title()] != nil || rec.Time.Sub(last.at) < quietFor) {
@@ -183,7 +210,23 @@ func (r *Reporter) Unwritten() error {
 func (r *Reporter) Progress(format string, args ...any) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.progress(fmt.Sprintf(format, args...))
+	r.progress(r.errStyle.fit(fmt.Sprintf(format, args...)))
+}
+
+// Note is Progress for one line about a cluster.
+func (r *Reporter) Note(cluster, format string, args ...any) {
+	r.mu.Lock()
+	name := r.briefly(record{Cluster: cluster}).Cluster
+	r.mu.Unlock()
+	r.Progress("%s%s\n", strings.TrimPrefix(name+": ", ": "), fmt.Sprintf(format, args...))
+}
+
+// Warn shows a warning that comes from no step.
+func (r *Reporter) Warn(warning string) {
+	rec := record{Type: step.EventWarning, Message: r.Clean(warning)}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.progress(r.errStyle.lines(rec))
 }
 
 func (r *Reporter) progress(text string) {
@@ -247,7 +290,7 @@ func (r *Reporter) Error(err error, stream bool) {
 		if stream && r.JSON {
 			r.emit(rec)
 		}
-		r.progress(rec.lines())
+		r.progress(r.errStyle.lines(rec))
 		if last := i+1 == len(records) || records[i+1].Log != rec.Log; last && rec.Log != "" {
 			r.progress("  Log: " + rec.Log + "\n")
 		}
@@ -257,7 +300,7 @@ func (r *Reporter) Error(err error, stream bool) {
 // ErrorText is what Error prints, for the log.
 func (r *Reporter) ErrorText(err error) (text string) {
 	for _, rec := range r.errorRecords(err, record{Type: typeError}) {
-		text += rec.lines()
+		text += style{}.lines(rec)
 	}
 	return text
 }

@@ -129,17 +129,18 @@ func TestWithoutATerminalConfirmationIsRefusedAndNeverRead(t *testing.T) {
 
 func TestTheBoardFitsTheTerminalAndErasesItself(t *testing.T) {
 	var screen bytes.Buffer
-	b := &board{out: &screen, size: func() (int, int) { return 50, 5 }}
+	b := &board{out: &screen, counts: map[string]string{}, style: style{size: func() (int, int) { return 50, 6 }}}
 	for _, node := range []string{"a", "b", "c", "d"} {
-		b.update(record{Type: step.EventStarted, Key: step.Key{Step: "tools", Node: node}})
+		b.update(record{Type: step.EventStarted, Key: step.Key{Step: "tools", Node: node}, count: step.Count{N: 3, Of: 9}}, "mgmt")
 	}
-	b.update(record{Type: step.EventProgress, Key: step.Key{Step: "tools", Node: "a"}, Message: "helm", Done: 5e6, Total: 20e6})
-	b.update(record{Type: step.EventStatus, Key: step.Key{Step: "tools", Node: "b"}, Message: strings.Repeat("long\n", 40)})
+	b.update(record{Type: step.EventProgress, Key: step.Key{Step: "tools", Node: "a"}, Message: "helm", Done: 5e6, Total: 20e6}, "mgmt")
+	b.update(record{Type: step.EventStatus, Key: step.Key{Step: "tools", Node: "b"}, Message: strings.Repeat("long\n", 40)}, "mgmt")
 	b.redraw("")
 	lines := strings.Split(strings.TrimSuffix(screen.String(), "\n"), "\n")
-	require.Len(t, lines, 3)
+	require.Len(t, lines, 4)
 	require.Regexp(t, `tools on a  \d\.\ds  helm, 25% of 20\.0 MB$`, lines[0])
 	require.Len(t, []rune(lines[1]), 49)
 	require.Equal(t, "  and 2 more", lines[2])
-	require.Equal(t, "\x1b[3A\r\x1b[J", b.erase())
+	require.Equal(t, "step 3 of 9", lines[3])
+	require.Equal(t, "\x1b[4A\r\x1b[J", b.erase())
 }

@@ -91,7 +91,7 @@ func (r *Reporter) Plan(cluster string, results step.Results) {
 	summary := summarise(results)
 	text := cluster + ": no changes\n"
 	if !summary.Converged {
-		text = fmt.Sprintf("%s\n%s\n%s\n", cluster, r.planText(results), verdict(summary, results))
+		text = fmt.Sprintf("%s\n%s\n%s\n", cluster, r.planText(r.outStyle, results), r.outStyle.fit(verdict(summary, results)))
 	}
 	r.conclude(record{Type: typeSummary, Cluster: cluster, Phase: Planning, Summary: summary}, text)
 }

@@ -17,38 +17,52 @@ func (rec record) title() string {
 	return strings.TrimPrefix(rec.Cluster+": ", ": ") + rec.String()
 }
 
-// lines is the plain form of a record, for the log and for output that is no terminal.
-func (rec record) lines() string {
+// lines is the text of a record.
+func (s style) lines(rec record) string {
 	prefix := rec.title() + ": "
 	if prefix == ": " {
 		prefix = ""
 	}
+	line := func(c colour, text string) string { return s.paint(c, s.fit(prefix+text+"\n")) }
 	switch rec.Type {
 	case step.EventApplying:
 		var text strings.Builder
 		for _, change := range rec.Changes {
-			text.WriteString(prefix + changeText(change) + "\n")
+			text.WriteString(line("", changeText(change)))
 		}
 		return text.String()
 	case step.EventFinished:
-		return prefix + rec.ending() + "\n"
+		return line(map[step.Outcome]colour{step.Changed: green, step.Failed: red}[rec.Outcome], rec.ending()+rec.counted(", "))
 	case step.EventProgress:
-		return prefix + rec.progress() + "\n"
+		return line(faint, rec.progress())
 	case step.EventWarning:
-		return "warning: " + prefix + rec.Message + "\n"
+		return s.labelled(yellow, "warning:", prefix+rec.Message)
 	case step.EventStarted:
-		return prefix + "started\n"
+		return line(faint, "started")
 	case typeError:
-		return "error: " + prefix + strings.ReplaceAll(rec.Message, "\n", "\n    ") + "\n" + indent(rec.Evidence, "    | ") + indent(rec.Hint, "  ")
+		return s.labelled(red, "error:", prefix+strings.ReplaceAll(rec.Message, "\n", "\n    ")) +
+			s.paint(faint, indent(rec.Evidence, "    | ")) + s.fit(indent(rec.Hint, "  "))
 	}
 	if rec.Seconds > 0 {
-		return prefix + rec.Message + " (" + fromSeconds(rec.Seconds) + " so far)\n"
+		return line(faint, rec.Message+" ("+fromSeconds(rec.Seconds)+" so far)")
 	}
-	return prefix + rec.Message + "\n"
+	return line(faint, rec.Message)
+}
+
+func (s style) labelled(c colour, label, text string) string {
+	return s.paint(c, label) + strings.TrimPrefix(s.fit(label+" "+text+"\n"), label)
+}
+
+// counted says how far the run has come, after lead. It is "" for a run of one step.
+func (rec record) counted(lead string) string {
+	if rec.count.Of < 2 {
+		return ""
+	}
+	return fmt.Sprintf("%sstep %d of %d", lead, rec.count.N, rec.count.Of)
 }
 
 func (rec record) writeTo(log io.Writer) {
-	_, _ = io.WriteString(log, indent(rec.lines(), rec.Time.Format("15:04:05.000 ")))
+	_, _ = io.WriteString(log, indent(style{}.lines(rec), rec.Time.Format("15:04:05.000 ")))
 }
 
 // activity is what a record says that its task is doing, or "".
@@ -115,39 +129,42 @@ func indent(text, by string) string {
 }
 
 // planText lists what is to be done, step by step.
-func (r *Reporter) planText(results step.Results) string {
+func (r *Reporter) planText(s style, results step.Results) string {
 	var text strings.Builder
 	for _, result := range results {
 		if result.Outcome == step.Deferred {
-			fmt.Fprintf(&text, "  %s: known after %s\n", result.Key, result.After)
+			text.WriteString(s.paint(faint, s.fit(fmt.Sprintf("  %s: known after %s\n", result.Key, result.After))))
 		} else if len(result.Changes) > 0 || result.Waiting != "" {
-			fmt.Fprintf(&text, "  %s\n", result.Key)
+			text.WriteString("  " + s.paint(bold, result.Key.String()) + "\n")
 		}
 		for _, change := range r.cleanChanges(result.Changes) {
-			text.WriteString(indent(changeBlock(change), "    "))
+			text.WriteString(s.changeBlock(change))
 		}
 		if onlyWaits(result) {
-			text.WriteString(indent("… waiting for "+r.Clean(result.Waiting), "    "))
+			text.WriteString(s.fit(indent("… waiting for "+r.Clean(result.Waiting), "    ")))
 		}
 	}
 	return text.String()
 }
 
-func changeBlock(change step.Change) string {
+// changeBlock leaves the values of fields unbroken, since their spaces may matter.
+func (s style) changeBlock(change step.Change) string {
+	const ofChange, ofField = "    ", "        "
 	sign := map[step.Action]string{step.Create: "+ ", step.Update: "~ ", step.Delete: "- ", step.Adopt: "= adopt "}[change.Action]
-	text := sign + strings.TrimPrefix(changeText(change), string(change.Action)+" ") + "\n"
+	tone := map[step.Action]colour{step.Create: green, step.Update: yellow, step.Delete: red, step.Adopt: cyan}[change.Action]
+	text := s.paint(tone, s.fit(indent(sign+strings.TrimPrefix(changeText(change), string(change.Action)+" "), ofChange)))
 	for _, field := range change.Fields {
 		switch {
 		case field.From == "":
-			text += indent("+ "+field.Path+": "+field.To, "    ")
+			text += s.paint(green, indent("+ "+field.Path+": "+field.To, ofField))
 		case field.To == "":
-			text += indent("- "+field.Path+": "+field.From, "    ")
+			text += s.paint(red, indent("- "+field.Path+": "+field.From, ofField))
 		default:
-			text += indent("~ "+field.Path+": "+field.From+" -> "+field.To, "    ")
+			text += s.paint(yellow, indent("~ "+field.Path+": "+field.From+" -> "+field.To, ofField))
 		}
 	}
 	if change.Confirm != "" {
-		text += "    needs confirmation: " + change.Confirm + "\n"
+		text += s.paint(bold, s.fit(indent("needs confirmation: "+change.Confirm, ofField)))
 	}
 	return text
 }

@@ -106,7 +106,7 @@ func (r *Runner) refresh(ctx context.Context, target *playbook.Playbook) (stale 
 		}
 	}
 	if refresh.Changed {
-		r.Out.Progress("%s: the state directory was behind the cluster, and has been brought up to date\n", target.Name)
+		r.Out.Note(target.Name, "the state directory was behind the cluster, and has been brought up to date")
 	}
 	return refresh.Stale(), nil
 }

@@ -38,6 +38,8 @@ type Runner struct {
 	LockTimeout time.Duration
 	// SkipUnreachable has plan and up do what is safe without the members that are down.
 	SkipUnreachable bool
+	// JudgesInput is set for a command that checks or applies the configuration. The others keep quiet about its flaws.
+	JudgesInput bool
 
 	session   session
 	firstWait sync.Once
@@ -86,7 +88,7 @@ func (r *Runner) Warn(warnings ...string) {
 func (r *Runner) warnNow(warnings ...string) {
 	for _, warning := range warnings {
 		if _, said := r.warned.LoadOrStore(warning, true); !said {
-			r.Out.Progress("warning: %s\n", r.Out.Clean(warning))
+			r.Out.Warn(warning)
 		}
 	}
 }

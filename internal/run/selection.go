@@ -72,11 +72,14 @@ func (r *Runner) openFrom(input *config.Input, process config.Process, wait boot
 		cfg, err := config.Load(input, process)
 		if err == nil {
 			r.Out.HideAll(cfg.Secrets)
-			r.Warn(cfg.Warnings...)
+			if r.Warn(cfg.Leaks...); r.JudgesInput {
+				r.Warn(cfg.Warnings...)
+			}
 			r.session.clusters = nil
 			for _, c := range cfg.Clusters {
 				r.session.clusters = append(r.session.clusters, c.Name)
 			}
+			r.Out.Selected(r.session.clusters...)
 		}
 		return cfg, err
 	}

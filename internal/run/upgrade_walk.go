@@ -58,7 +58,7 @@ func (u *upgrade) walk(ctx context.Context) error {
 func (u *upgrade) arrive(rt *route, m *member) {
 	if rt.err = m.err; rt.err == nil && !rt.hasHops() {
 		rt.standing.State, rt.standing.Reason = report.Converged, ""
-		u.Out.Progress("%s: healthy, with %s\n", rt.Name, namesOf(rt.at))
+		u.Out.Note(rt.Name, "healthy, with %s", namesOf(rt.at))
 	}
 }
 
@@ -168,7 +168,7 @@ func refusePending(planned step.Results) error {
 // a file that lags behind its cluster would ask for a downgrade.
 func (u *upgrade) hop(ctx context.Context, group []*route, file *config.VersionFile) error {
 	for _, rt := range group {
-		u.Out.Progress("%s: upgrading %s\n", rt.Name, rt.path[0])
+		u.Out.Note(rt.Name, "upgrading %s", rt.path[0])
 		if err := file.Raise(rt.Cluster, rt.path[0].To); err != nil {
 			return err
 		}

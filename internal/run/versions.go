@@ -17,7 +17,7 @@ func (j *job) chooseVersions(ctx context.Context) error {
 	}
 	chosen, changed, err := j.choice.Choose(ctx)
 	if taken := namesOf(chosen); taken != "" {
-		j.Out.Progress("%s: chose %s\n", j.target.Name, taken)
+		j.Out.Note(j.target.Name, "chose %s", taken)
 	}
 	if err == nil && j.gate != nil { // the cluster has only now been able to say which versions fit it
 		return j.gate.CheckVersions(versionsOf(j.target))

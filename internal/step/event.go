@@ -30,6 +30,8 @@ type Event struct {
 	Done, Total int64
 	// Result is set for EventFinished.
 	Result *Result
+	// Count is set for EventStarted and EventFinished.
+	Count Count
 }
 
 // A Sink receives events from many goroutines at once.

@@ -45,14 +45,15 @@ type taskRun struct {
 	// local says that the work is Local, and so holds up only the other parts of its own step.
 	local    bool
 	position position
+	counter  *counter
 	// early has what a plan saw before the needs had ended, if that can be used, and is then closed.
 	early chan observation
 }
 
 func (g *Graph) run(ctx context.Context, early headStart, visit visit) Results {
-	runs := make([]*taskRun, len(g.tasks))
+	runs, counter := make([]*taskRun, len(g.tasks)), newCounter(g.tasks)
 	for i := range runs {
-		runs[i] = &taskRun{task: g.tasks[i], done: make(chan struct{})}
+		runs[i] = &taskRun{task: g.tasks[i], done: make(chan struct{}), counter: counter}
 	}
 	assignPositions(ctx, runs)
 	for _, run := range runs {
@@ -75,13 +76,13 @@ func (r *taskRun) run(ctx context.Context, early headStart, visit visit) {
 	if blocker, blocked := r.await(); blocked || ctx.Err() != nil {
 		r.result = Result{Outcome: Blocked, After: blocker}
 	} else {
-		emit(ctx, Event{Type: EventStarted})
+		r.counter.emit(ctx, r.task.Key.Step, Event{Type: EventStarted})
 		r.result = timed(ctx, func(ctx context.Context) Result { return guarded(ctx, r, visit) })
 	}
 	stop()
 	r.result.Key, r.result.Needs = r.task.Key, r.task.Needs
 	defer logPanic(ctx)
-	emit(ctx, Event{Type: EventFinished, Result: &r.result})
+	r.counter.emit(ctx, r.task.Key.Step, Event{Type: EventFinished, Result: &r.result})
 }
 
 // await waits for the needs, and returns the failed task that blocks this one.

@@ -1,0 +1,41 @@
+package step_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
+)
+
+func TestTheCountGoesFromTheFirstStepToTheLastAndNeverBack(t *testing.T) {
+	rapid.Check(t, func(rt *rapid.T) {
+		var tasks []step.Task
+		sizes := rapid.SliceOfN(rapid.IntRange(1, 3), 1, 6).Draw(rt, "tasks of each step")
+		for i, size := range sizes {
+			for node := range size {
+				task := step.Task{Key: step.Key{Step: fmt.Sprint("step", i), Node: fmt.Sprint("node", node)}, Step: step.New(&lamp{})}
+				if len(tasks) > 0 && rapid.Bool().Draw(rt, "needs another") {
+					task.Needs = []step.Key{rapid.SampledFrom(tasks).Draw(rt, "need").Key}
+				}
+				tasks = append(tasks, task)
+			}
+		}
+		graph, err := step.NewGraph(tasks)
+		require.NoError(rt, err)
+		var counted []int
+		var totals []int
+		step.Apply(step.WithSink(t.Context(), func(e step.Event) {
+			if e.Type == step.EventStarted || e.Type == step.EventFinished {
+				counted, totals = append(counted, e.Count.N), append(totals, e.Count.Of)
+			}
+		}), graph, step.Agree)
+		require.Equal(rt, []int{len(sizes)}, slices.Compact(totals))
+		require.True(rt, slices.IsSorted(counted), counted)
+		require.Len(rt, slices.Compact(slices.Clone(counted)), len(sizes), counted)
+		require.Equal(rt, []int{1, len(sizes)}, []int{counted[0], counted[len(counted)-1]})
+	})
+}

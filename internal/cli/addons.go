@@ -18,7 +18,8 @@ type builtInListing struct {
 func (a *app) addonsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:       "addons [NAME]",
-		Short:     "List the built-in add-ons, or print one with its settings and steps",
+		Short:     "List the built-in add-ons, or print one",
+		Long:      "With a NAME, it prints that add-on with its settings and steps.",
 		Example:   "  bootstrap addons\n  bootstrap addons newrelic",
 		Args:      cobra.MaximumNArgs(1),
 		ValidArgs: playbook.BuiltInNames(),

@@ -20,14 +20,11 @@ func (a *app) backupCommand() *cobra.Command {
 	var plain bool
 	command := &cobra.Command{
 		Use:   "backup [FILE]",
-		Short: "Write one encrypted file with etcd's snapshot, the keys and the configuration",
-		Long: "Write one file with everything that restore needs, " +
-			"by default CLUSTER-TIME.tar.gz.age in the current folder.\n" +
-			"It holds every Secret of the cluster, and no data from volumes. " +
-			"Either the state directory or your SSH key opens it.\n" +
-			"With the key backups, its recipients open it too, and a copy goes to its bucket, unless you give --plain or --recipient.",
+		Short: "Write one encrypted file that can restore the cluster",
+		Long: "It holds etcd with every Secret, the keys and the configuration, and no data from volumes. FILE defaults to " +
+			"CLUSTER-TIME.tar.gz.age. The state directory or your SSH key opens it.",
 		Example: "  bootstrap backup\n" +
-			"  bootstrap backup mgmt.age --recipient age1ql3z7hjy54pw3hyww5ayyfg7zqgvc7w3j2elw8zmrj2kg5sfn9aqmcac8p",
+			"  bootstrap backup mgmt.age --recipient \"$RECOVERY_KEY\"",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			recipients, err := backup.ParseRecipients(keys)
@@ -49,7 +46,7 @@ func (a *app) backupCommand() *cobra.Command {
 		},
 	}
 	command.Flags().StringArrayVar(&keys, "recipient", nil,
-		"encrypt for this age or SSH public `KEY`, in place of the state directory and your SSH key; may be repeated")
+		"encrypt only for this age or SSH public `KEY`; may be repeated")
 	command.Flags().BoolVar(&plain, "plain", false, "do not encrypt; whoever reads the file owns the cluster")
 	command.AddCommand(a.listBackupsCommand(), a.verifyCommand())
 	return command
@@ -70,7 +67,8 @@ func checkBackupName(name string) error {
 func (a *app) listBackupsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "list",
-		Short:   "List the backups in the bucket, the current folder and the state directory; it needs no cluster",
+		Short:   "List the backups in the bucket and on this machine",
+		Long:    "It looks in the current folder and the state directory, and needs no cluster.",
 		Example: "  bootstrap backup list --json",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -96,7 +94,8 @@ func (a *app) listBackupsCommand() *cobra.Command {
 func (a *app) verifyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "verify FILE|URL|latest",
-		Short:   "Check that a backup is whole, and say what its etcd holds; it needs no cluster",
+		Short:   "Check that a backup is whole, and say what its etcd holds",
+		Long:    "It needs no cluster.",
 		Example: "  bootstrap backup verify mgmt-2026-01-31T020000.tar.gz.age",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {

@@ -41,10 +41,10 @@ func (a *app) openBundle(ctx context.Context, path string) (*bundle.Bundle, erro
 func (a *app) offerBundle(root *cobra.Command) {
 	for _, name := range []string{"check", "plan", "up", "restore", "node remove", "node replace", "certs rotate", "rekey"} {
 		command, _, _ := root.Find(strings.Fields(name))
-		path := command.Flags().String("bundle", "", "take everything from this `FILE` of bundle create, and make no outbound request")
+		path := command.Flags().String("bundle", "", "use this `FILE` of bundle create, and not the internet")
 		online := new(bool)
 		if name != "check" {
-			online = command.Flags().Bool("online", false, "let a cluster that was run with --bundle use the internet from now on")
+			online = command.Flags().Bool("online", false, "let an air-gapped cluster use the internet from now on")
 		}
 		command.PreRunE = func(command *cobra.Command, _ []string) (err error) {
 			// An empty name is refused too: it is what an unset variable gives.

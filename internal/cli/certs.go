@@ -17,7 +17,8 @@ import (
 func (a *app) certsCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "certs",
-		Short:   "List when each certificate expires, as the services serve it",
+		Short:   "List when each certificate expires, or renew them",
+		Long:    "The dates are those of the certificates that the services serve.",
 		Example: "  bootstrap certs\n  bootstrap certs rotate",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -26,7 +27,8 @@ func (a *app) certsCommand() *cobra.Command {
 	}
 	command.AddCommand(&cobra.Command{
 		Use:     "rotate",
-		Short:   "Renew Kubernetes' certificates and the ingress's under the same CAs, also after expiry",
+		Short:   "Renew the certificates of Kubernetes and of the ingress",
+		Long:    "The CAs stay the same. It also works after the certificates have expired.",
 		Example: "  bootstrap certs rotate --yes",
 		Args:    cobra.NoArgs,
 		RunE:    a.stream(a.Rotate),

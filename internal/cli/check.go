@@ -22,9 +22,11 @@ type clusterCheck struct {
 
 func (a *app) checkCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:     "check",
-		Short:   "Find every problem on every node, each with its fix; change nothing",
-		Long:    "Run the preflight that up runs. The exit code is 1 if there is an error, and 0 with warnings alone.\nFor an existing cluster it checks that the API answers, and for a cloud's that the credentials work.",
+		Use:   "check",
+		Short: "Find every problem on every node, each with its fix",
+		Long: "These are the checks that up begins with, and they change nothing. The exit code is 1 if there is an error, " +
+			"and 0 if there are only warnings. For an existing cluster it checks that the API answers, and for a cloud " +
+			"cluster that the credentials work.",
 		Example: "  bootstrap check --node-ips 10.0.1.5,10.0.1.6,10.0.1.7",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {

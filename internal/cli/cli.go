@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -26,6 +27,9 @@ const (
 
 // defaultParallel bounds memory, connections and requests to a cloud when a file has many clusters.
 const defaultParallel = 8
+
+// judgesInput has the commands that check or apply the configuration, and so warn of its flaws.
+var judgesInput = []string{"validate", "check", "plan", "up", "upgrade", "migrate", "adopt", "restore", "node replace", "sources", "bundle list", "bundle create"}
 
 // A Process is what the operating system hands the program.
 type Process struct {
@@ -86,15 +90,18 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "bootstrap",
 		Short: "Take fresh machines to a working Kubernetes and Rancher, over SSH",
-		Long: `Take fresh machines to a working Kubernetes and Rancher, over SSH. Create cloud clusters, alone or in fleets. Keep add-ons on them.
-
+		Long: `It also creates cloud clusters, alone or in fleets, and keeps add-ons on them.
 Every command takes the same input: bootstrap.yaml, flags, a ranchhand .tfvars file, or Terraform's output.
-Exit codes: 0 done or no changes, 1 error, 130 interrupted, and 2 if plan found changes, status a problem
-or versions an upgrade that is due, or if up did without a node.`,
-		Example:          "  bootstrap up --node-ips 10.0.1.5,10.0.1.6,10.0.1.7 --ssh-proxy-host bastion.example.com --cert-dnsnames rancher.example.com",
-		SilenceErrors:    true,
-		SilenceUsage:     true,
-		PersistentPreRun: func(*cobra.Command, []string) { a.startOutput() },
+
+The exit code is 0 for done or no changes, 1 for an error and 130 after an interrupt. It is 2 if plan found changes,
+status a problem or versions an upgrade that is due, or if up did without a node.`,
+		Example:       "  bootstrap up --node-ips 10.0.1.5,10.0.1.6,10.0.1.7 --ssh-proxy-host bastion.example.com --cert-dnsnames rancher.example.com",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRun: func(command *cobra.Command, _ []string) {
+			a.JudgesInput = slices.Contains(judgesInput, nameOf(command))
+			a.startOutput()
+		},
 	}
 	root.SetIn(a.Stdin)
 	root.SetOut(a.stdout)
@@ -121,6 +128,7 @@ or versions an upgrade that is due, or if up did without a node.`,
 	a.offerDrill(root)
 	addCobrasCommands(root)
 	nameArguments(root)
+	arrangeHelp(root)
 	return root
 }
 

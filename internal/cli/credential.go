@@ -17,9 +17,9 @@ func (a *app) credentialCommand() *cobra.Command {
 	var id string
 	command := &cobra.Command{
 		Use:   "credential",
-		Short: "Print a fresh token for a cloud cluster; the kubeconfigs that up writes run this",
-		Long: "Print an ExecCredential for kubectl and other Kubernetes clients.\n" +
-			"It needs the cloud's credentials, and neither the configuration nor the state directory.",
+		Short: "Print a fresh token for a cloud cluster's kubeconfig",
+		Long: "The kubeconfigs that up writes run this command, which prints an ExecCredential. It needs the cloud's " +
+			"credentials, and neither the configuration nor the state directory.",
 		Example: "  bootstrap credential --cloud digitalocean --location nyc1 --cluster web --id bd5f5959-5e1e-4205-a714-a914373942af",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {

@@ -9,11 +9,11 @@ import (
 func (a *app) destroyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "destroy",
-		Short: "Take a cluster off its machines or out of its cloud, then delete its state",
-		Long: `List what goes, and ask for the cluster's name unless --yes is given. An imported cluster leaves its Rancher first.
-
-On your own machines, Docker and the tools stay, and up works on them again. In a cloud, only what bootstrap created goes.
-With --only, it takes a whole fleet or environment of cloud clusters.`,
+		Short: "Take a cluster off its machines or out of its cloud",
+		Long: "It lists what goes, and asks for the cluster's name unless you give --yes. An imported cluster first leaves " +
+			"its Rancher. At the end the cluster's state is deleted.\n\n" +
+			"On your own machines, Docker and the tools stay, and up works on them again. In a cloud, only what bootstrap " +
+			"created goes. With --only, it can destroy a whole fleet or environment of cloud clusters.",
 		Example: "  bootstrap destroy --only training",
 		Args:    cobra.NoArgs,
 	}

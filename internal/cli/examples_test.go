@@ -105,7 +105,7 @@ func TestEveryCommandHasAnExampleThatParses(t *testing.T) {
 			assert.NoError(t, err, "%s: %v", path, args)
 			shown = shown || strings.HasPrefix(command.CommandPath()+" ", path+" ")
 		}
-		assert.True(t, shown, "%s has no example of itself", path)
+		assert.True(t, shown || commands[0].IsAdditionalHelpTopicCommand(), "%s has no example of itself", path)
 	}
 }
 

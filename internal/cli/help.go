@@ -37,7 +37,8 @@ func (a *app) schemaCommand() *cobra.Command {
 // group makes a command that only holds others. Unlike cobra's default, a mistyped member is an error.
 func group(name, short string, members ...*cobra.Command) *cobra.Command {
 	command := &cobra.Command{Use: name, Short: short, Example: members[0].Example, Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() }}
+		Annotations: map[string]string{reference.OnlyHolds: "true"},
+		RunE:        func(command *cobra.Command, _ []string) error { return command.Help() }}
 	command.AddCommand(members...)
 	return command
 }
@@ -47,15 +48,15 @@ func addCobrasCommands(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
 	for example, path := range map[string][]string{
-		"bootstrap help node remove":                                                       {"help"},
-		"bootstrap completion bash > /etc/bash_completion.d/bootstrap":                     {"completion"},
-		"bootstrap completion bash > ~/.local/share/bash-completion/completions/bootstrap": {"completion", "bash"},
-		`bootstrap completion zsh > "${fpath[1]}/_bootstrap"`:                              {"completion", "zsh"},
-		"bootstrap completion fish > ~/.config/fish/completions/bootstrap.fish":            {"completion", "fish"},
-		"bootstrap completion powershell | Out-String | Invoke-Expression":                 {"completion", "powershell"},
+		"bootstrap help node remove":                                            {"help"},
+		"bootstrap completion bash > /etc/bash_completion.d/bootstrap":          {"completion"},
+		"bootstrap completion bash >> ~/.bash_completion":                       {"completion", "bash"},
+		`bootstrap completion zsh > "${fpath[1]}/_bootstrap"`:                   {"completion", "zsh"},
+		"bootstrap completion fish > ~/.config/fish/completions/bootstrap.fish": {"completion", "fish"},
+		"bootstrap completion powershell | Out-String | Invoke-Expression":      {"completion", "powershell"},
 	} {
 		if command, _, err := root.Find(path); err == nil {
-			command.Example = "  " + example
+			command.Example, command.Long = "  "+example, ""
 		}
 	}
 }

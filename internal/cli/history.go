@@ -19,8 +19,8 @@ func (a *app) historyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "history",
 		Short: "Show who ran what, when, and how it ended",
-		Long: "List the last commands that could change something, the oldest first. With a shared state they are the whole team's.\n" +
-			"A run that is unfinished is still at work, or was killed.",
+		Long: "It lists the last commands that could change something, the oldest first. With a shared state they are the " +
+			"whole team's. A run that is unfinished is still at work, or was killed.",
 		Example: "  bootstrap history\n  bootstrap history --last 200 --json",
 		Args:    cobra.NoArgs,
 	}

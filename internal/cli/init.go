@@ -15,9 +15,9 @@ func (a *app) initCommand() *cobra.Command {
 	var pin bool
 	command := &cobra.Command{
 		Use:   "init",
-		Short: "Write a short bootstrap.yaml from flags, tfvars or Terraform output",
-		Long: "Write a configuration with its versions pinned and no secret in it, safe to commit. With -f - it goes to stdout.\n" +
-			"A version that is not given is pinned at the newest patch that its publisher lists, or offline at the catalogue's.",
+		Short: "Write bootstrap.yaml from flags, tfvars or Terraform's output",
+		Long: "The file has no secret in it, so you can commit it. With -f - it goes to stdout. A version that you do not " +
+			"give is pinned at the newest patch that its publisher lists, or offline at the one in the built-in catalogue.",
 		Example: "  bootstrap init --node-ips 10.0.1.5,10.0.1.6,10.0.1.7 --cert-dnsnames rancher.example.com\n" +
 			"  bootstrap init --var-file ranchhand.tfvars\n" +
 			"  bootstrap init --node-ips 10.0.1.5 --ssh-proxy-host bastion.example.com --pin-host-keys",

@@ -10,7 +10,7 @@ import (
 )
 
 func (a *app) nodeCommand() *cobra.Command {
-	return group("node", "Patch, reboot, drain, remove or replace nodes; to add one, list it and run up",
+	command := group("node", "Patch, reboot, drain, remove or replace nodes",
 		a.onNodes(a.PatchNodes, &cobra.Command{
 			Use:   "patch [NODE...]",
 			Short: "Update the packages of one node at a time, and reboot those that need it",
@@ -58,6 +58,8 @@ func (a *app) nodeCommand() *cobra.Command {
 			Args:    cobra.ExactArgs(1),
 			RunE:    a.streamOn(a.ResetNode),
 		})
+	command.Long = "To add a node, list it in the configuration and run up."
+	return command
 }
 
 // onNodes completes a command that takes nodes or --all. For the latter, work gets no names.

@@ -20,10 +20,9 @@ import (
 func (a *app) outputCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "output [url | admin-password | kubeconfig | ca]",
-		Short: "Print Rancher's URL, the admin password, the kubeconfig or the CA certificate",
-		Long: `Print one value, as it is: kubeconfig and ca are the contents of those files.
-If the node of the kubeconfig's main context is down, a live one takes its place.
-Without a name, print where everything is, and no secret.`,
+		Short: "Print Rancher's URL, the password, the kubeconfig or the CA",
+		Long: "For kubeconfig and ca it prints the contents of those files. If the node of the kubeconfig's main context is " +
+			"down, a live one takes its place. Without a name, it prints where everything is, and no secret.",
 		Example:   "  bootstrap output admin-password\n  bootstrap output ca > rancher-ca.pem",
 		ValidArgs: []string{"url", "admin-password", "kubeconfig", "ca"},
 		Args:      cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),

@@ -6,10 +6,9 @@ func (a *app) restoreCommand() *cobra.Command {
 	var noBackup bool
 	command := &cobra.Command{
 		Use:   "restore FILE|URL|latest",
-		Short: "Rebuild the cluster from a backup, on the same machines or on new ones",
-		Long: "Verify the backup and the listed nodes, back up the cluster that is on them, and rebuild it from the file.\n" +
-			"The state directory may be missing. An add-on that cannot be read is named and skipped.\n\n" +
-			"With --drill, build a copy beside the running cluster. Its pods can reach nothing but the copy.",
+		Short: "Rebuild the cluster from a backup, on old or new machines",
+		Long: "It first verifies the backup and the listed nodes, and backs up the cluster that is on them. The state " +
+			"directory may be missing. An add-on that cannot be read is named and skipped.",
 		Example: "  bootstrap restore latest\n  bootstrap restore mgmt-2026-01-31T020000.tar.gz.age --identity key.txt\n" +
 			"  bootstrap restore latest --drill --node-ips 10.0.2.5",
 		Args: cobra.ExactArgs(1),

@@ -19,5 +19,5 @@ func TestEveryCommandSaysHowItUsesTheState(t *testing.T) {
 }
 
 func isCobras(command *cobra.Command) bool {
-	return command.Name() == "help" || command.Parent().Name() == "completion"
+	return command.Name() == "help" || command.IsAdditionalHelpTopicCommand() || command.Parent().Name() == "completion"
 }

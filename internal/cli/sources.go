@@ -17,9 +17,10 @@ type clusterSources struct {
 
 func (a *app) sourcesCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:     "sources",
-		Short:   "List what a run downloads, and who does; it needs no connection",
-		Long:    "List the repositories, files, charts and Kubernetes images of a first install. The images that charts and manifests name are not listed: `bootstrap bundle list` has those too.",
+		Use:   "sources",
+		Short: "List what a run downloads, and which machine does",
+		Long: "It needs no connection. It lists the repositories, files, charts and Kubernetes images of a first install. " +
+			"`bootstrap bundle list` also has the images that charts and manifests name.",
 		Example: "  bootstrap sources --json",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {

@@ -21,10 +21,9 @@ func (a *app) sshCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "ssh NODE [-- COMMAND...]",
 		Short: "Run a command or a shell on a node",
-		Long: `Run a command on a node, by its name or address, over the same route as every other command.
-
-Input, output and the exit code pass through unchanged. As with ssh, the words of COMMAND are joined with spaces
-and given to the user's shell on the node.`,
+		Long: "NODE is a name or an address, and is reached as by every other command. Input, output and the exit code pass " +
+			"through unchanged. As with ssh, the words of COMMAND are joined with spaces and given to the user's shell on " +
+			"the node.",
 		Example: "  bootstrap ssh 10.0.1.5\n  bootstrap ssh 10.0.1.5 -- kubectl get nodes",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: a.onCluster(func(ctx context.Context, target *playbook.Playbook, args []string) error {
@@ -65,8 +64,8 @@ func (a *app) trustCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "trust HOST --fingerprint SHA256:...",
 		Short: "Accept the new SSH host key of a rebuilt node or jump host",
-		Long: "Replace the recorded host key of a node or jump host, if the key that it shows now has this fingerprint.\n" +
-			"Take the fingerprint from the machine's console: `ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub`",
+		Long: "The recorded key is replaced only if the key that the host shows now has this fingerprint. Read it on the " +
+			"machine's console with `ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub`.",
 		Example: "  bootstrap trust 10.0.1.5 --fingerprint SHA256:uNiVztksCsDhcc0u9e8BujQXVUpKZIDTMczCvj3tD2s",
 		Args:    cobra.ExactArgs(1),
 		RunE: a.onCluster(func(ctx context.Context, target *playbook.Playbook, args []string) error {

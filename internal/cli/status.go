@@ -24,12 +24,11 @@ func (s clusterStatus) text() string {
 func (a *app) statusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "status",
-		Short: "Show nodes, etcd, releases and the earliest certificate expiry; exit 2 if any is unhealthy",
-		Long: `Show what runs in each cluster, and list its problems: a node that is not ready, cordoned or missing,
-an etcd member or API server that is down, a workload that lacks pods, an expired certificate.
-The exit code is 2 if there is one. A node that needs a reboot is marked, and is no problem.
-What cannot be read is an error, and the rest is still shown.
-To test whether a cluster is as configured, use the exit code of plan.`,
+		Short: "Show nodes, etcd and releases; exit 2 if any is unhealthy",
+		Long: "A problem is a node that is not ready, cordoned or missing, an etcd member or API server that is down, a " +
+			"workload that lacks pods, or an expired certificate. A node that needs a reboot is marked, and is no problem. " +
+			"What cannot be read is an error, and the rest is still shown.\n\n" +
+			"To test whether a cluster is as configured, use the exit code of plan.",
 		Example: "  bootstrap status --json",
 		Args:    cobra.NoArgs,
 		RunE:    a.status,

@@ -27,9 +27,9 @@ func (a *app) supportCommand() *cobra.Command {
 	var mebibytes int
 	command := &cobra.Command{
 		Use:   "support-bundle [FILE]",
-		Short: "Write one archive with logs, checks, events and the configuration, without secrets",
-		Long: "Gather what it takes to diagnose the selected clusters, by default into support-bundle-TIME.tar.gz. It changes nothing.\n" +
-			"A part that cannot be read, such as a node or an API that is down, is named in the archive's index, and the exit code is still 0.",
+		Short: "Write one archive of logs and settings, without secrets",
+		Long: "FILE defaults to support-bundle-TIME.tar.gz. It changes nothing. A part that cannot be read, such as a node " +
+			"that is down, is named in the archive's index, and the exit code is still 0.",
 		Example: "  bootstrap support-bundle\n  bootstrap support-bundle ticket-4711.tar.gz --only mgmt --namespace shop --lines 10000",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {

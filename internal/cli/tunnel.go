@@ -19,9 +19,9 @@ import (
 func (a *app) tunnelCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "tunnel",
-		Short: "Bring the Kubernetes API and Rancher to local ports, until interrupted",
-		Long: `Listen on 127.0.0.1 and carry each connection over SSH to a node that answers.
-The ports are 16443 and 8443 unless the cluster's tunnel key says otherwise.`,
+		Short: "Bring the Kubernetes API and Rancher to local ports",
+		Long: "It listens on 127.0.0.1 until you interrupt it, and carries each connection over SSH to a node that answers. " +
+			"The ports are 16443 and 8443 unless the cluster's tunnel key says otherwise.",
 		Example: "  bootstrap tunnel &\n  kubectl --kubeconfig kube_config_rancher-cluster.yml --context rancher-cluster-tunnel get nodes",
 		Args:    cobra.NoArgs,
 		RunE:    a.onCluster(a.tunnel),

@@ -35,18 +35,14 @@ func (a *app) upCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "up",
 		Short: "Install, resume, repair or change the clusters",
-		Long: `Bring every cluster to the state that the input describes.
-
-A first install, a resume and a repair just run. Restarts, upgrades, removals and whatever a cloud bills ask first, or need --yes.
-A run can be interrupted or killed at any moment: the next one finishes the job.
-With --plan it asks nothing, and refuses whatever that file does not hold, even with --yes.`,
+		Long: "Restarts, upgrades, removals and whatever a cloud bills ask first, or need --yes. You can kill a run at any " +
+			"moment: the next one finishes the job.",
 		Example: "  bootstrap up --node-ips 10.0.1.5,10.0.1.6,10.0.1.7 --ssh-proxy-host bastion.example.com --cert-dnsnames rancher.example.com\n" +
 			"  terraform output -json | bootstrap up --terraform-output -\n" +
-			"  bootstrap up --only production --parallel 20\n" +
 			"  bootstrap up --plan reviewed.plan",
 	}
 	command.Flags().BoolVar(&a.timings, "timings", false, "end with where the time went, and the critical path")
-	plan := command.Flags().String("plan", "", "apply only what this `FILE` of plan --out holds")
+	plan := command.Flags().String("plan", "", "apply only this `FILE` of plan --out, and ask nothing")
 	return a.graphCommand(command, func(ctx context.Context, until string) error {
 		if command.Flags().Changed("plan") { // also when it is empty, as from a variable that is not set
 			return a.UpReviewed(ctx, *plan, a.invocation(command, until))
@@ -66,7 +62,7 @@ func (a *app) invocation(command *cobra.Command, until string) planfile.Invocati
 
 func (a *app) graphCommand(command *cobra.Command, do func(ctx context.Context, until string) error) *cobra.Command {
 	until := command.Flags().String("until", "", "leave out the steps listed after `STEP`")
-	command.Flags().BoolVar(&a.SkipUnreachable, "skip-unreachable", false, "while a node is down, take only what is safe without it, and exit 2")
+	command.Flags().BoolVar(&a.SkipUnreachable, "skip-unreachable", false, "do what is safe without a dead node, and exit 2")
 	command.Args = cobra.NoArgs
 	command.RunE = a.stream(func(ctx context.Context) error {
 		if a.SkipUnreachable && (command.Flags().Changed("out") || command.Flags().Changed("plan")) {

@@ -12,13 +12,13 @@ func (a *app) upgradeCommand() *cobra.Command {
 	var named config.Choice
 	return &cobra.Command{
 		Use:   "upgrade",
-		Short: "Take Kubernetes, Rancher and cert-manager to the newest set that fits, hop by hop",
-		Long: `Work out the path to the newest versions that fit each other, show it, ask once, and walk it.
-
-With --kubernetes-version, --rancher-version or --cert-manager-version it goes to those, and moves the others only if it must.
-Each hop is a run of up that changes one version. On machines it begins with a backup. The cluster must be healthy, and have
-no other change pending, before each. The versions that the file names are raised as the hops begin.
-Environments follow their promotion order. After a kill, run it again.`,
+		Short: "Upgrade Kubernetes, Rancher and cert-manager, hop by hop",
+		Long: "It works out the path to the newest versions that fit each other, shows it, asks once, and follows it. With " +
+			"--kubernetes-version, --rancher-version or --cert-manager-version it goes to those, and moves the others only " +
+			"if it must.\n\n" +
+			"Each hop is a run of up that changes one version, and raises it in your file. Before each, the cluster must be " +
+			"healthy and have no other change pending. On your own machines, each begins with a backup. Environments follow " +
+			"their promotion order. If it is cut off, run it again.",
 		Example: "  bootstrap upgrade\n  bootstrap upgrade --rancher-version 2.15\n  bootstrap upgrade --only staging --yes",
 		Args:    cobra.NoArgs,
 		// Before the input is first read, where these flags could name only one cluster's versions.

@@ -19,12 +19,12 @@ import (
 func (a *app) versionsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "versions",
-		Short: "Show what is installed, the newest that fits, ends of life and vulnerabilities; exit 2 if an upgrade is due",
-		Long: `Show each cluster's Kubernetes, Rancher and cert-manager, and the path that upgrade would take.
-
-An upgrade is due if an installed version has a known vulnerability or a newer patch, or is within 30 days of its end of life
-or past it. A newer minor version alone does not make it due. The exit code is then 2, and 1 if a cluster cannot be read.
-A publisher that does not answer is no error: the catalogue that is built in then says what is newest.`,
+		Short: "Show the installed versions; exit 2 if an upgrade is due",
+		Long: "For each cluster's Kubernetes, Rancher and cert-manager, it shows the newest version that fits, the end of " +
+			"life and the known vulnerabilities. It also shows the path that upgrade would take.\n\n" +
+			"An upgrade is due if an installed version has a known vulnerability or a newer patch, or if its life ends " +
+			"within 30 days or has ended. A newer minor version alone does not make it due. The exit code is 1 if a cluster " +
+			"cannot be read. If a publisher does not answer, the built-in catalogue says what is newest.",
 		Example: "  bootstrap versions\n  bootstrap versions --json",
 		Args:    cobra.NoArgs,
 		RunE:    a.versions,

@@ -1,4 +1,4 @@
-// Package reference writes the man page and the generated parts of docs/, from the commands and the configuration's schema.
+// Package reference writes the help, the man page and the generated parts of docs/, from the commands and the configuration's schema.
 package reference
 
 import (
@@ -42,14 +42,12 @@ func CommandTable(root *cobra.Command) string {
 	return table([]string{"Command", "Does"}, rows)
 }
 
-// Commands has what each command's --help adds to CommandTable.
+// Commands has each command's --help.
 func Commands(root *cobra.Command) string {
 	var parts []string
 	for _, command := range commands(root) {
 		parts = append(parts, "### "+command.CommandPath()+"\n")
-		if command.Long != "" && command.Name() != "completion" { // whose text is cobra's
-			parts = append(parts, prose(strings.TrimSpace(command.Long))+"\n")
-		}
+		parts = append(parts, prose(strings.TrimSpace(command.Short+". "+command.Long))+"\n")
 		parts = append(parts, example(command))
 		if own := command.LocalNonPersistentFlags(); len(flagsOf(own)) > 0 {
 			parts = append(parts, FlagTable(own))
@@ -66,12 +64,20 @@ func example(command *cobra.Command) string {
 func FlagTable(flags *pflag.FlagSet) string {
 	var rows [][]string
 	for _, flag := range flagsOf(flags) {
-		rows = append(rows, []string{"`" + flag.form + "`", flag.meaning})
+		rows = append(rows, []string{"`" + flag.form + "`", flag.markdown()})
 	}
 	return table([]string{"Flag", "Meaning"}, rows)
 }
 
-type describedFlag struct{ form, meaning string }
+// A describedFlag has its meaning as plain text, and the key of a cluster that it sets, or "".
+type describedFlag struct{ name, form, meaning, key string }
+
+func (f describedFlag) markdown() string {
+	if f.key == "" {
+		return prose(f.meaning)
+	}
+	return prose(f.meaning) + "; sets `" + f.key + "`"
+}
 
 // flagsOf keeps the order of declaration, which has related flags together.
 func flagsOf(flags *pflag.FlagSet) (all []describedFlag) {
@@ -86,14 +92,10 @@ func flagsOf(flags *pflag.FlagSet) (all []describedFlag) {
 		if flag.Shorthand != "" {
 			form = "-" + flag.Shorthand + ", " + form
 		}
-		if given := flag.DefValue; given != "" && given != "false" && given != "0" && given != "[]" {
+		if given := flag.DefValue; given != "" && given != "false" && given != "0" && given != "0s" && given != "[]" {
 			meaning += " (default " + given + ")"
 		}
-		meaning = prose(meaning)
-		if key := strings.Join(flag.Annotations[config.KeyAnnotation], ""); key != "" {
-			meaning += "; sets `" + key + "`"
-		}
-		all = append(all, describedFlag{form, meaning})
+		all = append(all, describedFlag{flag.Name, form, meaning, strings.Join(flag.Annotations[config.KeyAnnotation], "")})
 	})
 	return all
 }
@@ -104,7 +106,7 @@ func ManPage(root *cobra.Command, version string) []byte {
 	write := func(format string, args ...any) { fmt.Fprintf(&page, format+"\n\n", args...) }
 	writeFlags := func(flags *pflag.FlagSet) {
 		for _, flag := range flagsOf(flags) {
-			write("`%s`\n: %s", flag.form, flag.meaning)
+			write("`%s`\n: %s", flag.form, flag.markdown())
 		}
 	}
 	write("%% \"BOOTSTRAP\" \"1\" \"\" \"bootstrap %s\" \"User Commands\"", version)

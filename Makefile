@@ -11,7 +11,7 @@ LINT = $(TOOLS)/golangci-lint-v2.15.0
 GORELEASER ?= $(TOOLS)/goreleaser-v2.11.2
 GOVULNCHECK ?= $(TOOLS)/govulncheck-v1.11.0
 
-.PHONY: bench build demo demo-down dist docs lab test test-all test-faults test-race test-real lint vulncheck
+.PHONY: bench build demo demo-down dist docs lab test test-all test-faults test-fuzz test-race test-real lint vulncheck
 
 build:
 	go build -ldflags '-s -w -X github.com/bootstrap-k8s/bootstrap/internal/cli.version=$(VERSION)' -o bin/bootstrap ./cmd/bootstrap
@@ -39,9 +39,13 @@ test-all: lab
 test-race: lab
 	CGO_ENABLED=1 GOFLAGS='$(GOFLAGS) -race' scripts/test.sh
 
-# For example: make test-faults FAULTS='-fault-runs 6 -fault-nodes 3 -fault-seed 2'
+# For example, one cluster's life with RKE: make test-faults FAULTS='-run EveryCommand -fault-first-life 2 -fault-lives 1'
 test-faults: lab
-	go test -v -tags faults -timeout 0 ./e2e -run TestTheMainJobSurvivesAFaultAtAnyMoment $(FAULTS)
+	go test -v -tags slow,faults -timeout 0 ./e2e -run SurvivesAFault $(FAULTS)
+
+FUZZTIME ?= 10m
+test-fuzz:
+	scripts/fuzz.sh $(FUZZTIME)
 
 # Wipes the machines that the file lists. For example: make test-real CONFIG=spare/bootstrap.yaml
 test-real: build

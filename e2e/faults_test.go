@@ -5,6 +5,7 @@ package e2e
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -27,19 +28,23 @@ var (
 
 type fault struct {
 	name   string
-	strike func(t *testing.T, l *lab.Lab, up *os.Process, random *rand.Rand)
+	strike func(t *testing.T, jump *lab.Machine, nodes []*lab.Machine, command *os.Process, random *rand.Rand)
 }
 
 var faults = []fault{
-	{"SIGKILL", func(t *testing.T, _ *lab.Lab, up *os.Process, _ *rand.Rand) { require.NoError(t, up.Kill()) }},
-	{"a cut connection", func(t *testing.T, l *lab.Lab, _ *os.Process, random *rand.Rand) {
-		l.Jump.MustRun(t, fmt.Sprintf(`set -e
+	{"SIGKILL", func(t *testing.T, _ *lab.Machine, _ []*lab.Machine, command *os.Process, _ *rand.Rand) {
+		if err := command.Kill(); !errors.Is(err, os.ErrProcessDone) {
+			require.NoError(t, err)
+		}
+	}},
+	{"a cut connection", func(t *testing.T, jump *lab.Machine, _ []*lab.Machine, _ *os.Process, random *rand.Rand) {
+		jump.MustRun(t, fmt.Sprintf(`set -e
 			nft 'table inet cut { chain input { type filter hook input priority 0; tcp dport 22 reject with tcp reset; }; }'
 			sleep %d
 			nft delete table inet cut`, 2+random.IntN(40)))
 	}},
-	{"a restarted node", func(t *testing.T, l *lab.Lab, _ *os.Process, random *rand.Rand) {
-		require.NoError(t, l.Nodes[random.IntN(len(l.Nodes))].Restart(t.Context()))
+	{"a restarted node", func(t *testing.T, _ *lab.Machine, nodes []*lab.Machine, _ *os.Process, random *rand.Rand) {
+		require.NoError(t, nodes[random.IntN(len(nodes))].Restart(t.Context()))
 	}},
 }
 
@@ -63,7 +68,7 @@ func TestTheMainJobSurvivesAFaultAtAnyMoment(t *testing.T) {
 		share := (float64(i) + random.Float64()) / float64(*faultRuns)
 		t.Run(fmt.Sprintf("%02d %s at %.0f%%", i+1, f.name, 100*share), func(t *testing.T) {
 			u := onFreshNodes(t)
-			u.upWithFault(t, time.Duration(share*float64(whole)), func(up *os.Process) { f.strike(t, u.lab, up, random) })
+			u.upWithFault(t, time.Duration(share*float64(whole)), func(up *os.Process) { f.strike(t, u.lab.Jump, u.lab.Nodes, up, random) })
 			before := u.lasting(t)
 			u.run(t, 0, "up")
 			after := u.lasting(t)

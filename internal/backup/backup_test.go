@@ -18,7 +18,7 @@ import (
 )
 
 // emptyEtcd is the snapshot that a new etcd gave.
-func emptyEtcd(t *testing.T) []byte {
+func emptyEtcd(t testing.TB) []byte {
 	packed, err := os.ReadFile("testdata/etcd.db.gz")
 	require.NoError(t, err)
 	plain, err := gzip.NewReader(bytes.NewReader(packed))

@@ -63,7 +63,7 @@ func TestAnInterruptedVerifyDoesNotBlameTheBundle(t *testing.T) {
 }
 
 // forged is a tar file with a correct checksum of any index, and further empty members.
-func forged(t *testing.T, index string, others ...tar.Header) []byte {
+func forged(t testing.TB, index string, others ...tar.Header) []byte {
 	var out bytes.Buffer
 	archive := tar.NewWriter(&out)
 	for _, m := range [][2]string{{"index.json", index}, {"index.sha256", fmt.Sprintf("%x  index.json\n", sha256.Sum256([]byte(index)))}} {

@@ -21,7 +21,7 @@ func programVersion() string {
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "version",
-		Short:   "Print the version of bootstrap and of the RKE and Helm inside it",
+		Short:   "Print the version of bootstrap, and of its RKE and Helm",
 		Example: "  bootstrap version --json",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {

@@ -169,10 +169,11 @@ func (r *Rekey) lines(keys string, replacesSecretsKey bool) playbook.Lines {
 	add("mark", step.Create, "a mark on the servers", "other folders wait until it is gone", "", func(ctx context.Context) error {
 		return putMark(ctx, t, r.record.ID)
 	})
-	if t.Backups != nil {
-		add("pause", step.Update, "the scheduled backups", "pause them until the end", "", func(ctx context.Context) error {
+	if t.Backups != nil && !r.record.ended(lastLine) {
+		// Every run does this. Until the nodes have new keys, an `up` in another folder may have started them again.
+		lines["pause"] = once(func(ctx context.Context) error {
 			return parallel.EachDo(ctx, t.Engine.WithRole(config.RoleEtcd), schedule.Pause)
-		})
+		}, step.Change{Action: step.Update, Subject: "the scheduled backups", Detail: "pause them until the end"})
 	}
 	add("keys", step.Create, "new keys", "store them in the state directory", "", r.driver.NewKeys)
 	add("switch", step.Update, "Kubernetes' keys", "replace "+keys,

@@ -53,7 +53,7 @@ func words(line string) func(*testing.T, *life) []string {
 
 const readMarker = "kubectl get secret marker -o 'go-template={{base64decode .data.word}}'"
 
-var install = act{"up installs", 100 * time.Second, func(t *testing.T, l *life) []string {
+var firstUp = act{"up installs", 100 * time.Second, func(t *testing.T, l *life) []string {
 	l.save(t)
 	return []string{"up", "--kubernetes-version", l.old.given}
 }, func(t *testing.T, l *life) {
@@ -163,7 +163,7 @@ func TestEveryCommandSurvivesAFault(t *testing.T) {
 		t.Run(fmt.Sprintf("life %d on %s", n, k.provider), func(t *testing.T) {
 			u := newUser(t, lab.Start(t, lab.Options{Nodes: 4}))
 			l := &life{user: u, engine: k, members: slices.Clone(u.lab.Nodes[:3]), spare: u.lab.Nodes[3]}
-			for i, a := range slices.Concat([]act{install}, acts, []act{destroy}) {
+			for i, a := range slices.Concat([]act{firstUp}, acts, []act{destroy}) {
 				if 0 < i && i <= len(acts) && !regexp.MustCompile(*faultCommands).MatchString(a.name) {
 					continue
 				}

@@ -74,13 +74,14 @@ func (m *Machine) BecomeRedHat(t testing.TB) {
 	m.MustRun(t, "sh /usr/share/lab/become-redhat.sh")
 }
 
-// BecomeSUSE makes a fresh machine pass for openSUSE Leap, with Debian's builds of zypper and rpm, and no repository.
+// BecomeSUSE makes a fresh machine pass for openSUSE Leap 15.6, with Debian's builds of zypper and rpm.
+// As there, /bin/sh is bash, and /usr/local is a mount point that sudo leaves out of PATH.
 func (m *Machine) BecomeSUSE(t testing.TB) {
 	t.Helper()
 	m.BecomeRedHat(t)
 	m.unpack(t, "zypper", "--skip-old-files")
-	m.MustRun(t, `set -e; rm -r /usr/bin/dnf* /etc/yum.repos.d /etc/redhat-release; ldconfig
-		printf '%s\n' ID=opensuse-leap 'ID_LIKE="suse opensuse"' VERSION_ID=15.6 'PRETTY_NAME="openSUSE Leap 15.6"' >/usr/lib/os-release`)
+	m.unpack(t, "suse")
+	m.MustRun(t, "sh /usr/share/lab/become-suse.sh")
 }
 
 // OfferDeb adds an empty package to a repository on the machine itself. needs is "" or like "name >= 2",

@@ -39,6 +39,7 @@ func parts() []part {
 		{name: "dockerdnf", needs: []string{"docker", "signing"}},
 		{name: "redhat", needs: []string{"debian"}},
 		{name: "zypper"},
+		{name: "suse"},
 		{name: "images", needs: []string{"debian", "kubernetes", "etcd"}, sources: []string{"parts/publish-image.sh"}},
 		{name: "rketools", needs: []string{"images"}, sources: []string{"parts/publish-image.sh", "cmd/rke-tools", mainModule}},
 		{name: "coredns", needs: []string{"images"}, sources: []string{"parts/publish-image.sh"}},

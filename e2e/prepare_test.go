@@ -9,13 +9,17 @@ import (
 )
 
 func TestMinimalImagesArePreparedForRKE2(t *testing.T) {
-	l := lab.Start(t, lab.Options{Nodes: 2})
+	l := lab.Start(t, lab.Options{Nodes: 3})
 	debian, rocky := l.Nodes[0], l.Nodes[1]
 	rocky.BecomeRedHat(t)
+	l.Nodes[2].BecomeSUSE(t)
 	for _, node := range l.Nodes {
 		node.RemoveIptables(t)
 	}
-	u := newUser(t, l, "--provider", "rke2", "--node-ips", addresses(l), "--ssh-key-path", l.KeyPath, "--ssh-proxy-host", l.Jump.Address)
+	nodes := []string{"--node-ips", addresses(l), "--ssh-key-path", l.KeyPath, "--ssh-proxy-host", l.Jump.Address}
+	refused := newUser(t, l, append(nodes, "--provider", "rke")...).run(t, 1, "up").stderr
+	require.Regexp(t, `(?s)RKE 1 on openSUSE Leap 15.6.*provider: rke2`, refused)
+	u := newUser(t, l, append(nodes, "--provider", "rke2")...)
 
 	rocky.MustRun(t, `printf '#!/bin/sh\necho Enforcing\n' | install /dev/stdin /usr/local/sbin/getenforce`)
 	require.Regexp(t, `(?s)package iptables\b.*package iptables-nft.*package rke2-selinux`, u.run(t, 2, "plan").stdout)

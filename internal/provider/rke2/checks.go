@@ -96,12 +96,18 @@ func (r Checks) judgePackages(v *check.Verdict, f *check.Facts, class check.Clas
 	for _, p := range prereq.Missing(f.Seen) {
 		severity, fix := check.Info, "`bootstrap up` installs it."
 		switch isPolicy := p.Name == prereq.SELinuxPolicy; {
-		case isPolicy && system.Family != host.RedHat:
-			severity, fix = check.Error, "It exists only as an RPM. Use a system of the Red Hat family, or make SELinux permissive."
+		case isPolicy && system.Family == host.Debian:
+			severity, fix = check.Error, "It exists only as an RPM. Use a system of the Red Hat or SUSE family, or make SELinux permissive."
+		case isPolicy && system.Family == host.SUSE && system.Major() == 15:
+			severity, fix = check.Error, "It needs a container-selinux that the repositories of SLES 15 do not have. "+
+				"Use release 16, make SELinux permissive, or install both packages yourself."
 		case isPolicy && r.Offline:
 			severity, fix = check.Error, "A bundle does not hold it. Install it from "+prereq.Rancher().URL+", with container-selinux."
 		case r.Offline:
 			severity, fix = check.ErrorUnlessOurs(class), "A bundle does not hold it. Put it into the machine's image, or install it from its media."
+		case system.Family == host.SUSE && f.Seen.Has("zypper-has-no-repository"):
+			severity, fix = check.ErrorUnlessOurs(class), "zypper has no enabled repository to install it from. "+
+				"Register SLES with `SUSEConnect --regcode CODE`, or add a mirror with `zypper addrepo`."
 		}
 		v.Add("packages", severity, fix, "the package %s is missing, and RKE2 needs it %s", p.Name, p.Purpose)
 	}

@@ -67,6 +67,42 @@ func TestChecksOnAMachine(t *testing.T) {
 	})
 }
 
+func TestChecksOnSUSE(t *testing.T) {
+	_, machines := hosttest.Start(t, 1)
+	m := machines[0]
+	m.BecomeSUSE(t)
+	m.RemoveIptables(t)
+	observe := func() check.Report { return checktest.Observe(t, checksOf(Checks{}, m.Node)) }
+	checktest.Expect(t, observe(), "node1 packages info: iptables")
+	require.NoError(t, observe().Err())
+
+	t.Run("an unregistered system", func(t *testing.T) {
+		m.Change(t, "zypper modifyrepo --disable --all", "zypper modifyrepo --enable --all")
+		report := observe()
+		checktest.Expect(t, report, "node1 packages error: iptables")
+		assert.Contains(t, report.With(check.Error)[0].Fix, "SUSEConnect")
+
+		t.Run("with a service", func(t *testing.T) {
+			m.Change(t, "install -D /dev/null /etc/zypp/services.d/SLES.service", "rm /etc/zypp/services.d/SLES.service")
+			assert.NoError(t, observe().Err())
+		})
+		t.Run("that is still booting", func(t *testing.T) {
+			m.Fake(t, "systemctl", `[ "$1" = is-system-running ] || exec /usr/bin/systemctl "$@"; echo starting`)
+			assert.NoError(t, observe().Err())
+		})
+	})
+
+	t.Run("enforcing SELinux", func(t *testing.T) {
+		m.Fake(t, "getenforce", "echo Enforcing")
+		checktest.Expect(t, observe(), "node1 packages error: rke2-selinux")
+		m.MustRun(t, "sed -i s/15.6/16.0/ /usr/lib/os-release")
+		checktest.Expect(t, observe(), "node1 packages info: rke2-selinux")
+	})
+
+	m.MustRun(t, "rm /usr/bin/zypper")
+	checktest.Expect(t, observe(), "node1 os error: missing: zypper")
+}
+
 func TestCgroupV1IsRefusedWhereTheKubeletWouldExit(t *testing.T) {
 	exits := map[string]bool{"fail-cgroupv1=false": false, "--fail-cgroupv1=0": false, "fail-cgroupv1=true": true, "fail-cgroupv1": true}
 	arguments := rapid.SampledFrom([]string{"fail-cgroupv1=false", "--fail-cgroupv1=0", "fail-cgroupv1=true", "fail-cgroupv1", "max-pods=9"})

@@ -28,6 +28,7 @@ func TestOnMachines(t *testing.T) {
 	l, machines := hosttest.Start(t, 2)
 	m := machines[0]
 	t.Run("prepare", func(t *testing.T) { testPrepare(t, m) })
+	t.Run("prepare with wicked", func(t *testing.T) { testWicked(t, m) })
 	t.Run("prepare loads a module", func(t *testing.T) { testModule(t, m) })
 	t.Run("prepare waits for cloud-init", func(t *testing.T) { testCloudInit(t, m) })
 	t.Run("file", func(t *testing.T) { testFile(t, m) })
@@ -54,6 +55,16 @@ func testPrepare(t *testing.T, m hosttest.Machine) {
 		sysctl net.ipv4.ip_forward=0 net.bridge.bridge-nf-call-iptables=0
 		/lib/systemd/systemd-sysctl --prefix net.ipv4.ip_forward --prefix net.bridge`)
 	assert.Equal(t, "1\n1\n", m.MustRun(t, sysctls))
+}
+
+// wicked itself is not in the lab. It reads these two keys from sysctl.d, of which the second wins.
+func testWicked(t *testing.T, m hosttest.Machine) {
+	const file = "cat /etc/sysctl.d/99-zz-bootstrap.conf"
+	assert.NotContains(t, m.MustRun(t, file), "forwarding")
+	m.Change(t, "install /dev/null /usr/sbin/wicked; sysctl net.ipv4.ip_forward=0", "rm /usr/sbin/wicked")
+	require.NoError(t, steptest.Apply(t, step.New(host.Prepare{Node: m.Node})).Err)
+	assert.Contains(t, m.MustRun(t, file), "\nnet.ipv4.conf.all.forwarding = 1\nnet.ipv4.conf.default.forwarding = 1\n")
+	assert.Equal(t, step.Unchanged, steptest.Plan(t, step.New(host.Prepare{Node: m.Node})).Outcome)
 }
 
 // The lab's kernel is shared, so a mount hides what the module provides, and loading it is the unmount.

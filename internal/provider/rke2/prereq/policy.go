@@ -26,7 +26,12 @@ func Rancher() Repository {
 }
 
 // folder follows RKE2's installer, which gives Fedora and Amazon Linux the packages of release 8.
+// Leap gets the package of the SLES that it is built from. The installer would give it that of MicroOS, which is compiled
+// for a newer SELinux.
 func (r Repository) folder(system host.System) string {
+	if system.Family == host.SUSE {
+		return r.URL + "/rke2/stable/common/slemicro/noarch"
+	}
 	release := system.Major()
 	if release != 9 && release != 10 {
 		release = 8
@@ -49,7 +54,7 @@ func (s Step) addPolicyRepository(ctx context.Context, j *packages.Job, system h
 	if err != nil {
 		return fail.Hint(fmt.Errorf("%s cannot be trusted: %w", url, err), "Check that no proxy answers in its place. %s", byHand)
 	}
-	j.Script, j.Stages = policyScript, append(j.Stages, "add_policy_repository")
+	j.Script, j.Stages = policyScript, append(j.Stages, "add_policy_repository_"+system.Family.PackageManager())
 	j.Variables["repository"], j.Variables["signing_key"] = s.Policy.folder(system), key.Armored
 	return nil
 }

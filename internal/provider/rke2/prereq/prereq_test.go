@@ -26,15 +26,17 @@ func TestNamesFollowTheDistribution(t *testing.T) {
 		"os-id rocky\nos-like rhel\nos-version 9.6\nneeds iptables":   "iptables-nft",
 		"os-id amzn\nos-like fedora\nos-version 2023\nneeds iptables": "iptables-nft",
 		"os-id ubuntu\nneeds apparmor_parser":                         "apparmor",
+		"os-id sles\nos-version 16.0\nneeds iptables":                 "iptables",
 	} {
 		assert.Equal(t, want, Missing(host.ParseLines(seen))[0].Name, seen)
 	}
 }
 
 func TestOnMachines(t *testing.T) {
-	l, machines := hosttest.Start(t, 2)
+	l, machines := hosttest.Start(t, 3)
 	t.Run("apt", func(t *testing.T) { t.Parallel(); withApt(t, machines[0]) })
 	t.Run("dnf", func(t *testing.T) { t.Parallel(); withDnf(t, l, machines[1]) })
+	t.Run("zypper", func(t *testing.T) { t.Parallel(); withZypper(t, l, machines[2]) })
 }
 
 func subjects(t *testing.T, s Step) (all []string) {
@@ -79,9 +81,8 @@ func withApt(t *testing.T, m hosttest.Machine) {
 	})
 }
 
-// labPolicy returns the lab's likeness of Rancher's repository.
-func labPolicy(t *testing.T, l *lab.Lab) Repository {
-	const url = "https://packages.lab/rancher"
+// labPolicy returns one of the lab's likenesses of Rancher's repository.
+func labPolicy(t *testing.T, l *lab.Lab, url string) Repository {
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url+"/public.key", http.NoBody)
 	require.NoError(t, err)
 	response, err := l.HTTPClient().Do(request)
@@ -96,7 +97,7 @@ func labPolicy(t *testing.T, l *lab.Lab) Repository {
 
 func withDnf(t *testing.T, l *lab.Lab, m hosttest.Machine) {
 	m.BecomeRedHat(t)
-	s := Step{Node: m.Node, Policy: labPolicy(t, l), Downloads: &download.Client{HTTP: l.HTTPClient()}}
+	s := Step{Node: m.Node, Policy: labPolicy(t, l, "https://packages.lab/rancher"), Downloads: &download.Client{HTTP: l.HTTPClient()}}
 	assert.Empty(t, subjects(t, s))
 	m.RemoveIptables(t)
 	m.Fake(t, "getenforce", "echo Enforcing")
@@ -117,4 +118,41 @@ func withDnf(t *testing.T, l *lab.Lab, m hosttest.Machine) {
 	require.NoError(t, steptest.Apply(t, step.New(s)).Err)
 	m.MustRun(t, "iptables -S && rpm --query container-selinux rke2-selinux && test -d /var/lib/rancher/rke2/agent/logs")
 	assert.Empty(t, subjects(t, s))
+}
+
+func withZypper(t *testing.T, l *lab.Lab, m hosttest.Machine) {
+	m.BecomeSUSE(t)
+	s := Step{Node: m.Node, Policy: labPolicy(t, l, "https://packages.lab/suse/rancher"), Downloads: &download.Client{HTTP: l.HTTPClient()}}
+	assert.Empty(t, subjects(t, s))
+	m.RemoveIptables(t)
+	steptest.Conform(t, steptest.Subject{
+		New:      func() step.Step { return step.New(s) },
+		Snapshot: m.Snapshot(t, "/etc/zypp /var/log/zypp"),
+		Damage:   func() { m.RemoveIptables(t) },
+	})
+	m.MustRun(t, "iptables -t nat -S && iptables-save")
+
+	t.Run("AppArmor, as on release 15", func(t *testing.T) {
+		m.Change(t, "mount -t tmpfs tmpfs /sys/module; mkdir -p /sys/module/apparmor/parameters; echo Y >/sys/module/apparmor/parameters/enabled",
+			"umount /sys/module")
+		assert.Equal(t, []string{"package apparmor-parser"}, subjects(t, s))
+		require.NoError(t, steptest.Apply(t, step.New(s)).Err)
+		assert.Empty(t, subjects(t, s))
+	})
+
+	t.Run("SELinux, as on release 16", func(t *testing.T) {
+		m.MustRun(t, "sed -i s/15.6/16.0/ /usr/lib/os-release")
+		m.Fake(t, "getenforce", "echo Enforcing")
+		assert.Equal(t, []string{"package rke2-selinux"}, subjects(t, s))
+
+		// This site has a key that it is pinned to, and no folder for SUSE.
+		other := s
+		other.Policy = labPolicy(t, l, "https://packages.lab/rancher")
+		require.ErrorContains(t, steptest.Apply(t, step.New(other)).Err, "bootstrap-rke2-selinux")
+		m.MustRun(t, "zypper --non-interactive refresh")
+
+		require.NoError(t, steptest.Apply(t, step.New(s)).Err)
+		m.MustRun(t, "rpm --query container-selinux rke2-selinux && zypper --non-interactive refresh --force")
+		assert.Empty(t, subjects(t, s))
+	})
 }

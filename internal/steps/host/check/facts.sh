@@ -23,7 +23,7 @@ echo "machine-id $machine_id"
 read -r boot_id </proc/sys/kernel/random/boot_id
 echo "instance $boot_id $(readlink /proc/self/ns/net)"
 [ ! -d /run/systemd/system ] || echo systemd
-for program in ip ss flock setsid lslocks apt-get dnf; do
+for program in ip ss flock setsid lslocks apt-get dnf zypper; do
 	command -v $program >/dev/null || echo "lacks $program"
 done
 

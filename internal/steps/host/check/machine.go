@@ -32,10 +32,13 @@ func (s Step) judgeSystem(v *Verdict, f *Facts) {
 	if !f.Seen.Has("systemd") {
 		v.Add("os", Error, "Use a system that boots with systemd.", "systemd is not running")
 	}
-	otherManager := map[host.Family][]string{host.Debian: {"dnf"}, host.RedHat: {"apt-get"}, "": {"dnf", "apt-get"}}[system.Family]
-	lacking := slices.DeleteFunc(slices.Clone(f.Seen["lacks"]), func(program string) bool { return slices.Contains(otherManager, program) })
+	managers := []string{host.Debian.PackageManager(), host.RedHat.PackageManager(), host.SUSE.PackageManager()}
+	lacking := slices.DeleteFunc(slices.Clone(f.Seen["lacks"]), func(program string) bool {
+		return slices.Contains(managers, program) && program != system.Family.PackageManager()
+	})
 	if len(lacking) > 0 {
-		v.Add("os", Error, "Install iproute and util-linux, on a release that has apt or dnf.", "these programs are missing: %s", strings.Join(lacking, ", "))
+		v.Add("os", Error, "Install iproute and util-linux, on a release that has apt, dnf or zypper.",
+			"these programs are missing: %s", strings.Join(lacking, ", "))
 	}
 	for _, directory := range f.Seen["noexec"] {
 		severity := Error
@@ -87,9 +90,12 @@ func (s Step) judgeKernel(v *Verdict, f *Facts) {
 	if s.Engine.InstallsModules != nil && s.Engine.InstallsModules(f) {
 		kernel.Missing = nil
 	}
+	fix := "Install the modules of the running kernel (linux-modules-extra or kernel-modules-extra), or reboot if the kernel was upgraded."
+	if host.ParseSystem(f.Seen).Family == host.SUSE {
+		fix = "Reboot if the kernel was upgraded. On a minimal image, install kernel-default in place of kernel-default-base first."
+	}
 	for _, module := range kernel.Missing {
-		v.Add("modules", Error, "Install the modules of the running kernel (linux-modules-extra or kernel-modules-extra), or reboot if the kernel was upgraded.",
-			"the kernel module %s is not available", module)
+		v.Add("modules", Error, fix, "the kernel module %s is not available", module)
 	}
 	for _, module := range kernel.Unloaded {
 		v.Add("modules", Info, "`bootstrap up` loads it, now and at boot.", "the kernel module %s is not loaded", module)

@@ -32,6 +32,8 @@ END`
 
 func TestTheLifeOfAnAddress(t *testing.T) {
 	b := startBench(t, 3)
+	b.Nodes[1].BecomeSUSE(t)
+	b.Nodes[1].MustRun(t, "zypper addrepo --no-gpgcheck https://packages.lab/appstream high-availability")
 	b.Nodes[2].BecomeRedHat(t)
 	all := spec(front, b.nodes...)
 	each := func(script string) (output string) {

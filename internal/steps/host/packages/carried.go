@@ -42,6 +42,10 @@ func Carried(from *bundle.Bundle, system host.System, installed map[string]bool,
 	if err != nil {
 		return nil, err
 	}
+	if system.Family == host.SUSE {
+		return nil, fail.Hint(fmt.Errorf("the package %s is missing, and a bundle holds no packages of %s", name, system.Name),
+			"Put it into the machine's image, or install it from its media.")
+	}
 	held := map[string]bundle.File{}
 	for _, file := range from.Files {
 		if p := file.Package; p != nil && p.System == osOf(system) && p.Arch == arch {

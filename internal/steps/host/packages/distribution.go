@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,6 +19,11 @@ import (
 
 // ErrNotPublic says that a distribution's packages cannot be put into a bundle.
 var ErrNotPublic = errors.New("it has no public repository that bootstrap can read")
+
+var suseRelease = regexp.MustCompile(`(?i)^(sles|sles_sap|opensuse-leap)/\d+(\.\d+)?$`)
+
+// IsSUSE reports whether a value of --os names SLES or Leap, as sles/15 does.
+func IsSUSE(system string) bool { return suseRelease.MatchString(system) }
 
 // baseSystem are packages that every node has, and that no bundle should replace.
 var baseSystem = []string{

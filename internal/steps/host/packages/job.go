@@ -1,7 +1,7 @@
-// Package packages works with a node's apt or dnf.
+// Package packages works with a node's apt, dnf or zypper.
 //
-// A Job runs the package manager outside the SSH session (job.go), and an Updater patches with such jobs (update.go),
-// also with zypper. key.go checks the signing key of a repository.
+// A Job runs the package manager outside the SSH session (job.go), and an Updater patches with such jobs (update.go).
+// key.go checks the signing key of a repository.
 // For a bundle, index.go reads what repositories offer, distribution.go picks from a distribution's own, and carried.go
 // picks from the bundle for one node.
 package packages
@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -32,6 +33,8 @@ var (
 	aptScript string
 	//go:embed scripts/dnf.sh
 	dnfScript string
+	//go:embed scripts/zypper.sh
+	zypperScript string
 )
 
 // shownLines is how much of a failed job's output goes into the error.
@@ -66,7 +69,7 @@ func (j Job) Source() string {
 		source.WriteString(name + "=" + ssh.Quote(j.Variables[name]) + "\n")
 	}
 	source.WriteString(stagesScript)
-	source.WriteString(map[host.Family]string{host.Debian: aptScript, host.RedHat: dnfScript}[j.Family])
+	source.WriteString(map[host.Family]string{host.Debian: aptScript, host.RedHat: dnfScript, host.SUSE: zypperScript}[j.Family])
 	source.WriteString(j.Script)
 	// As one group, the stages do not run at all if the script was cut off on its way.
 	source.WriteString("{\n" + strings.Join(j.Stages, "\n") + "\n}\n")
@@ -83,10 +86,10 @@ func (j Job) Run(ctx context.Context, node host.Node, proxy config.Proxy) (strin
 			if status, isStatus := strings.CutPrefix(line, "status "); isStatus {
 				step.Status(ctx, "%s", status)
 			}
-			step.Logf(ctx, "%s", host.Scrub(line))
+			step.Logf(ctx, "%s", scrub(line))
 		},
 	})
-	output := host.Scrub(string(result.Stdout) + string(result.Stderr))
+	output := scrub(string(result.Stdout) + string(result.Stderr))
 	if _, ran := errors.AsType[*ssh.ExitError](err); !ran {
 		return output, err
 	}
@@ -95,6 +98,11 @@ func (j Job) Run(ctx context.Context, node host.Node, proxy config.Proxy) (strin
 	}
 	return output, fmt.Errorf("%w:\n%s", ErrFailed, cmp.Or(Tail(output), err.Error()))
 }
+
+var urlQuery = regexp.MustCompile(`(://[^\s?]*)\?[^\s'"\]<]*`)
+
+// scrub also removes each URL's query, which is where a registered SLES has the token for its repositories.
+func scrub(output string) string { return urlQuery.ReplaceAllString(host.Scrub(output), "$1") }
 
 // Tail returns the last lines of a job's output that are meant for people.
 func Tail(output string) string {

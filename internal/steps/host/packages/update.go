@@ -55,19 +55,19 @@ func (u Updater) RequireIdle(ctx context.Context) error {
 }
 
 func (u Updater) run(ctx context.Context, doing string, stages ...string) ([]string, error) {
-	seen, err := u.Node.Query(ctx, ssh.Command{Script: host.SystemScript + "! command -v zypper >/dev/null || echo zypper", Root: true})
+	seen, err := u.Node.Query(ctx, ssh.Command{Script: host.SystemScript, Root: true})
 	if err != nil {
 		return nil, err
 	}
 	system := host.ParseSystem(seen)
 	job := Job{Name: "patch", Family: system.Family, Stages: append([]string{"require_unlocked"}, stages...),
 		Variables: map[string]string{"keep": strings.Join(u.Keep, " ")}}
-	switch {
-	case system.Family == host.Debian:
+	switch system.Family {
+	case host.Debian:
 		job.Script = updateAptScript
-	case system.Family == host.RedHat:
+	case host.RedHat:
 		job.Script = updateDnfScript
-	case seen.Has("zypper"):
+	case host.SUSE:
 		job.Script = updateZypperScript
 	default:
 		return nil, system.Supported()

@@ -1,10 +1,6 @@
 package packages_test
 
 import (
-	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -13,6 +9,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/host/hosttest"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/host/packages"
+	"github.com/bootstrap-k8s/bootstrap/lab"
 )
 
 // longName is wider than any column of a package manager's table.
@@ -33,25 +30,11 @@ func offerDebs(t *testing.T, m hosttest.Machine) {
 }
 
 func offerRPMs(t *testing.T, m hosttest.Machine, more ...[3]string) {
-	dir := t.TempDir()
-	build := []string{"--quiet", "-bb", "--define", "_topdir " + dir}
-	for i, o := range append(more, offers...) {
-		spec := fmt.Sprintf("Name: %s\nVersion: %s\nRelease: 1\nSummary: s\nLicense: BSD\nBuildArch: noarch\n", o[0], o[1])
-		if o[2] != "" {
-			spec += "Requires: " + o[2] + "\n"
-		}
-		build = append(build, filepath.Join(dir, fmt.Sprint(i, ".spec")))
-		require.NoError(t, os.WriteFile(build[len(build)-1], []byte(spec+"%description\n%files\n"), 0o600))
+	var all []lab.RPM
+	for _, o := range append(more, offers...) {
+		all = append(all, lab.RPM{Name: o[0], Version: o[1], Requires: o[2]})
 	}
-	for _, cmd := range []*exec.Cmd{
-		exec.CommandContext(t.Context(), "rpmbuild", build...), exec.CommandContext(t.Context(), "createrepo_c", "--no-database", dir+"/RPMS"),
-	} {
-		output, err := cmd.CombinedOutput()
-		require.NoError(t, err, "%s", output)
-	}
-	root, err := m.Root()
-	require.NoError(t, err)
-	require.NoError(t, os.CopyFS(root+"/srv/offers", os.DirFS(dir+"/RPMS")))
+	m.OfferRPMs(t, all...)
 	m.MustRun(t, "rpm --install /srv/offers/noarch/*-1-1.noarch.rpm")
 }
 

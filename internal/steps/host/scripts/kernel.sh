@@ -16,14 +16,20 @@ has_overlay() { [ -d /sys/module/overlay ] || grep -qw overlay /proc/filesystems
 module overlay has_overlay
 module br_netfilter test -e /proc/sys/net/bridge/bridge-nf-call-iptables
 
-# setting GROUP NAME
+# setting PART... takes the parts of a key below net.
 setting() {
-	value=
-	{ read -r value <"/proc/sys/net/$1/$2"; } 2>/dev/null
-	echo "sysctl net.$1.$2 $value"
+	value='' key=net key_file=/proc/sys/net
+	for key_part; do key=$key.$key_part key_file=$key_file/$key_part; done
+	{ read -r value <"$key_file"; } 2>/dev/null
+	echo "sysctl $key $value"
 }
 setting bridge bridge-nf-call-iptables
 setting ipv4 ip_forward
+# Whenever SUSE's wicked sets an interface up again, it takes forwarding from these keys in sysctl.d, and not from ip_forward.
+if [ -x /usr/sbin/wicked ]; then
+	setting ipv4 conf all forwarding
+	setting ipv4 conf default forwarding
+fi
 # `sysctl --system` reads this file after all others.
 [ ! -r /etc/sysctl.conf ] ||
-	awk -F '[ \t]*=[ \t]*' '{ sub(/^[ \t]+/, "") } $1 ~ /^net.(bridge.bridge-nf-call-iptables|ipv4.ip_forward)$/ && $2 ~ /^0/ && !seen[$1]++ { print "sysctl-overridden", $1 }' /etc/sysctl.conf
+	awk -F '[ \t]*=[ \t]*' '{ sub(/^[ \t]+/, "") } $1 ~ /^net.(bridge.bridge-nf-call-iptables|ipv4.ip_forward|ipv4.conf.all.forwarding)$/ && $2 ~ /^0/ && !seen[$1]++ { print "sysctl-overridden", $1 }' /etc/sysctl.conf

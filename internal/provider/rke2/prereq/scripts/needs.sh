@@ -23,6 +23,15 @@ if [ "$(getenforce 2>/dev/null)" = Enforcing ] && ! rpm --quiet --query rke2-sel
 	echo 'needs selinux-policy'
 fi
 
+# An unregistered SLES has no repository, or only that of its DVD, switched off. A service brings repositories of its own,
+# and cloud-init or guestregister may still add some during the boot.
+if [ -d /etc/zypp ] && [ -z "$(find /etc/zypp/services.d /usr/lib/zypp/plugins/services ! -type d 2>/dev/null)" ] &&
+	find /etc/zypp/repos.d/ -maxdepth 1 -name '*.repo' ! -name 'bootstrap-*' -exec awk 1 {} + 2>/dev/null |
+	awk '/^[ \t]*\[/ { n++ } tolower($0) ~ /^[ \t]*enabled[ \t]*=[ \t]*(0|no|off|false)/ { n-- } END { exit (n > 0) }' &&
+	! systemctl is-system-running | grep -Eqx 'initializing|starting'; then
+	echo zypper-has-no-repository
+fi
+
 if [ -r /run/bootstrap/packages.lock ] && ! flock --shared --nonblock /run/bootstrap/packages.lock true; then
 	echo 'packages-job running'
 fi

@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2154
-# The stages of a job that are the same for apt and dnf; the caller appends the ones to run.
+# The stages of a job that are the same for every package manager; the caller appends the ones to run.
 set -eu
 
 status() { echo "status $*"; }

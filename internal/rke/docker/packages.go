@@ -37,6 +37,9 @@ func (p packagePlan) managed() []string {
 }
 
 func (s Spec) planPackages(found Installation) (packagePlan, error) {
+	if found.system.Family == host.SUSE {
+		return packagePlan{}, fail.Hint(fmt.Errorf("bootstrap does not set up Docker or RKE 1 on %s", found.system.Name), useRKE2)
+	}
 	if err := refuseImpostor(found.impostor); err != nil {
 		return packagePlan{}, err
 	}

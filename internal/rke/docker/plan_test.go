@@ -122,6 +122,8 @@ func TestRefusals(t *testing.T) {
 		{seen: debian + "dockerd 28.2.0\npackage docker-ce 5:28.2.0-1~debian.12~bookworm", want: "does not accept Docker 28.2.0 "},
 		{seen: debian + "dockerd 29.1.3", ignore: true, want: "dropped its API version"},
 		{seen: rocky, source: config.DockerDistro, want: "Rocky has no Docker package"},
+		{seen: "os-id sles\nos-version 15.7", want: "does not set up Docker or RKE 1 on sles"},
+		{seen: "os-id sles\nos-version 15.7\ndockerd 28.1.1", source: config.DockerExisting, want: "does not set up Docker or RKE 1"},
 		{seen: "os-id amzn\nos-like fedora", want: "no Docker CE repository"},
 		{seen: debian + "package containerd 1.7.28-0ubuntu1\npackage runc 1.3.3-0ubuntu1", want: "beside containerd and runc"},
 		{seen: rocky + "os-version 8.10\npackage runc 1.1.12-6.el8\npackage podman 4.9.4-23.el8", want: "beside podman"},

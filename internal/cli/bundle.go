@@ -17,6 +17,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/provider/registry"
 	"github.com/bootstrap-k8s/bootstrap/internal/report"
 	"github.com/bootstrap-k8s/bootstrap/internal/run"
+	"github.com/bootstrap-k8s/bootstrap/internal/steps/host/packages"
 )
 
 func (a *app) bundleCommand() *cobra.Command {
@@ -42,8 +43,10 @@ func (a *app) scopeFlags(command *cobra.Command) func() (playbook.Scope, error) 
 			errs = append(errs, fail.Hint(fmt.Errorf("--arch: %q is not a list of CPU types", strings.Join(scope.Arches, ",")), "Give amd64, arm64 or amd64,arm64."))
 		}
 		for _, system := range scope.Systems {
-			a.Prefer(packaged)
-			errs = append(errs, packager.CheckSystem(system))
+			if !packages.IsSUSE(system) { // that engine does not run there
+				a.Prefer(packaged)
+				errs = append(errs, packager.CheckSystem(system))
+			}
 		}
 		for _, image := range scope.Images {
 			_, err := bundle.ImageName(image)

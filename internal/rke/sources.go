@@ -32,7 +32,10 @@ func (e *Engine) Sources(facts provider.Facts, tools []bundle.Source) (all []bun
 func addPackages(ctx context.Context, i *bundle.Inventory, spec docker.Spec) error {
 	var errs []error
 	for _, system := range i.Systems {
-		release, _ := docker.ParseRelease(system) // CheckSystem has passed it
+		release, err := docker.ParseRelease(system)
+		if err != nil { // CheckSystem has passed all but SUSE, which is there for another cluster of the file
+			continue
+		}
 		for _, arch := range i.Arches {
 			packages, err := spec.Packages(ctx, i.Downloads, release, arch)
 			for _, item := range packages {

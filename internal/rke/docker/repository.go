@@ -28,7 +28,8 @@ func ParseRelease(text string) (Release, error) {
 	name := strings.NewReplacer("rocky/", "centos/", "almalinux/", "centos/").Replace(strings.ToLower(text))
 	if !releasePattern.MatchString(name) {
 		return "", fail.Hint(fmt.Errorf("--os: %q is not a release that Docker has packages for", text),
-			"Write it like debian/bookworm, ubuntu/noble, rhel/9 or rocky/9: Debian and Ubuntu go by their codenames.")
+			"Write it like debian/bookworm, ubuntu/noble, rhel/9 or rocky/9: Debian and Ubuntu go by their codenames. "+
+				"For RKE2 there are also sles/15, opensuse-leap/16 and the like.")
 	}
 	return Release(name), nil
 }

@@ -125,3 +125,17 @@ func TestTheFence(t *testing.T) {
 	spare.MustRun(t, "systemctl is-active engine")
 	require.True(t, reaches(asPod, production.Address, 22))
 }
+
+// Loading the fence proves it, so a step that succeeds has stopped a pod's connections.
+func TestTheFenceOnSUSE(t *testing.T) {
+	_, machines := hosttest.Start(t, 1)
+	m := machines[0]
+	m.BecomeSUSE(t)
+	m.OfferRPMs(t, lab.RPM{Name: "nftables", Version: "1", Post: "mv /root/nft /usr/sbin"})
+	m.MustRun(t, "mv /usr/sbin/nft /root && zypper addrepo --no-gpgcheck dir:/srv/offers offers")
+	subject := fence.Step{Node: m.Node, Drill: "ONE", Nodes: []host.Node{m.Node}, IngressPorts: []int{80, 443},
+		Ranges: []netip.Prefix{netip.MustParsePrefix("10.42.0.0/16")}, Services: []string{"engine"}}
+	require.NoError(t, steptest.Apply(t, step.New(subject)).Err)
+	m.MustRun(t, fmt.Sprintf("rpm --query nftables && %snc -z -w 2 %s 443 && ! %[3]snc -z -w 2 %[2]s 443", asService, lab.InternetAddress, asPod))
+	require.NoError(t, fence.Remove(t.Context(), m.Node))
+}

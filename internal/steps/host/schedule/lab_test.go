@@ -32,6 +32,7 @@ import (
 // The machines have no cluster. Their engine copies a snapshot that a real etcd has given.
 func TestOnMachines(t *testing.T) {
 	l, machines := hosttest.Start(t, 2)
+	machines[0].BecomeSUSE(t) // where sh is bash
 	store := s3test.Start(t)
 	s3test.SetEnv(t, s3test.Writer)
 	endpoint, ca := store.InLab(t, l)

@@ -3,7 +3,9 @@
 package e2e
 
 import (
+	"crypto/sha256"
 	"fmt"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -78,4 +80,22 @@ func TestRKE2OnSUSE(t *testing.T) {
 		}
 		u.run(t, 0, "check")
 	})
+}
+
+func TestSUSEBehindAnAirGapNeedsItsPackagesInTheImage(t *testing.T) {
+	u, node, configure := behindAnAirGap(t)
+	node.BecomeSUSE(t)
+	list := func(name string) string { return "/rke2-images-" + name + ".linux-" + runtime.GOARCH + ".txt" }
+	release := publish(t, u.lab, map[string]string{
+		"/rke2.tar.gz": "never unpacked", "/sums": fmt.Sprintf("%x", sha256.Sum256([]byte("never unpacked"))),
+		list("core"): "docker.io/rancher/hardened-traefik:v3\n", list("canal"): "docker.io/rancher/hardened-calico:v3\n",
+	})
+	// The file names no engine, and --os would pick RKE with any other system.
+	configure(fmt.Sprintf("tools: {rke2: {url: '%s/rke2.tar.gz', checksum_url: '%[1]s/sums'}}", release), "endpoint: {floating_ip: 198.18.1.200}")
+	made := u.run(t, 0, "bundle", "create", "site.tar", "--arch", runtime.GOARCH, "--os", "opensuse-leap/15")
+	require.Contains(t, made.stderr, "the bundle gets no keepalived for opensuse-leap/15")
+
+	require.Regexp(t, `(?s)keepalived is missing.*machine's image`, u.run(t, 1, "up", "--bundle", "site.tar", "--until", "prepare").stderr)
+	node.MustRun(t, "zypper --non-interactive --no-gpg-checks --plus-repo https://packages.lab/appstream install keepalived")
+	u.run(t, 0, "up", "--bundle", "site.tar", "--until", "prepare")
 }

@@ -57,7 +57,7 @@ func (o *observation) refuseMachine(m *machine) error {
 				"If it is this one's, put the file back.", m.Name)
 	case m.seen.Has("rpm"):
 		return fail.Hint(fmt.Errorf("%s has the package rke2-common, whose files would get in the way of the tarball's", m.Name),
-			"Remove it with `dnf remove rke2-common`, and keep rke2-selinux.")
+			"Remove that package with dnf or zypper, and keep rke2-selinux.")
 	}
 	return nil
 }

@@ -129,7 +129,7 @@ const (
 type Node struct {
 	Address         string   `yaml:"address" config:"short" doc:"As in the short form, or IPv6 as ::1 or [::1]:2222."`
 	Port            int      `yaml:"port" doc:"The SSH port. Default: ssh.port."`
-	User            string   `yaml:"user" doc:"The SSH login. Default: ssh.user."`
+	User            string   `yaml:"user" doc:"The SSH user. Default: ssh.user."`
 	KeyPath         Path     `yaml:"key_path" plan:"-" doc:"The SSH private key. Default: ssh.key_path."`
 	HostKeys        []string `yaml:"host_keys" doc:"Pins the SSH host key: public key lines or SHA256 fingerprints."`
 	InternalAddress string   `yaml:"internal_address" doc:"The IPv4 address for cluster traffic. Default: address. An IPv6 node needs one."`
@@ -155,7 +155,7 @@ type SSH struct {
 type Hop struct {
 	Address  string   `yaml:"address" config:"short" doc:"[user@]host[:port]."`
 	Port     int      `yaml:"port" doc:"The SSH port."`
-	User     string   `yaml:"user" doc:"The SSH login."`
+	User     string   `yaml:"user" doc:"The SSH user."`
 	KeyPath  Path     `yaml:"key_path" plan:"-" doc:"The SSH private key."`
 	HostKeys []string `yaml:"host_keys" doc:"Pins the SSH host key: public key lines or SHA256 fingerprints."`
 }

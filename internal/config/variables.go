@@ -44,10 +44,10 @@ func variables() []variable {
 		{varNodes, listVariable, "nodes", "comma-separated `ADDRESSES` of the nodes, each as [user@]host[:port] or public:private"},
 		{varProvider, textVariable, "", "`ENGINE` that builds Kubernetes on the nodes: rke2 or rke (default: the one that the cluster has or the other input needs, else rke2)"},
 		{varWorkingDir, textVariable, "", "`FOLDER` for kubeconfigs and state (default: that of the file, else the current one)"},
-		{"ssh_username", textVariable, "ssh.user", "login `NAME` on the nodes (default: from ssh_config, else admin)"},
+		{"ssh_username", textVariable, "ssh.user", "`NAME` of the SSH user on the nodes (default: from ssh_config, else admin)"},
 		{"ssh_key_path", textVariable, "ssh.key_path", "SSH private key `FILE`"},
 		{varProxyHost, textVariable, "", "jump `HOST`, as [user@]host[:port]"},
-		{"ssh_proxy_user", textVariable, "", "login `NAME` on the jump host"},
+		{"ssh_proxy_user", textVariable, "", "`NAME` of the SSH user on the jump host"},
 		{varSSHConfig, textVariable, "ssh.config_file", "`FILE` to read in place of ~/.ssh/config"},
 		{"ansible_ssh_timeout", textVariable, "ssh.timeout", "`SECONDS` allowed for one SSH connection attempt"},
 		{"ansible_ssh_retries", textVariable, "", "wait for a booting node as long as this `NUMBER` of retries would take"},
@@ -70,7 +70,7 @@ func variables() []variable {
 		{"newrelic_service_version", textVariable, "", "`VERSION` of the New Relic chart"},
 		{"helm_v3_registry_host", textVariable, "", "`HOST` of a private OCI registry with the New Relic chart"},
 		{"helm_v3_namespace", textVariable, "", "`PATH` of the chart's folder in that registry"},
-		{"helm_v3_registry_user", textVariable, "", "login `NAME` at that registry"},
+		{"helm_v3_registry_user", textVariable, "", "`NAME` of the user at that registry"},
 		{"helm_v3_registry_password", secretVariable, "", "its base64-encoded password, as a `REFERENCE` such as env::NAME"},
 	}
 }

@@ -48,7 +48,7 @@ linters:
           files: ["**/internal/**", "!**/internal/{rke,helm,ssh,bucket,provider/cloud/*}/**", "!**/backup/sshkey.go", "!**/lab/**", "!$test"]
           deny: [{pkg: github.com/rancher/rke}, {pkg: helm.sh/helm}, {pkg: golang.org/x/crypto/ssh}, {pkg: github.com/aws},
             {pkg: github.com/Azure}, {pkg: github.com/digitalocean}, {pkg: github.com/linode}, {pkg: github.com/scaleway},
-            {pkg: google.golang.org/api}]
+            {pkg: github.com/oracle}, {pkg: google.golang.org/api}]
         lab: # the product knows nothing of it
           files: ["**/internal/**", "**/cmd/bootstrap/**", "!**/lab/**", "!**/*test/**", "!$test"]
           deny: [{pkg: github.com/bootstrap-k8s/bootstrap/lab}]

@@ -19,6 +19,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/lab/cloudsim/eks"
 	"github.com/bootstrap-k8s/bootstrap/lab/cloudsim/gke"
 	"github.com/bootstrap-k8s/bootstrap/lab/cloudsim/linode"
+	"github.com/bootstrap-k8s/bootstrap/lab/cloudsim/oracle"
 	"github.com/bootstrap-k8s/bootstrap/lab/cloudsim/scaleway"
 	"github.com/bootstrap-k8s/bootstrap/lab/kubetest"
 )
@@ -28,8 +29,9 @@ func TestEveryCloudInOneFile(t *testing.T) {
 	api := kubetest.Start(t)
 	sim := cloudsim.Start(t, cloudsim.Options{Servers: []*kubetest.Server{api}})
 	standIns := map[string]cloudsim.StandIn{"gke": gke.StandIn, "ack": ack.StandIn, "digitalocean": digitalocean.StandIn,
-		"linode": linode.StandIn, "eks": eks.StandIn, "aks": aks.StandIn, "scaleway": scaleway.StandIn}
-	keys := map[string]string{"ack": "location: cn-beijing", "eks": "eks: {subnets: [subnet-0a, subnet-0b]}"}
+		"linode": linode.StandIn, "eks": eks.StandIn, "aks": aks.StandIn, "scaleway": scaleway.StandIn, "oracle": oracle.StandIn}
+	keys := map[string]string{"ack": "location: cn-beijing", "eks": "eks: {subnets: [subnet-0a, subnet-0b]}",
+		"oracle": "location: eu-frankfurt-1\n        oracle: {" + oracle.NetworkKeys + "}"}
 	const tokenLife = 4 * time.Second
 	accounts, file := map[string]*cloudsim.Account{}, "environments:\n  all:\n    clusters:\n"
 	for _, name := range registry.Names(registry.Clouds()) {
@@ -80,8 +82,8 @@ func TestEveryCloudInOneFile(t *testing.T) {
 		time.Sleep(tokenLife)
 		each(func(name string, account *cloudsim.Account) {
 			account.Do(func() { account.TokenLife = time.Hour })
-			if name == "eks" { // its tokens are not issued, so the longer life would revive one that was written down
-				require.NotContains(t, u.read(t, "kube_config_all-eks.yml"), "token")
+			if name == "eks" || name == "oracle" { // their tokens are not issued, so the longer life would revive one that was written down
+				require.NotContains(t, u.read(t, "kube_config_all-"+name+".yml"), "token")
 			}
 			require.Equal(t, 2, strings.Count(u.kubectl(t, "kube_config_all-"+name+".yml", "get", "nodes"), " Ready "), name)
 		})

@@ -17,6 +17,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/lab/cloudsim/eks"
 	"github.com/bootstrap-k8s/bootstrap/lab/cloudsim/gke"
 	"github.com/bootstrap-k8s/bootstrap/lab/cloudsim/linode"
+	"github.com/bootstrap-k8s/bootstrap/lab/cloudsim/oracle"
 	"github.com/bootstrap-k8s/bootstrap/lab/cloudsim/scaleway"
 	"github.com/bootstrap-k8s/bootstrap/lab/kubetest"
 )
@@ -24,9 +25,10 @@ import (
 // Each cloud works in stages of its own, and a plan has to allow for them all.
 func TestASavedPlanAtEveryCloud(t *testing.T) {
 	sim := cloudsim.Start(t, cloudsim.Options{Servers: []*kubetest.Server{kubetest.Start(t)}})
-	keys := map[string]string{"ack": "location: cn-beijing", "eks": "eks: {subnets: [subnet-0a, subnet-0b]}"}
+	keys := map[string]string{"ack": "location: cn-beijing", "eks": "eks: {subnets: [subnet-0a, subnet-0b]}",
+		"oracle": "location: eu-frankfurt-1, oracle: {" + oracle.NetworkKeys + "}"}
 	for name, standIn := range map[string]cloudsim.StandIn{"gke": gke.StandIn, "ack": ack.StandIn, "digitalocean": digitalocean.StandIn,
-		"linode": linode.StandIn, "eks": eks.StandIn, "aks": aks.StandIn, "scaleway": scaleway.StandIn} {
+		"linode": linode.StandIn, "eks": eks.StandIn, "aks": aks.StandIn, "scaleway": scaleway.StandIn, "oracle": oracle.StandIn} {
 		account := sim.Open(standIn)
 		t.Run(name, func(t *testing.T) {
 			u := newUser(t, nil).with(sim.Env()...)

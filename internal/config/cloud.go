@@ -2,7 +2,7 @@ package config
 
 // Cloud is what a cluster at a cloud provider has besides the keys of every cluster.
 type Cloud struct {
-	Project  string `yaml:"project" doc:"The project or subscription, where the cloud has them. Default: that of the credentials."`
+	Project  string `yaml:"project" doc:"The project, subscription or compartment, where the cloud has them. Default: that of the credentials."`
 	Location string `yaml:"location" doc:"The region or zone. Default: the provider's."`
 	NodeSize string `yaml:"node_size" doc:"S, M, L or a machine type, for a cluster without pools. Default: M."`
 	MinNodes int    `yaml:"min_nodes" doc:"The nodes of each pool that does not say. Default: 1, or in an environment 2."`

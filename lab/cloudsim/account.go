@@ -28,6 +28,8 @@ type Dialect struct {
 	Throttle http.HandlerFunc
 	// Accepts says whether a cluster's API takes a token that neither Token nor LastingToken issued. It may be nil.
 	Accepts func(c *Cluster, token string) bool
+	// Machines is for a cloud whose nodes keep what their pool had when they started. If it is nil, nodes follow their pool.
+	Machines func(c *Cluster, pool *Pool) []Machine
 }
 
 // A StandIn makes a cloud's Dialect for an Account.

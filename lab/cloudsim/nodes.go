@@ -40,7 +40,9 @@ func (f *front) register(ctx context.Context, wanted []corev1.Node) error {
 	}
 	for _, node := range live.Items {
 		same := func(n corev1.Node) bool {
-			return n.Name == node.Name && maps.Equal(n.Labels, node.Labels) && n.Status.Conditions[0].Status == node.Status.Conditions[0].Status
+			// One of a Dialect's own Machines registers once, and keeps the labels that it is given later.
+			labelled := n.Spec.ProviderID != "" || maps.Equal(n.Labels, node.Labels)
+			return n.Name == node.Name && labelled && n.Status.Conditions[0].Status == node.Status.Conditions[0].Status
 		}
 		if slices.ContainsFunc(wanted, same) {
 			wanted = slices.DeleteFunc(wanted, same)
@@ -56,17 +58,42 @@ func (f *front) register(ctx context.Context, wanted []corev1.Node) error {
 	return nil
 }
 
+// A Machine is what one kubelet registers with.
+type Machine struct {
+	// Number is unique in its pool.
+	Number              int
+	ProviderID, Version string
+	Labels              map[string]string
+	Taints              []corev1.Taint
+	// Sick keeps it from becoming Ready.
+	Sick bool
+}
+
+func (c *Cluster) machines(pool *Pool) (machines []Machine) {
+	switch own := c.account.Dialect.Machines; {
+	case pool.State == Creating || pool.State == Failed:
+		return nil
+	case own != nil:
+		return own(c, pool)
+	}
+	for i := range pool.Nodes {
+		machines = append(machines, Machine{Number: i, Labels: pool.Labels, Taints: pool.Taints})
+	}
+	return machines
+}
+
 // nodes are what the cluster's kubelets would register.
 func (c *Cluster) nodes() (nodes []corev1.Node) {
-	ready := corev1.ConditionTrue
-	if c.Name == c.account.Sick {
-		ready = corev1.ConditionFalse
-	}
 	for _, pool := range c.Pools {
-		for i := 0; i < pool.Nodes && pool.State != Creating && pool.State != Failed; i++ {
+		for _, machine := range c.machines(pool) {
+			i, ready := machine.Number, corev1.ConditionTrue
+			if machine.Sick || c.Name == c.account.Sick {
+				ready = corev1.ConditionFalse
+			}
 			node := corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("%s-%d-%d", c.front.tenant, pool.ID, i), Labels: map[string]string{c.front.tenant: ""}}}
-			maps.Copy(node.Labels, pool.Labels)
-			node.Spec.Taints = append(node.Spec.Taints, pool.Taints...)
+			maps.Copy(node.Labels, machine.Labels)
+			node.Spec = corev1.NodeSpec{ProviderID: machine.ProviderID, Taints: slices.Clone(machine.Taints)}
+			node.Status.NodeInfo.KubeletVersion = machine.Version
 			node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}
 			node.Status.Addresses = []corev1.NodeAddress{
 				{Type: corev1.NodeInternalIP, Address: fmt.Sprintf("10.0.%d.%d", pool.ID%256, i%256)},

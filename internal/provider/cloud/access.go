@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )
 
@@ -20,6 +21,15 @@ func AccessFrom(kubeconfig []byte) (Access, error) {
 	}
 	cluster, user := file.Clusters[current.Cluster], file.AuthInfos[current.AuthInfo]
 	return Access{Server: cluster.Server, CA: cluster.CertificateAuthorityData, Token: user.Token, Certificate: user.ClientCertificateData, Key: user.ClientKeyData}, nil
+}
+
+// RESTConfig is the way in as client-go takes it.
+func (a Access) RESTConfig() (*rest.Config, error) {
+	if err := a.check(); err != nil {
+		return nil, err
+	}
+	return &rest.Config{Host: a.Server, BearerToken: a.Token,
+		TLSClientConfig: rest.TLSClientConfig{CAData: a.CA, CertData: a.Certificate, KeyData: a.Key}}, nil
 }
 
 func (a Access) check() error {

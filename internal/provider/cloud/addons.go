@@ -31,7 +31,7 @@ func (h *Hosted) outdatedAddons(ctx context.Context, cluster *Cluster) ([]Addon,
 	if !ok || !pinned(wanted) || cluster == nil || cluster.Status.Phase != AtRest {
 		return nil, nil
 	}
-	lags := func(pool Pool) bool { return pool.Version != "" && behind(pool.Version, wanted) }
+	lags := func(pool Pool) bool { return pool.Version != "" && Behind(pool.Version, wanted) }
 	isNext := parseVersion(wanted).Minor() == parseVersion(cluster.Version).Minor()+1
 	if isNext || startsWith(cluster.Version, wanted) && slices.ContainsFunc(cluster.Pools, lags) {
 		h.upgrading.Store(true)

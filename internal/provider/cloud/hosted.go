@@ -176,8 +176,7 @@ func (h *Hosted) RESTConfig(ctx context.Context) (*rest.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &rest.Config{Host: access.Server, BearerToken: access.Token,
-		TLSClientConfig: rest.TLSClientConfig{CAData: access.CA, CertData: access.Certificate, KeyData: access.Key}}, nil
+	return access.RESTConfig()
 }
 
 // Check reports whether the cluster exists. It fails unless the credentials work and the name leads to the right cluster.

@@ -119,6 +119,8 @@ type Pool struct {
 	Nodes int
 	// Version is "" where the cloud upgrades nodes together with the control plane.
 	Version string
+	// NodeVersions has that of each node, by name, where UpgradePool replaces one node at a time.
+	NodeVersions map[string]string
 }
 
 // A Status is the state of a cluster or pool.

@@ -3,6 +3,8 @@ package cloud
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
@@ -18,18 +20,28 @@ func (p Provision) upgrade(todo *agenda, cluster Cluster, addons []Addon) error 
 	if err := CheckVersionPath(cluster.Version, wanted); err != nil {
 		return err
 	}
-	if behind(cluster.Version, wanted) {
+	if Behind(cluster.Version, wanted) {
 		todo.add(versionChange("control plane", cluster.Version, wanted), func(ctx context.Context) error { return p.api.Upgrade(ctx, cluster) })
 	}
 	upgradeAddons(todo, addons)
 	for _, pool := range cluster.Pools {
-		if pool.Version == "" && behind(cluster.Version, wanted) {
+		if pool.Version == "" && Behind(cluster.Version, wanted) {
 			todo.add(versionChange("nodes of pool "+pool.Name, cluster.Version, wanted), nil) // they follow the control plane
-		} else if pool.Version != "" && pool.Status.Phase == AtRest && behind(pool.Version, wanted) {
-			todo.add(versionChange("nodes of pool "+pool.Name, pool.Version, wanted), func(ctx context.Context) error { return p.api.UpgradePool(ctx, cluster, pool) })
+		} else if change := poolUpgrade(pool, wanted); pool.Version != "" && pool.Status.Phase == AtRest && len(change.Fields) > 0 {
+			todo.add(change, func(ctx context.Context) error { return p.api.UpgradePool(ctx, cluster, pool) })
 		}
 	}
 	return nil
+}
+
+// poolUpgrade has a field for each operation that is outstanding, so that the runner sees each as progress.
+func poolUpgrade(pool Pool, wanted string) step.Change {
+	change := versionChange("nodes of pool "+pool.Name, pool.Version, wanted)
+	for _, node := range slices.Sorted(maps.Keys(pool.NodeVersions)) {
+		change.Fields = append(change.Fields, step.Field{Path: "node " + node, From: pool.NodeVersions[node], To: wanted})
+	}
+	change.Fields = slices.DeleteFunc(change.Fields, func(field step.Field) bool { return !Behind(field.From, wanted) })
+	return change
 }
 
 // CheckVersionPath refuses a skipped minor version. It also refuses one that the cluster has passed, whoever upgraded it:
@@ -43,7 +55,7 @@ func CheckVersionPath(running, wanted string) error {
 	case want.Minor() > have.Minor()+1:
 		return fail.Hint(fmt.Errorf("the cluster runs Kubernetes %s, and %s skips a minor version", running, wanted),
 			"Set kubernetes_version to %d.%d first.", have.Major(), have.Minor()+1)
-	case !behind(running, wanted) && !startsWith(running, wanted):
+	case !Behind(running, wanted) && !startsWith(running, wanted):
 		return fail.Hint(fmt.Errorf("the cluster runs Kubernetes %s, which is newer than kubernetes_version %s", running, wanted),
 			"Set kubernetes_version to %s, which accepts every patch that the cloud installs.", Minor(running))
 	}
@@ -60,7 +72,8 @@ func (h *Hosted) Versions(ctx context.Context) (running string, offered []string
 	return running, offered, h.Provider.explain(err)
 }
 
-func behind(version, wanted string) bool {
+// Behind reports whether version is older than every one that starts with wanted.
+func Behind(version, wanted string) bool {
 	return !startsWith(version, wanted) && parseVersion(version).LessThan(parseVersion(wanted))
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/provider/cloud/eks"
 	"github.com/bootstrap-k8s/bootstrap/internal/provider/cloud/gke"
 	"github.com/bootstrap-k8s/bootstrap/internal/provider/cloud/linode"
+	"github.com/bootstrap-k8s/bootstrap/internal/provider/cloud/oracle"
 	"github.com/bootstrap-k8s/bootstrap/internal/provider/cloud/scaleway"
 	"github.com/bootstrap-k8s/bootstrap/internal/provider/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/provider/existing"
@@ -38,6 +39,7 @@ func Clouds() []cloud.Provider {
 		eks.Provider(),
 		aks.Provider(),
 		scaleway.Provider(),
+		oracle.Provider(),
 	}
 }
 

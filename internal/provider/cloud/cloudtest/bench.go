@@ -34,6 +34,8 @@ type Subject struct {
 	Location, Elsewhere string
 	// Crowd is how many other clusters push one off the first page of a list. Zero is for a cloud that does not page.
 	Crowd int
+	// ArmType is what the cloud calls the arm size M, if the size says more than that.
+	ArmType string
 	// Prepare, if set, runs with each new Account locked.
 	Prepare func(*cloudsim.Account)
 }

@@ -1,6 +1,7 @@
 package cloudtest
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -315,6 +316,7 @@ func armPool(t *testing.T, b *Bench) {
 	b.Up("arm_pool: true")
 	b.Cluster(func(c *cloudsim.Cluster) {
 		require.Len(t, c.Pools, 2)
-		require.True(t, strings.EqualFold(strings.ReplaceAll(b.Provider.ArmSizes.M, "-", "_"), strings.ReplaceAll(c.Pool(named("arm")).Type, "-", "_")))
+		want, have := cmp.Or(b.ArmType, b.Provider.ArmSizes.M), c.Pool(named("arm")).Type
+		require.True(t, strings.EqualFold(strings.ReplaceAll(want, "-", "_"), strings.ReplaceAll(have, "-", "_")), have)
 	})
 }

@@ -40,6 +40,7 @@ func TestAgainstTheStandIn(t *testing.T) {
 		"running nodes are relabelled": relabelling, "basic upgrade": basicUpgrade, "a bad image": badImage, "enhanced upgrade": enhancedUpgrade,
 		"a node that cannot be drained": undrainable, "forbidden is not absent": forbidden, "a change meanwhile": changeMeanwhile,
 		"an earlier run's work": earlierWork, "a token for another cluster": foreignToken, "profiles": profiles,
+		"a create that arrives twice": repeatedCreate,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, cloudtest.NewBench(t, subject(), server)) })
 	}
@@ -288,6 +289,27 @@ func changeMeanwhile(t *testing.T, b *cloudtest.Bench) {
 		tags, _ := cloud.FromTagMap(cloudsim.TagMap(c.Tags))
 		require.Equal(t, []string{"b", "theirs"}, tags)
 	})
+}
+
+// repeatedCreate has each order arrive twice, as through a proxy that retries.
+func repeatedCreate(t *testing.T, b *cloudtest.Bench) {
+	hosted, next := b.Hosted(), b.Sim.Transport()
+	hosted.Client = &http.Client{Transport: cloudtest.Transport(func(request *http.Request) (_ *http.Response, err error) {
+		if request.Method == http.MethodPost {
+			copied := request.Clone(request.Context())
+			if copied.Body, err = request.GetBody(); err != nil {
+				return nil, err
+			}
+			first, err := next.RoundTrip(copied)
+			if err != nil {
+				return nil, err
+			}
+			_ = first.Body.Close()
+		}
+		return next.RoundTrip(request)
+	})}
+	require.NoError(t, steptest.Apply(t, step.New(cloud.Provision{Hosted: hosted})).Err)
+	require.Equal(t, 2, b.Account.Tally().Writes, "one cluster and one pool")
 }
 
 // earlierWork leaves an update running, during which the pool is ACTIVE.

@@ -1,7 +1,6 @@
 #!/bin/sh
 # RKE2's release tarballs at their real URLs, with lab/cmd/rke2 as their program.
 set -eu
-go build -C "$SOURCE/../../cmd/rke2" -buildvcs=false -ldflags '-s -w -X main.version=v0.00.0+rke2r1' -o "$WORK/rke2" .
 
 root=$WORK/root units=$WORK/root/lib/systemd/system
 install -D -t "$root/bin" "$SOURCE/rke2-killall.sh" "$SOURCE/rke2-uninstall.sh"
@@ -11,8 +10,8 @@ sed 's/ROLE/server/; s/OTHER/agent/' "$SOURCE/rke2.service" >"$units/rke2-server
 sed 's/ROLE/agent/; s/OTHER/server/' "$SOURCE/rke2.service" >"$units/rke2-agent.service"
 echo HOME=/root | tee "$units/rke2-server.env" >"$units/rke2-agent.env"
 
-for version in v1.35.7+rke2r1 v1.36.6+rke2r1; do
-	sed "s/v0\.00\.0+rke2r1/$version/g" "$WORK/rke2" | install /dev/stdin "$root/bin/rke2"
+for version in v1.32.13+rke2r1 v1.35.7+rke2r1 v1.36.6+rke2r1; do
+	go build -C "$SOURCE/../../cmd/rke2" -buildvcs=false -ldflags "-s -w -X main.version=$version" -o "$root/bin/rke2" .
 	# github.com redirects to this host.
 	release=www/release-assets.githubusercontent.com/rancher/rke2/releases/download/$version
 	mkdir -p "$release"

@@ -32,5 +32,6 @@ release() {
 
 install -D -t "$WORK/root/pods" "$ETCD"/3.6/*
 publish rancher/hardened-etcd
+release v1.32.13 "$KUBERNETES/bin"
 release v1.35.7 "$KUBERNETES/previous"
 release v1.36.6 "$KUBERNETES/bin"

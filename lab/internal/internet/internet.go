@@ -27,7 +27,7 @@ func registryHosts() []string {
 func Hosts() []string {
 	return append(registryHosts(), "dl.k8s.io", "get.helm.sh", "github.com", githubAssets,
 		"download.docker.com", "releases.rancher.com", "charts.jetstack.io", "update.rke2.io", "packages.lab",
-		"deb.debian.org", "dl.rockylinux.org")
+		"charts.rancher.io", "deb.debian.org", "dl.rockylinux.org")
 }
 
 // LogEntry is one line of the request log.

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Two chart repositories: cert-manager's real chart from its Go module, and the stand-in for Rancher's.
+# Three chart repositories: cert-manager's real chart from its Go module, and the stand-ins for Rancher's and its backup operator's.
 set -eu
 helm() { HOME=$WORK "$KUBERNETES/bin/helm" "$@"; }
 
@@ -39,3 +39,16 @@ rancher 2.14.3 1.36
 rancher 2.15.2 1.37
 rancher 2.15.3 1.37
 helm repo index $stable
+
+# backup VERSION RANCHER: packages the operator's two charts for a range of Rancher's versions.
+backup() {
+	for chart in rancher-backup-crd rancher-backup; do
+		cp -r "$SOURCE/$chart" "$WORK"
+		sed -i "s/>= 2.11.0-0 < 2.12.0-0/$2/" "$WORK/$chart/Chart.yaml"
+		helm package "$WORK/$chart" --version "$1" --app-version "${1#*+up}" --destination "www/charts.rancher.io/assets/$chart"
+	done
+}
+backup 106.0.2+up7.0.1 '>= 2.11.0-0 < 2.12.0-0'
+backup 106.0.4+up7.0.3 '>= 2.11.0-0 < 2.12.0-0'
+backup 107.0.0+up8.0.0 '>= 2.12.0-0 < 2.13.0-0'
+helm repo index www/charts.rancher.io

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/bootstrap-k8s/bootstrap/lab/workloads/internal/autoscaler"
+	"github.com/bootstrap-k8s/bootstrap/lab/workloads/internal/backupsim"
 	"github.com/bootstrap-k8s/bootstrap/lab/workloads/internal/canal"
 	"github.com/bootstrap-k8s/bootstrap/lab/workloads/internal/ingress"
 	"github.com/bootstrap-k8s/bootstrap/lab/workloads/internal/metrics"
@@ -62,6 +63,10 @@ func run(ctx context.Context, image string, args []string) error {
 		return rancher.RunWebhook(ctx, client, dynamic.NewForConfigOrDie(config), tag)
 	case "rancher-agent":
 		return rancher.RunAgent(ctx, client)
+	case "backup-restore-operator":
+		return backupsim.RunInPod(ctx, config)
+	case "kuberlr-kubectl":
+		return backupsim.PatchAccount(ctx, client, args)
 	}
 	return fmt.Errorf("nothing here plays the image %q", image)
 }

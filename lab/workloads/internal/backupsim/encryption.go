@@ -1,0 +1,1 @@
+../../../backupsim/encryption.go

@@ -110,7 +110,7 @@ or versions an upgrade that is due, or if up did without a node.`,
 	flags.DurationVar(&a.LockTimeout, "lock-timeout", 0, "wait up to this `TIME` for another run's lock, and then plan afresh")
 	root.AddCommand(
 		a.initCommand(), a.validateCommand(), a.checkCommand(), a.planCommand(), a.upCommand(),
-		a.versionsCommand(), a.upgradeCommand(),
+		a.versionsCommand(), a.upgradeCommand(), a.migrateCommand(),
 		a.statusCommand(), a.outputCommand(), a.tunnelCommand(), a.sshCommand(), a.trustCommand(),
 		a.nodeCommand(), a.certsCommand(), a.backupCommand(), a.restoreCommand(), a.stateCommand(), a.historyCommand(), a.adoptCommand(), a.destroyCommand(),
 		a.accessCommand(), a.rekeyCommand(),

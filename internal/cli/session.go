@@ -30,7 +30,7 @@ const (
 var stateUses = map[string]stateUse{
 	"up": changes, "destroy": changes, "restore": changes, "backup": changes, "trust": changes, "certs rotate": changes, "rekey": changes,
 	"node remove": changes, "node replace": changes, "node reset": changes, "state pull": changes, "state forget": changes,
-	"node patch": changes, "node reboot": changes, "node drain": changes, "node uncordon": changes, "upgrade": changes,
+	"node patch": changes, "node reboot": changes, "node drain": changes, "node uncordon": changes, "upgrade": changes, "migrate": changes,
 
 	"access grant": records, "access revoke": urgent,
 

@@ -107,6 +107,12 @@ func (r *Rekey) hasOwnPassword() bool {
 
 // requireWell plans the steps that are to finish the rekey. What is pending in them now would ride along unasked.
 func (r *Rekey) requireWell(ctx context.Context, left playbook.Remainder) error {
+	if guard := r.book.MigrationGuard(); guard != nil && r.book.Rancher != nil {
+		// The checks below say more about a cluster that does not answer.
+		if verdict, _ := guard.Observe(ctx); verdict.Refusal != nil {
+			return verdict.Refusal
+		}
+	}
 	members, err := r.book.Engine.Etcd(ctx)
 	if i := slices.IndexFunc(members, func(m engine.EtcdMember) bool { return !m.Healthy }); i >= 0 {
 		return errUnwell(fmt.Sprintf("etcd on %s is not: %s", members[i].Node, members[i].Problem))

@@ -56,10 +56,15 @@ type Restore struct {
 func (r *Restore) Plan(ctx context.Context) (*Operation, error) {
 	if provider := r.From.Provider; provider != r.Target.Provider {
 		return nil, fail.Hint(fmt.Errorf("%s is of a cluster built with %s, and the provider is %s", r.Path, provider, r.Target.Provider),
-			"Set provider to %s. A backup does not move between engines. For a Rancher, see \"Moving a Rancher\" in the manual.", provider)
+			"Set provider to %s. A backup does not move between engines. A Rancher does, with `bootstrap migrate`.", provider)
 	}
 	if r.Beside != nil {
 		if err := r.Beside.admit(ctx, r.Target.Target, r.From); err != nil {
+			return nil, err
+		}
+	}
+	if guard := r.Target.MigrationGuard(); guard != nil {
+		if err := guard.CheckRestore(ctx, r.From.Created); err != nil {
 			return nil, err
 		}
 	}

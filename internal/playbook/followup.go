@@ -15,6 +15,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/certmanager"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/rancher"
+	"github.com/bootstrap-k8s/bootstrap/internal/steps/rancher/migrate"
 )
 
 // A Remainder is what an operation on the nodes leaves to the playbook.
@@ -46,6 +47,9 @@ func (t *Playbook) FollowUp(ctx context.Context, left Remainder) (*FollowUp, err
 	if left.Resizes && t.Rancher != nil {
 		// For a while after a member's death, the API servers send some requests to it.
 		err := kube.Retry(ctx, engine.ElectionTime, func() (err error) {
+			if record, err := migrate.ReadRecord(ctx, t.API); err != nil || !record.AllowsRancher() {
+				return err // a node can still be replaced, and that Rancher is left as it is
+			}
 			t.kept.deployed, err = helm.Deployed(ctx, t.API, rancher.Namespace, rancher.Release)
 			return err
 		})

@@ -21,6 +21,8 @@ type Playbook struct {
 	*cluster.Target
 	// ManagedBy is the cluster whose Rancher this one is imported into, or nil. The caller of For sets it.
 	ManagedBy *Playbook
+	// OtherRanchers returns the other clusters of the file that have Rancher, selected or not. The caller of For may set it.
+	OtherRanchers func() []*Playbook
 	// Owner says whose add-ons this folder's are. It is saved before a run's first change.
 	Owner *ownership.Configuration
 

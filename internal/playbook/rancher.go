@@ -38,6 +38,15 @@ func (b *builder) newRancherSteps() (*move.Move, error) {
 		return nil, err
 	}
 	release.Before, release.KnownValues, release.IdleValues = b.Password().Ensure, rancher.UndeclaredValues(), rancher.IdleValues()
+	if guard, password := b.MigrationGuard(), release.Before; guard != nil {
+		// Operations write the release too, and have no task for the guard.
+		release.Before = func(ctx context.Context) error {
+			if err := guard.Check(ctx); err != nil {
+				return err
+			}
+			return password(ctx)
+		}
+	}
 	release.Timeout = m.Timeout
 	m.Server = &rancher.Server{Release: release, Workers: env.Workers, Source: m.Ingress, Balancer: balancer, Moving: m.UnderWay}
 	return m, nil
@@ -55,7 +64,11 @@ func (b *builder) rancher(_ context.Context, e entry) ([]step.Task, error) {
 	}
 	b.fitReplicas(server.Release)
 	installs[0].Step, installs[0].Timeout = step.New(server), server.Timeout
-	return step.InSerialGroup(chartsGroup, b.independent(step.InOrder(e.part("password", step.New(b.Password())), installs))), server.Validate()
+	tasks := step.InOrder(e.part("password", step.New(b.Password())), installs)
+	if guard := b.MigrationGuard(); guard != nil {
+		tasks = step.InOrder(e.part(migrationPart, step.New(guard)), tasks)
+	}
+	return step.InSerialGroup(chartsGroup, b.independent(tasks)), server.Validate()
 }
 
 func (b *builder) admin(_ context.Context, e entry) ([]step.Task, error) {

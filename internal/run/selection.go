@@ -45,7 +45,8 @@ type Selection struct {
 	// deps gives each cluster its own way of asking for a passphrase.
 	deps func() cluster.Deps
 	// opened has every cluster by its name, also the Ranchers that selected clusters are imported into.
-	opened map[string]*playbook.Playbook
+	opened     map[string]*playbook.Playbook
+	unselected *unselected
 }
 
 type pinSource = func(workingDir, cluster string) (config.Pins, error)
@@ -77,6 +78,14 @@ func (r *Runner) openFrom(input *config.Input, process config.Process, wait boot
 			for _, c := range cfg.Clusters {
 				r.session.clusters = append(r.session.clusters, c.Name)
 			}
+		}
+		return cfg, err
+	}
+	s.unselected = &unselected{opened: map[string]*playbook.Playbook{}}
+	s.unselected.load = func(name string) (*config.Config, error) {
+		cfg, err := config.Load(input.About(name), process)
+		if err == nil {
+			r.Out.HideAll(cfg.Secrets)
 		}
 		return cfg, err
 	}
@@ -122,6 +131,7 @@ func (s *Selection) target(c *config.Cluster) (*playbook.Playbook, error) {
 		return nil, &report.ClusterError{Cluster: c.Name, Err: err}
 	}
 	target := playbook.For(opened)
+	target.OtherRanchers = func() []*playbook.Playbook { return s.otherRanchers(c.Name) }
 	if s.opened[c.Name] = target; c.Manager != nil {
 		target.ManagedBy, err = s.target(c.Manager)
 	}
@@ -158,6 +168,7 @@ func (s *Selection) close() {
 	for _, target := range s.opened {
 		target.Close()
 	}
+	s.unselected.close()
 }
 
 // Each works on the clusters side by side. One that fails leaves the others going.

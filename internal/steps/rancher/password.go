@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	passwordSecret = "bootstrap-secret"
+	// PasswordSecret is where Rancher reads the admin's first password.
+	PasswordSecret = "bootstrap-secret"
 	passwordKey    = "bootstrapPassword"
 )
 
@@ -46,7 +47,7 @@ func (p *Password) Observe(ctx context.Context) (seen PasswordState, err error) 
 	}
 	seen.stored = string(stored)
 	p.Hide(seen.stored)
-	secret, err := p.API.Secret(ctx, Namespace, passwordSecret)
+	secret, err := p.API.Secret(ctx, Namespace, PasswordSecret)
 	if err != nil {
 		return seen, err
 	}
@@ -82,7 +83,7 @@ func (p *Password) wanted(seen PasswordState) string {
 // Diff never resets a password.
 func (p *Password) Diff(seen PasswordState) (step.Diff, error) {
 	var diff step.Diff
-	wanted, subject := p.wanted(seen), "Secret "+Namespace+"/"+passwordSecret
+	wanted, subject := p.wanted(seen), "Secret "+Namespace+"/"+PasswordSecret
 	switch {
 	case wanted == "" && !seen.settled:
 		diff.Add(step.Create, subject, "a generated admin password")
@@ -121,7 +122,7 @@ func (p *Password) Apply(ctx context.Context, seen PasswordState) (err error) {
 
 func (p *Password) publish(ctx context.Context, password string) error {
 	return p.API.PutSecret(ctx, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: passwordSecret},
+		ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: PasswordSecret},
 		Data:       map[string][]byte{passwordKey: []byte(password)},
 	})
 }

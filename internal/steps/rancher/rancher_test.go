@@ -37,7 +37,7 @@ func TestPrerequisites(t *testing.T) {
 		})
 	}
 	inCluster := func() string {
-		return server.Kubectl(t, "-n", Namespace, "get", "secret", passwordSecret, "-o", "go-template={{base64decode .data.bootstrapPassword}}")
+		return server.Kubectl(t, "-n", Namespace, "get", "secret", PasswordSecret, "-o", "go-template={{base64decode .data.bootstrapPassword}}")
 	}
 	password := func(dir *state.Dir, given string) *Password {
 		return &Password{API: api, State: dir, Given: config.NewSecret(given), Hide: func(string) {}}
@@ -65,7 +65,7 @@ func TestPrerequisites(t *testing.T) {
 		require.Contains(t, steptest.Apply(t, step.New(leaf)).Changes[0].Detail, "not for r.example.test, 198.51.100.1")
 	})
 	t.Run("a generated password is saved and kept", func(t *testing.T) {
-		conforms(t, step.New(password(dir, "")), "delete", "secret", passwordSecret)
+		conforms(t, step.New(password(dir, "")), "delete", "secret", PasswordSecret)
 		stored, _, err := dir.Read(state.AdminPassword)
 		require.NoError(t, err)
 		require.Equal(t, string(stored), inCluster())
@@ -84,7 +84,7 @@ func TestPrerequisites(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, "the given one", value)
 
-		server.Kubectl(t, "-n", Namespace, "delete", "secret", passwordSecret)
+		server.Kubectl(t, "-n", Namespace, "delete", "secret", PasswordSecret)
 		require.Equal(t, step.Unchanged, steptest.Apply(t, step.New(password(dir, ""))).Outcome, "a password made now would not be the admin's")
 	})
 }

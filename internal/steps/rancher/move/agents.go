@@ -30,6 +30,8 @@ type agents struct {
 	record record
 	// asked holds the IDs of the clusters that this run has asked Rancher to redeploy.
 	asked []string
+	// only, if set, picks the clusters.
+	only func(managedCluster) bool
 }
 
 // An agent's lack is "" once it has come over.
@@ -43,6 +45,9 @@ type agent struct {
 // Observe looks into each cluster through its agent. Rancher's own conditions cannot tell an old agent from a new one.
 func (a *agents) Observe(ctx context.Context) ([]agent, error) {
 	clusters, err := a.movable(ctx, a.record)
+	if a.only != nil {
+		clusters = slices.DeleteFunc(clusters, func(c managedCluster) bool { return !a.only(c) })
+	}
 	if len(clusters) == 0 {
 		return nil, err
 	}
@@ -170,4 +175,17 @@ func (a *agents) Explain(ctx context.Context) string {
 		}
 	}
 	return strings.Join(lines, "\n")
+}
+
+// AwaitAgents is the step that waits until the clusters with these IDs answer through this Rancher. It changes nothing.
+func (m *Move) AwaitAgents(ids []string) step.Step {
+	return step.New(awaited{&agents{Move: m, only: func(c managedCluster) bool { return slices.Contains(ids, c.Name) }}})
+}
+
+type awaited struct{ *agents }
+
+func (a awaited) Diff(all []agent) (step.Diff, error) {
+	diff, err := a.agents.Diff(all)
+	diff.Changes = nil
+	return diff, err
 }

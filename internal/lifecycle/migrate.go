@@ -1,16 +1,13 @@
 package lifecycle
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/cluster/backups"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
-	"github.com/bootstrap-k8s/bootstrap/internal/provider"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/certmanager"
@@ -94,34 +91,6 @@ func (m *Migration) shareKeys(ctx context.Context) error {
 func (m *Migration) isBuilt(ctx context.Context) bool {
 	_, err := m.To.Engine.Version(ctx)
 	return err == nil
-}
-
-// LeaveOutNew has an abort do without a new cluster that has no part in the attempt. One that does not answer is needed only if
-// its Rancher may have started.
-func (m *Migration) LeaveOutNew(ctx context.Context) error {
-	if m.To == nil {
-		return nil
-	}
-	takesPart, err := m.To.Begun(ctx)
-	if takesPart {
-		limited, cancel := context.WithTimeout(ctx, 2*provider.AnswerTime)
-		defer cancel()
-		takesPart, err = m.NewTakesPart(limited)
-	}
-	switch {
-	case errors.Is(err, migrate.ErrConfirmed):
-		return err
-	case err != nil && m.Record.Released && m.Record.Phase != migrate.Aborted:
-		return fail.Hint(fmt.Errorf("the Rancher of %s must be seen to stop before that of %s starts: %w", m.To.Name, m.From.Name, err),
-			"%s If its machines are switched off, and will be wiped before they run again, add --new-is-off.",
-			cmp.Or(fail.HintOf(err), "Make the cluster reachable."))
-	case err != nil:
-		step.Warnf(ctx, "%s is left as it is, since it does not answer. Run this again when it does, or destroy it: %v", m.To.Name, err)
-	}
-	if !takesPart {
-		m.New = nil
-	}
-	return context.Cause(ctx)
 }
 
 // Agents is the graph that waits until the clusters that were connected before the stop answer through a cluster's Rancher.

@@ -361,8 +361,10 @@ func (m *migration) abort(ctx context.Context) (ended bool, _ error) {
 	case r.Phase == migrate.Done:
 		return false, fail.Hint(fmt.Errorf("the migration to %s was confirmed", r.To), "See \"If a cluster is lost\" in the manual's page on migrating.")
 	}
-	if err := m.LeaveOutNew(ctx); err != nil {
-		return false, err
+	if !m.given.NewIsOff {
+		if err := m.LeaveOutNew(ctx, m.To.Begun); err != nil {
+			return false, err
+		}
 	}
 	if m.Record.Phase == migrate.HandedOver {
 		if err := m.confirm(ctx, step.Results{{Key: step.Key{Step: "abort"}, Changes: []step.Change{{Action: step.Update, Subject: "Rancher",

@@ -45,7 +45,8 @@ type Selection struct {
 	// deps gives each cluster its own way of asking for a passphrase.
 	deps func() cluster.Deps
 	// opened has every cluster by its name, also the Ranchers that selected clusters are imported into.
-	opened     map[string]*playbook.Playbook
+	opened map[string]*playbook.Playbook
+	// unselected is nil for clusters that the file no longer lists.
 	unselected *unselected
 }
 
@@ -131,7 +132,9 @@ func (s *Selection) target(c *config.Cluster) (*playbook.Playbook, error) {
 		return nil, &report.ClusterError{Cluster: c.Name, Err: err}
 	}
 	target := playbook.For(opened)
-	target.OtherRanchers = func() []*playbook.Playbook { return s.otherRanchers(c.Name) }
+	if s.unselected != nil {
+		target.OtherRanchers = func() []*playbook.Playbook { return s.otherRanchers(c.Name) }
+	}
 	if s.opened[c.Name] = target; c.Manager != nil {
 		target.ManagedBy, err = s.target(c.Manager)
 	}
@@ -168,7 +171,9 @@ func (s *Selection) close() {
 	for _, target := range s.opened {
 		target.Close()
 	}
-	s.unselected.close()
+	if s.unselected != nil {
+		s.unselected.close()
+	}
 }
 
 // Each works on the clusters side by side. One that fails leaves the others going.

@@ -60,26 +60,36 @@ func definition(name string) kube.Ref {
 	return kube.Ref{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: name}
 }
 
-// ErrConfirmed is for an old cluster that has been put back to before the confirmation.
-var ErrConfirmed = errors.New("the new cluster has this migration as confirmed")
-
-// NewTakesPart reports whether an abort has anything to stop or to tidy in the new cluster.
-func (m *Migration) NewTakesPart(ctx context.Context) (bool, error) {
-	r, err := ReadRecord(ctx, m.New.API)
+// LeaveOutNew has an abort do without a new cluster that has no part in the attempt. One that does not answer is needed only if
+// its Rancher may have started. begun says whether there is a cluster at all.
+func (m *Migration) LeaveOutNew(ctx context.Context, begun func(context.Context) (bool, error)) error {
+	limited, cancel := context.WithTimeout(ctx, askTime)
+	defer cancel()
+	var r Record
+	exists, err := begun(limited)
+	if exists {
+		r, err = ReadRecord(limited, m.New.API)
+	}
+	mayRun := m.Record.Released && m.Record.Phase != Aborted
 	switch {
-	case err != nil:
-		return false, err
 	case r.ID == m.Record.ID && r.Phase == Done:
-		return false, fail.Hint(ErrConfirmed, "The Rancher of %s is the one in use. Keep that of %s stopped.", m.New.Name, m.Old.Name)
-	case r.ID == m.Record.ID || !m.Record.Released || m.Record.Phase == Aborted:
-		return r.ID == m.Record.ID, nil
+		return fail.Hint(fmt.Errorf("%s has this migration as confirmed", m.New.Name), "Its Rancher is the one in use. Keep that of %s stopped.", m.Old.Name)
+	case r.ID == m.Record.ID:
+		return nil
+	case err != nil && mayRun:
+		return fail.Hint(fmt.Errorf("the Rancher of %s must be seen to stop before that of %s starts: %w", m.New.Name, m.Old.Name, err),
+			"%s If its machines are switched off, and will be wiped before they run again, add --new-is-off.",
+			cmp.Or(fail.HintOf(err), "Make the cluster reachable."))
+	case err != nil:
+		step.Warnf(ctx, "%s is left as it is, since it does not answer. Run this again when it does, or destroy it: %v", m.New.Name, err)
+	case exists && mayRun:
+		if running, err := m.New.stop().observe(ctx); err != nil || !running.Empty() {
+			return cmp.Or(err, fail.Hint(fmt.Errorf("a Rancher runs in %s, which has no record of this migration", m.New.Name),
+				"If it is the copy, scale its Deployment to zero, and run this again."))
+		}
 	}
-	running, err := m.New.stop().observe(ctx)
-	if err == nil && !running.Empty() {
-		err = fail.Hint(fmt.Errorf("a Rancher runs in %s, which has no record of this migration", m.New.Name),
-			"If it is the copy, scale its Deployment to zero, and run this again.")
-	}
-	return false, err
+	m.New = nil
+	return context.Cause(ctx)
 }
 
 // A Managed cluster is one of Rancher's, other than the one that it runs in.

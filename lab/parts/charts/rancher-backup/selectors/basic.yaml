@@ -29,7 +29,7 @@
   kinds: [serviceaccounts]
   namespaceRegexp: ^(cattle|p|c|user|u|fleet)-|^local$
   excludeResourceNameRegexp: ^(default|rancher-csp-adapter)$
-- {apiVersion: v1, kinds: [configmaps], namespaces: [cattle-system], namespaceRegexp: ^(cattle-)?fleet-}
+- {apiVersion: v1, kinds: [configmaps], namespaces: [cattle-system], namespaceRegexp: "^(cattle-)?fleet-"}
 - {apiVersion: v1, kinds: [configmaps], resourceNames: [provisioning-log], namespaceRegexp: ^c-m-}
 - apiVersion: rbac.authorization.k8s.io/v1
   kinds: [roles, rolebindings]
@@ -43,7 +43,7 @@
   resourceNames: [create-ns, gitjob]
   resourceNameRegexp: ^(cattle|p|c|local|user|u|project|fleet)-
 - {apiVersion: scheduling.k8s.io/v1, kinds: [priorityclasses], resourceNames: [rancher-critical]}
-- {apiVersion: apps/v1, kinds: [deployments], namespaceRegexp: ^(cattle-)?fleet-, resourceNames: [gitjob], resourceNameRegexp: ^fleet-}
+- {apiVersion: apps/v1, kinds: [deployments], namespaceRegexp: "^(cattle-)?fleet-", resourceNames: [gitjob], resourceNameRegexp: ^fleet-}
 - apiVersion: apps/v1
   kinds: [deployments]
   namespaces: [cattle-system]

@@ -6,7 +6,7 @@
   labelSelectors: {matchExpressions: [{key: owner, operator: NotIn, values: [helm]}]}
 - apiVersion: v1
   kinds: [secrets]
-  namespaceRegexp: ^(cattle-)?fleet-
+  namespaceRegexp: "^(cattle-)?fleet-"
   excludeResourceNameRegexp: ^import-token
   labelSelectors: {matchLabels: {fleet.cattle.io/managed: "true"}, matchExpressions: [{key: owner, operator: NotIn, values: [helm]}]}
 - {apiVersion: v1, kinds: [secrets], labelSelectors: {matchLabels: {resources.cattle.io/backup: "true"}}}

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/creack/pty"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -56,6 +58,37 @@ func rancherUser(name string) string {
 func runsRancher(node *lab.Machine) bool {
 	_, err := node.Run("pgrep -f -- '[-]-http-listen-port'")
 	return err == nil
+}
+
+// An exchange is a question on a terminal, its answer, and what the user does in between, or nil.
+type exchange struct {
+	question, answer string
+	meanwhile        func()
+}
+
+func (u user) converse(t *testing.T, code int, exchanges []exchange, args ...string) {
+	keyboard, tty, err := pty.Open()
+	require.NoError(t, err)
+	defer func() { _ = keyboard.Close() }()
+	cmd := u.with("TERM=dumb").command(t.Context(), args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = tty, tty, tty
+	require.NoError(t, errors.Join(cmd.Start(), tty.Close()))
+	var screen transcript
+	for buffer := make([]byte, 4096); err == nil; {
+		var n int
+		n, err = keyboard.Read(buffer)
+		if _, _ = screen.Write(buffer[:n]); len(exchanges) > 0 && strings.Contains(screen.String(), exchanges[0].question) {
+			if exchanges[0].meanwhile != nil {
+				exchanges[0].meanwhile()
+			}
+			_, err = keyboard.WriteString(exchanges[0].answer + "\n")
+			exchanges = exchanges[1:]
+		}
+	}
+	_ = cmd.Wait()
+	t.Logf("$ bootstrap %s\n%s", strings.Join(args, " "), &screen)
+	_, _ = fmt.Fprint(u.said, &screen)
+	require.Equal(t, []int{code, 0}, []int{cmd.ProcessState.ExitCode(), len(exchanges)})
 }
 
 func TestMigration(t *testing.T) {
@@ -126,6 +159,7 @@ func TestMigration(t *testing.T) {
 		u.killAt(t, func(e event) bool { return e.Part == "import" && e.Type == "status" }, func() {}, "migrate", "old", "new", "--yes")
 		said := u.elsewhere(t).run(t, 1, "up", "--yes").stderr
 		assert.GreaterOrEqual(t, strings.Count(said, "is moving to new"), 2, said)
+		assert.Contains(t, only("old").run(t, 1, "destroy", "--yes").stderr, "is moving to new")
 		assert.False(t, runsRancher(old) || runsRancher(successor))
 		assert.Contains(t, migrate(t, 2), "Point its DNS record or your load balancer at "+successor.Address)
 		point(successor)
@@ -149,9 +183,11 @@ func TestMigration(t *testing.T) {
 	s.then("it begins again, and ends with the confirmation", func(t *testing.T) {
 		only("new").run(t, 0, "destroy", "--yes")
 		asUser(t, old, rancherUser("u-late"))
-		migrate(t, 2, "--yes")
-		point(successor)
-		migrate(t, 2)
+		u.converse(t, 2, []exchange{
+			{"Make these changes?", "y", nil},
+			{"Look again?", "y", func() { point(successor) }},
+			{"Confirm the migration?", "n", nil},
+		}, "migrate", "old", "new")
 		migrate(t, 0, "--confirm")
 	})
 

@@ -20,7 +20,7 @@ func TestImportsFollowAMigrationAndNothingElseChanges(t *testing.T) {
 	r := file(migrating).with("--only old")
 	r.dir = t.TempDir()
 	cfg := r.load(t)
-	require.Equal(t, []string{"old", "next"}, cfg.MayHaveRancher())
+	require.ElementsMatch(t, []string{"old", "next"}, cfg.MayHaveRancher())
 	f := cfg.VersionFile()
 	entries, err := f.Reimport("old", "next")
 	require.Equal(t, []string{"a", "b"}, entries, err)

@@ -42,6 +42,11 @@ func (r *Runner) destroyOnMachines(ctx context.Context, s *Selection) error {
 		if err := r.RequireCluster(ctx, j.target); err != nil {
 			return err
 		}
+		if guard := j.target.MigrationGuard(); guard != nil && j.target.Rancher != nil {
+			if err := guard.CheckDestroy(ctx); err != nil {
+				return err
+			}
+		}
 		operation, err := lifecycle.Destroy(ctx, j.target)
 		if err != nil {
 			return err

@@ -147,7 +147,7 @@ func (g Guard) CheckRestore(ctx context.Context, taken time.Time) error {
 		return err
 	}
 	for _, peer := range g.Peers() {
-		r, _, err := peer.ask(ctx)
+		r, installed, err := peer.ask(ctx)
 		switch {
 		case err != nil && ownErr != nil && peer.Twin:
 			return g.errUnasked(peer, err)
@@ -155,6 +155,9 @@ func (g Guard) CheckRestore(ctx context.Context, taken time.Time) error {
 			if err := r.forbidsRestore(!r.Leaving, taken); err != nil {
 				return err
 			}
+		case peer.Twin && installed && r.AllowsRancher() && own.AllowsRancher():
+			return fail.Hint(fmt.Errorf("%s has a Rancher with the same URL, and the restore could start a second one", peer.Name),
+				"If the two have nothing to do with each other, take %s out of the file for this command.", peer.Name)
 		}
 	}
 	return context.Cause(ctx)
@@ -177,6 +180,16 @@ func (r Record) forbidsRestore(ofOld bool, taken time.Time) error {
 	}
 	return fail.Hint(errors.New("the backup is from before the end of a migration, and could start a second Rancher beside that of "+keeper),
 		"Use a backup from after %s. To look into this one, restore it with --drill.", r.Since.Format(time.RFC3339))
+}
+
+// CheckDestroy keeps the old cluster for as long as it is the way back. One that does not answer at once is no way back.
+func (g Guard) CheckDestroy(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	if r, _ := ReadRecord(ctx, g.API); r.Leaving && r.UnderWay() {
+		return r.refusal()
+	}
+	return nil
 }
 
 // Manager is the step that refuses to register a cluster with a Rancher that is moving or has moved, or to take it out there.

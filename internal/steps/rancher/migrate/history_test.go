@@ -126,6 +126,12 @@ func (c *modelCluster) answer(request *http.Request) []byte {
 	return body
 }
 
+func (c *modelCluster) record() string {
+	var record corev1.ConfigMap
+	_ = json.Unmarshal(c.objects["configmaps/bootstrap-migration"], &record)
+	return record.Data["migration.json"]
+}
+
 func (c *modelCluster) api() *kube.Cluster {
 	return kube.New(func(context.Context) (*rest.Config, error) {
 		return &rest.Config{Host: "http://" + c.name + ".test", Transport: c}, nil
@@ -247,6 +253,7 @@ func TestNoHistoryRunsTwoRanchers(t *testing.T) {
 					either().down = true
 				}
 				h.do(ctx, t, either)
+				t.Logf("old: %s runs: %t\nnew: %s runs: %t", h.old.record(), h.old.runs(), h.next.record(), h.next.runs())
 				kill()
 				require.Empty(t, h.faults)
 				h.left, h.old.down, h.next.down = 0, false, false

@@ -37,7 +37,7 @@ func (b *builder) importing(_ context.Context, e entry) ([]step.Task, error) {
 	}
 	registration, err := b.importStep()
 	wait := step.Task{Key: e.key("rancher", ""), Step: step.New(awaitManager{b.ManagedBy.Name, b.ManagedBy.progress}), Timeout: managerTimeout}
-	return step.InOrder(append(b.guardManager(), wait), e.one(step.New(registration))), err
+	return step.InOrder([]step.Task{wait}, b.guardingManager(e.one(step.New(registration)))), err
 }
 
 // awaitManager is a step that never has changes. It lets a cluster be built while its Rancher still is.

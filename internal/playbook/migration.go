@@ -58,12 +58,13 @@ func (t *Playbook) Begun(ctx context.Context) (bool, error) {
 	return identity != nil, err
 }
 
-// guardManager comes before any change to the cluster's registration.
-func (t *Playbook) guardManager() []step.Task {
+// guardingManager puts the guard before the tasks that change the cluster's registration.
+func (t *Playbook) guardingManager(tasks []step.Task) []step.Task {
 	if !t.ManagedBy.mayMigrate() {
-		return nil
+		return tasks
 	}
-	return []step.Task{{Key: step.Key{Step: ImportStep, Part: migrationPart}, Step: migrate.Manager(t.ManagedBy.API)}}
+	guard := step.Task{Key: step.Key{Step: ImportStep, Part: migrationPart}, Step: step.New(migrate.ManagerGuard{API: t.ManagedBy.API})}
+	return step.InOrder([]step.Task{guard}, tasks)
 }
 
 // MigrationSide describes a cluster on machines. Its first worker holds the operator's file, where a wipe takes it away.

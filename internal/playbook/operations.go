@@ -53,5 +53,5 @@ func (t *Playbook) Deregistration() []step.Task {
 	if t.ManagedBy == nil {
 		return nil
 	}
-	return step.InOrder(t.guardManager(), []step.Task{{Key: step.Key{Step: ImportStep}, Step: step.New((*register.Remove)(t.registration()))}})
+	return t.guardingManager([]step.Task{{Key: step.Key{Step: ImportStep}, Step: step.New((*register.Remove)(t.registration()))}})
 }

@@ -192,15 +192,19 @@ func (g Guard) CheckDestroy(ctx context.Context) error {
 	return nil
 }
 
-// Manager is the step that refuses to register a cluster with a Rancher that is moving or has moved, or to take it out there.
-func Manager(api *kube.Cluster) step.Step {
-	return step.New(action{observe: func(ctx context.Context) (step.Diff, error) {
-		r, err := ReadRecord(ctx, api)
-		if r.Phase == Done && r.Leaving {
-			err = fail.Hint(fmt.Errorf("the Rancher of %s has moved to %s", r.From, r.To), "Set import_to: %s. The cluster stays registered.", r.To)
-		} else if err == nil {
-			err = r.refusal()
-		}
-		return step.Diff{}, err
-	}})
+// A ManagerGuard is the step that refuses to register a cluster with a Rancher that is moving or has moved, or to take it out there.
+type ManagerGuard struct{ API *kube.Cluster }
+
+// Observe implements step.Kind.
+func (g ManagerGuard) Observe(ctx context.Context) (Record, error) { return ReadRecord(ctx, g.API) }
+
+// Diff implements step.Kind.
+func (ManagerGuard) Diff(r Record) (step.Diff, error) {
+	if r.Phase == Done && r.Leaving {
+		return step.Diff{}, fail.Hint(fmt.Errorf("the Rancher of %s has moved to %s", r.From, r.To), "Set import_to: %s. The cluster stays registered.", r.To)
+	}
+	return step.Diff{}, r.refusal()
 }
+
+// Apply is never called.
+func (ManagerGuard) Apply(context.Context, Record) error { return nil }

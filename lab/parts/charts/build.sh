@@ -45,7 +45,7 @@ backup() {
 	for chart in rancher-backup-crd rancher-backup; do
 		cp -r "$SOURCE/$chart" "$WORK"
 		sed -i "s/>= 2.11.0-0 < 2.12.0-0/$2/" "$WORK/$chart/Chart.yaml"
-		helm package "$WORK/$chart" --version "$1" --app-version "${1#*+up}" --destination "www/charts.rancher.io/assets/$chart"
+		helm package "$WORK/$chart" --version "$1" --app-version "${1#*+up}" --destination www/charts.rancher.io/assets
 	done
 }
 backup 106.0.2+up7.0.1 '>= 2.11.0-0 < 2.12.0-0'

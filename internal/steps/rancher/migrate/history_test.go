@@ -13,6 +13,7 @@ import (
 	"path"
 	"strconv"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -147,6 +148,13 @@ type history struct {
 	faults []string
 }
 
+func newHistory() *history {
+	h := &history{}
+	h.old = &modelCluster{history: h, name: "old", built: true, etcd: etcd{objects: map[string][]byte{}, installed: true, replicas: 1}}
+	h.next = &modelCluster{history: h, name: "new", etcd: etcd{objects: map[string][]byte{}}}
+	return h
+}
+
 func (h *history) tick() {
 	if h.left--; h.left == 0 {
 		h.kill()
@@ -240,9 +248,7 @@ func TestNoHistoryRunsTwoRanchers(t *testing.T) {
 	reached := map[migrate.Phase]int{}
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
-			h := &history{}
-			h.old = &modelCluster{history: h, name: "old", built: true, etcd: etcd{objects: map[string][]byte{}, installed: true, replicas: 1}}
-			h.next = &modelCluster{history: h, name: "new", etcd: etcd{objects: map[string][]byte{}}}
+			h := newHistory()
 			either := func() *modelCluster {
 				return map[bool]*modelCluster{true: h.old, false: h.next}[rapid.Bool().Draw(t, "old")]
 			}
@@ -316,4 +322,25 @@ func (h *history) finish(t *rapid.T) {
 	require.NoError(t, h.up(ctx, h.next))
 	require.Equal(t, []any{false, true, h.old.writes}, []any{h.old.runs(), h.next.runs(), h.next.writes})
 	require.Empty(t, h.faults)
+}
+
+// Random histories seldom come by these two.
+func TestARebuiltNewClusterIsNoticed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h, ctx, taken := newHistory(), t.Context(), time.Now()
+		require.NoError(t, h.migrate(ctx, false))
+		m, err := h.open(ctx)
+		require.NoError(t, err)
+		moved := h.next.etcd
+		h.next.etcd = etcd{objects: map[string][]byte{}}
+		require.ErrorContains(t, apply(ctx, "migrate", m.Confirm()), "has no record of this migration")
+		require.Contains(t, h.old.record(), migrate.HandedOver)
+
+		h.next.etcd = moved
+		require.NoError(t, h.migrate(ctx, true))
+		h.next.etcd = etcd{objects: map[string][]byte{}}
+		require.NoError(t, h.up(ctx, h.next))
+		h.old.down = true
+		require.ErrorContains(t, h.guard(h.old).CheckRestore(ctx, taken), "could start a second one")
+	})
 }

@@ -71,7 +71,12 @@ func (m *Migration) Settle() Lines {
 
 // Confirm has the lines after which there is no way back.
 func (m *Migration) Confirm() Lines {
-	return Lines{"confirm": one(m.advance(m.Old, Done, nil, HandedOver)), "release": one(m.advance(m.New, Done, nil, HandedOver))}
+	lines := Lines{"confirm": one(m.advance(m.Old, Done, nil, HandedOver)), "release": one(m.advance(m.New, Done, nil, HandedOver))}
+	if m.Record.Phase != Done {
+		// The question may have stood for hours, with no lock held.
+		lines["receive"] = one(m.advance(m.New, HandedOver, nil))
+	}
+	return lines
 }
 
 // Abort has the lines that lead back. New is nil if that cluster has no part in the attempt, or is known to be off.

@@ -30,7 +30,7 @@ const (
 
 	operatorNamespace = "cattle-resources-system"
 	operatorChart     = "rancher-backup"
-	kindsChart        = "rancher-backup-crd"
+	crdChart          = "rancher-backup-crd"
 	// volumeSize only has to match between the volume and its claim. Nothing enforces it on a folder.
 	volumeSize = "2Gi"
 )
@@ -64,12 +64,12 @@ func (m *Migration) ChooseOperator(ctx context.Context, rancherVersion, kubernet
 		var about struct{ Annotations map[string]string }
 		if yaml.Unmarshal([]byte(files["Chart.yaml"]), &about) == nil && fits(about.Annotations["catalog.cattle.io/rancher-version"], rancherVersion) &&
 			fits(about.Annotations["catalog.cattle.io/kube-version"], kubernetesVersion) {
-			_, err := m.release(m.Old, kindsChart, v.Original()).ChartFiles(ctx)
+			_, err := m.release(m.Old, crdChart, v.Original()).ChartFiles(ctx)
 			return v.Original(), err
 		}
 	}
 	return "", fail.Hint(fmt.Errorf("no version of the %s is for Rancher %s on Kubernetes %s", chart, rancherVersion, kubernetesVersion),
-		"Check the repository. A mirror must have a version %d.x of %s and of %s.", chartLine, operatorChart, kindsChart)
+		"Check the repository. A mirror must have a version %d.x of %s and of %s.", chartLine, operatorChart, crdChart)
 }
 
 func fits(allowed, version string) bool {
@@ -84,12 +84,12 @@ func (s *Side) requireNoOperator(ctx context.Context) error {
 	if kinds == nil || kinds.GetDeletionTimestamp() != nil {
 		return err
 	}
-	if ours, err := helm.Find(ctx, s.API, operatorNamespace, kindsChart, name); ours != nil || err != nil {
+	if ours, err := helm.Find(ctx, s.API, operatorNamespace, crdChart, name); ours != nil || err != nil {
 		return err
 	}
 	return fail.Hint(errors.New(s.Name+" has Rancher's backup operator already, and the migration needs one with its own storage"),
 		"Save its values, its Backups and any files on its volume. Then run `helm uninstall -n %s %s %s`, and install it on the new cluster afterwards.",
-		operatorNamespace, operatorChart, kindsChart)
+		operatorNamespace, operatorChart, crdChart)
 }
 
 type operatorValues struct {
@@ -118,7 +118,7 @@ func (m *Migration) installOperator(s *Side) []step.Task {
 	operator.Values, _ = settings.Values()
 	operator.KnownValues = []string{"nodeSelector"}
 	return s.inOrder("operator", part{"volume", step.New(s.volume())},
-		part{"kinds", step.New(m.release(s, kindsChart, m.Record.Operator))}, part{"release", step.New(operator)})
+		part{"CRDs", step.New(m.release(s, crdChart, m.Record.Operator))}, part{"release", step.New(operator)})
 }
 
 type part struct {
@@ -179,7 +179,7 @@ func (s *Side) removeOperator() []step.Task {
 		part{"volume", step.New(s.remove(volumeRef))},
 		part{"file", step.New(s.removeFolder())},
 		part{"key", step.New(s.remove(kube.Ref{APIVersion: "v1", Kind: "Secret", Namespace: operatorNamespace, Name: name}))},
-		part{"kinds", step.New(s.uninstall(kindsChart))})
+		part{"CRDs", step.New(s.uninstall(crdChart))})
 }
 
 // uninstall also deletes the hooks of an install that was cut off, which Helm leaves.

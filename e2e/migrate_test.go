@@ -160,6 +160,7 @@ func TestMigration(t *testing.T) {
 		said := u.elsewhere(t).run(t, 1, "up", "--yes").stderr
 		assert.GreaterOrEqual(t, strings.Count(said, "is moving to new"), 2, said)
 		assert.Contains(t, only("old").run(t, 1, "destroy", "--yes").stderr, "is moving to new")
+		u.run(t, 0, "up", "--only", "old,new", "--until", "kubernetes")
 		assert.False(t, runsRancher(old) || runsRancher(successor))
 		assert.Contains(t, migrate(t, 2), "Point its DNS record or your load balancer at "+successor.Address)
 		point(successor)
@@ -182,6 +183,10 @@ func TestMigration(t *testing.T) {
 
 	s.then("it begins again, and ends with the confirmation", func(t *testing.T) {
 		only("new").run(t, 0, "destroy", "--yes")
+		migrate(t, 0, "--abort", "--new-is-off")
+		// This time the new cluster is built ahead, and so has a root CA of its own.
+		only("new").run(t, 0, "up", "--until", "cert-manager")
+		require.NotEqual(t, root, only("new").output(t, "ca"))
 		asUser(t, old, rancherUser("u-late"))
 		u.converse(t, 2, []exchange{
 			{"Make these changes?", "y", nil},

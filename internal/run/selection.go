@@ -46,6 +46,8 @@ type Selection struct {
 	deps func() cluster.Deps
 	// opened has every cluster by its name, also the Ranchers that selected clusters are imported into.
 	opened map[string]*playbook.Playbook
+	// unselected is nil for clusters that the file no longer lists.
+	unselected *unselected
 }
 
 type pinSource = func(workingDir, cluster string) (config.Pins, error)
@@ -80,6 +82,14 @@ func (r *Runner) openFrom(input *config.Input, process config.Process, wait boot
 				r.session.clusters = append(r.session.clusters, c.Name)
 			}
 			r.Out.Selected(r.session.clusters...)
+		}
+		return cfg, err
+	}
+	s.unselected = &unselected{opened: map[string]*playbook.Playbook{}}
+	s.unselected.load = func(name string) (*config.Config, error) {
+		cfg, err := config.Load(input.About(name), process)
+		if err == nil {
+			r.Out.HideAll(cfg.Secrets)
 		}
 		return cfg, err
 	}
@@ -125,6 +135,9 @@ func (s *Selection) target(c *config.Cluster) (*playbook.Playbook, error) {
 		return nil, &report.ClusterError{Cluster: c.Name, Err: err}
 	}
 	target := playbook.For(opened)
+	if s.unselected != nil {
+		target.OtherRanchers = func() []*playbook.Playbook { return s.otherRanchers(c.Name) }
+	}
 	if s.opened[c.Name] = target; c.Manager != nil {
 		target.ManagedBy, err = s.target(c.Manager)
 	}
@@ -160,6 +173,9 @@ func (r *Runner) deps(cfg *config.Config, wait bootWait) cluster.Deps {
 func (s *Selection) close() {
 	for _, target := range s.opened {
 		target.Close()
+	}
+	if s.unselected != nil {
+		s.unselected.close()
 	}
 }
 

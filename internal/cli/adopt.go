@@ -11,18 +11,28 @@ import (
 
 func (a *app) adoptCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "adopt DIR",
-		Short: "Take over a cluster from ranchhand or the rke command; change nothing in it",
-		Long: "DIR is ranchhand's working_dir, or a folder with a cluster.yml and its state. Give the SSH flags that reach the nodes.\n" +
-			"It writes bootstrap.yaml and the state directory, with the versions and settings that the cluster has now.",
-		Example: "  bootstrap adopt ./ranchhand-output --ssh-key-path ~/.ssh/id_rsa --ssh-proxy-host bastion.example.com",
-		Args:    cobra.ExactArgs(1),
+		Use:   "adopt [DIR]",
+		Short: "Take over a running RKE2 cluster, or one from ranchhand or the rke command; change nothing in it",
+		Long: "For RKE2, give --node-ips with at least one server; the other members are found.\n" +
+			"For RKE 1, DIR is ranchhand's working_dir, or a folder with a cluster.yml and its state.\n" +
+			"Give the SSH flags that reach the nodes. It writes bootstrap.yaml and the state directory, with the versions and settings that the cluster has now.",
+		Example: "  bootstrap adopt --node-ips 10.0.0.1 --ssh-username ubuntu --ssh-key-path ~/.ssh/id_rsa\n" +
+			"  bootstrap adopt ./ranchhand-output --ssh-key-path ~/.ssh/id_rsa --ssh-proxy-host bastion.example.com",
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			if slices.Contains(a.Input.Variables["provider"], "rke2") {
-				return fail.Hint(errors.New("adopt takes over RKE 1 clusters only"),
-					"For an RKE2 cluster that bootstrap has built, run `bootstrap state pull`. Reach any other with kube_config.")
+			const forms = "For RKE2 run `bootstrap adopt --node-ips ADDRESSES`, and for RKE 1 `bootstrap adopt DIR`."
+			in, engines := a.Input, a.Input.Variables["provider"]
+			switch {
+			case len(args) == 1 && slices.Contains(engines, "rke2"):
+				return fail.Hint(errors.New("an RKE2 cluster is adopted from its nodes, and not from a folder"), forms)
+			case len(args) == 1:
+				return a.Adopt(command.Context(), args[0])
+			case slices.Contains(engines, "rke"):
+				return fail.Hint(errors.New("an RKE 1 cluster is adopted from the folder with its state"), forms)
+			case len(in.Variables["node_ips"])+len(in.VarFiles) == 0 && in.TerraformOutput == "":
+				return fail.Hint(errors.New("adopt needs the cluster's nodes, or a folder"), forms)
 			}
-			return a.Adopt(command.Context(), args[0])
+			return a.AdoptRunning(command.Context())
 		},
 	}
 }

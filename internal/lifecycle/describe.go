@@ -35,7 +35,7 @@ type describedCluster struct {
 	Nodes             []describedNode         `yaml:"nodes"`
 	SSH               yaml.Node               `yaml:"ssh,omitempty"`
 	KubernetesVersion string                  `yaml:"kubernetes_version,omitempty"`
-	Docker            struct{ Source string } `yaml:"docker,flow"`
+	Docker            struct{ Source string } `yaml:"docker,flow,omitempty"`
 	Certificate       *describedCertificate   `yaml:"certificate,omitempty"`
 	CertManager       *describedChart         `yaml:"cert_manager,omitempty"`
 	Rancher           *describedChart         `yaml:"rancher,omitempty"`
@@ -56,8 +56,10 @@ type describedCertificate struct {
 	DNSNames    []string `yaml:"dns_names,flow,omitempty"`
 	IPAddresses []string `yaml:"ip_addresses,flow,omitempty"`
 	IngressOnly bool     `yaml:"ingress_only"`
-	CertFile    string   `yaml:"cert_file"`
-	KeyFile     string   `yaml:"key_file"`
+	CertFile    string   `yaml:"cert_file,omitempty"`
+	KeyFile     string   `yaml:"key_file,omitempty"`
+	// Issuer is a Certificate's issuerRef, whose keys are those of the configuration.
+	Issuer map[string]string `yaml:"issuer,flow,omitempty"`
 }
 
 type describedChart struct {
@@ -69,21 +71,29 @@ type describedChart struct {
 
 // Describe starts a Description with the predecessor's nodes, and the ssh key and working_dir of a file from `init`.
 func (p Predecessor) Describe(initFile []byte) (*Description, error) {
-	var given struct {
-		WorkingDir string `yaml:"working_dir"`
-		Clusters   map[string]struct{ SSH yaml.Node }
-	}
-	if err := yaml.Unmarshal(initFile, &given); err != nil {
+	d, described, err := newDescription(initFile, p.provider)
+	if err != nil {
 		return nil, err
 	}
-	described := &describedCluster{Provider: p.provider, SSH: given.Clusters[config.DefaultClusterName].SSH}
 	described.Docker.Source = config.DockerExisting
 	var login struct{ User string }
 	if err := described.SSH.Decode(&login); err != nil {
 		return nil, err
 	}
 	described.setNodes(p.Nodes, login.User == "")
-	return &Description{Version: 1, WorkingDir: given.WorkingDir, Clusters: map[string]*describedCluster{config.DefaultClusterName: described}}, nil
+	return d, nil
+}
+
+func newDescription(initFile []byte, provider string) (*Description, *describedCluster, error) {
+	var given struct {
+		WorkingDir string `yaml:"working_dir"`
+		Clusters   map[string]struct{ SSH yaml.Node }
+	}
+	if err := yaml.Unmarshal(initFile, &given); err != nil {
+		return nil, nil, err
+	}
+	described := &describedCluster{Provider: provider, SSH: given.Clusters[config.DefaultClusterName].SSH}
+	return &Description{Version: 1, WorkingDir: given.WorkingDir, Clusters: map[string]*describedCluster{config.DefaultClusterName: described}}, described, nil
 }
 
 func (c *describedCluster) setNodes(nodes []config.Node, withUsers bool) {
@@ -166,8 +176,8 @@ func describeRancher(ctx context.Context, t *cluster.Target, server helm.Summary
 	if err != nil && !errors.Is(err, engine.ErrNoNode) {
 		return nil, err
 	}
-	machines := rancher.Environment{Workers: len(workers),
-		OurIngress: true, TakesEveryIngress: facts.TakesEveryIngress}
+	machines := rancher.Environment{Workers: len(workers), Registry: facts.SystemRegistry,
+		OurIngress: true, IngressClass: facts.IngressClass, TakesEveryIngress: facts.TakesEveryIngress}
 	// Of the idle values, only an image tag that differs from the chart's still does something.
 	maps.DeleteFunc(server.Values, func(key string, value any) bool {
 		return rancher.IsAdjusted(key, value) || slices.Contains(rancher.IdleValues(), key) && (key != "rancherImageTag" || value == "v"+server.Version)

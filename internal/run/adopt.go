@@ -6,12 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 
+	"github.com/moby/sys/atomicwriter"
+
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/cluster"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/lifecycle"
 	"github.com/bootstrap-k8s/bootstrap/internal/provider/engine"
@@ -22,18 +24,17 @@ import (
 
 // Adopt writes the configuration and the state directory of the cluster whose state is in dir.
 func (r *Runner) Adopt(ctx context.Context, dir string) error {
-	path, err := filepath.Abs(cmp.Or(r.Input.File, config.DefaultFile))
+	path, err := r.newFilePath()
 	if err != nil {
 		return err
-	}
-	if _, err := os.Lstat(path); err == nil {
-		return fail.Hint(fmt.Errorf("%s exists already", localfile.ShortPath(path)), "Name a new file with -f.")
 	}
 	candidates, err := lifecycle.Predecessors(ctx, dir)
 	if err != nil {
 		return err
 	}
-	given, err := r.givenAsFile()
+	// The nodes come from the predecessor.
+	name, _ := registry.EngineWith[engine.Adopter]()
+	given, err := r.givenAsFile(map[string][]string{"node_ips": {"placeholder.invalid"}, "provider": {name}})
 	if err != nil {
 		return err
 	}
@@ -52,17 +53,27 @@ func (r *Runner) Adopt(ctx context.Context, dir string) error {
 	return errors.Join(mismatches...)
 }
 
-// givenAsFile returns the flags as `init` would write them, for their SSH settings. The nodes come from the predecessor.
-func (r *Runner) givenAsFile() ([]byte, error) {
+func (r *Runner) newFilePath() (string, error) {
+	path, err := filepath.Abs(cmp.Or(r.Input.File, config.DefaultFile))
+	if err != nil {
+		return "", err
+	}
+	if _, err := os.Lstat(path); err == nil {
+		return "", fail.Hint(fmt.Errorf("%s exists already", localfile.ShortPath(path)), "Name a new file with -f.")
+	}
+	return path, nil
+}
+
+// givenAsFile returns the flags as `init` would write them, for their SSH settings. They are laid over defaults.
+func (r *Runner) givenAsFile(defaults map[string][]string) ([]byte, error) {
 	process, err := r.Process()
 	if err != nil {
 		return nil, err
 	}
 	input := r.Input
-	name, _ := registry.EngineWith[engine.Adopter]()
-	input.Variables = map[string][]string{"node_ips": {"placeholder.invalid"}, "provider": {name}}
+	input.Variables = defaults
 	maps.Copy(input.Variables, r.Input.Variables)
-	text, _, err := config.Init(&input, process) // its warnings are about the placeholder's cluster
+	text, _, err := config.Init(&input, process) // its warnings are about a new cluster
 	return text, err
 }
 
@@ -110,23 +121,24 @@ func (r *Runner) openDescription(description *lifecycle.Description, folder stri
 	if err != nil {
 		return nil, nil, err
 	}
-	process, err := r.Process()
-	if err != nil {
-		return nil, nil, err
-	}
-	process.Stdin, process.Dir = bytes.NewReader(text), folder
-	s, err := r.openFrom(&config.Input{File: "-"}, process, answerNow)
+	s, err := r.openText(text, folder, cluster.ReadPins)
 	return s, text, err
 }
 
-// WriteNew never replaces a file.
-func WriteNew(path string, text []byte) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if errors.Is(err, fs.ErrExist) {
-		return fail.Hint(fmt.Errorf("%s exists already", path), "Edit it, or name a new file with -f.")
-	} else if err != nil {
-		return err
+// openText opens a configuration as if it were a file in folder.
+func (r *Runner) openText(text []byte, folder string, pins pinSource) (*Selection, error) {
+	process, err := r.Process()
+	if err != nil {
+		return nil, err
 	}
-	_, err = file.Write(text)
-	return errors.Join(err, file.Close())
+	process.Stdin, process.Dir, process.Pins = bytes.NewReader(text), folder, pins
+	return r.openFrom(&config.Input{File: "-"}, process, answerNow)
+}
+
+// WriteNew refuses a file that is there, and leaves the new one whole or not at all.
+func WriteNew(path string, text []byte) error {
+	if _, err := os.Lstat(path); err == nil {
+		return fail.Hint(fmt.Errorf("%s exists already", path), "Edit it, or name a new file with -f.")
+	}
+	return atomicwriter.WriteFile(path, text, 0o644)
 }

@@ -53,6 +53,10 @@ func (c helmChart) isBundled() bool {
 		!unmanaged && c.Metadata.DeletionTimestamp == nil
 }
 
+func (l *liveCharts) has(chart string) bool {
+	return slices.ContainsFunc(l.bundled, func(c helmChart) bool { return c.Metadata.Name == chart })
+}
+
 // listSystem lists a resource in kube-system. One that RKE2 has not defined yet has no items.
 func listSystem[T any](ctx context.Context, api *kube.Cluster, group, resource string, refine ...func(*rest.Request)) ([]T, error) {
 	clients, err := api.Clientset(ctx)

@@ -40,7 +40,7 @@ func (o *observation) planCharts() {
 	for chart, v := range given {
 		plan.values[chart] = merged(v)
 	}
-	if chart := o.networkChart(); chart != "" {
+	if chart := o.networkChart(); chart != "" && o.manages(partPodNetwork) {
 		v := merged(plan.values[chart])
 		if !o.keeps {
 			v = merged(o.networkDefaults(), v)
@@ -108,6 +108,12 @@ func (o *observation) usersChartFile(chart string) string {
 
 // refuseChartFiles keeps two manifests from overwriting each other's HelmChartConfig.
 func (o *observation) refuseChartFiles() error {
+	// A cluster that has run with both files is not locked out.
+	written := slices.ContainsFunc(o.machines, func(m *machine) bool { return m.seen.Pairs("file").Has(ingressFile) })
+	if file := o.usersChartFile(o.ingress().chart); file != "" && o.managesIngress() && !written && !o.keeps {
+		return fail.Hint(fmt.Errorf("%s gives values to %s, and so does bootstrap", file, o.ingress().chart),
+			"Move the file's values to rke2.%s, and delete the file on every server. Or add %s to rke2.%s.", keyIngressValues, partIngress, keyUnmanaged)
+	}
 	for _, chart := range slices.Sorted(maps.Keys(o.chartValues)) {
 		if file := o.usersChartFile(chart); file != "" && !o.keeps {
 			return fail.Hint(fmt.Errorf("%s gives values to %s, and so does rke2.%s", file, chart, keyChartValues),

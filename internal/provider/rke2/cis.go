@@ -38,8 +38,10 @@ plugins:
 
 func (s *settings) cis() bool { return s.text(keyProfile) == "cis" }
 
-// writesAdmission is false when the user has a file of their own.
-func (s *settings) writesAdmission() bool { return s.cis() && s.text(keyAdmission) == "" }
+// writesAdmission is false when the user has a file of their own, or keeps RKE2's.
+func (s *settings) writesAdmission() bool {
+	return s.cis() && s.text(keyAdmission) == "" && s.manages(partPodSecurity)
+}
 
 func (s *settings) exemptNamespaces() []string {
 	names := slices.Concat(alwaysExempt, s.exempt)

@@ -49,7 +49,9 @@ func (o *observation) changeOn(m *machine, w work) step.Change {
 		change.Action, change.Detail = step.Create, strings.Join(m.Roles, ", ")
 		return change
 	}
-	if w.writes(configFile) {
+	if _, adopted := o.adopted(m); adopted {
+		change.Fields = w.changes // the two files differ in much that means the same
+	} else if w.writes(configFile) {
 		change.Fields = m.config.changesTo(w.config)
 	}
 	node := m.in(o.nodes)
@@ -64,7 +66,7 @@ func (o *observation) changeOn(m *machine, w work) step.Change {
 		change.Detail, change.Confirm = join(change.Detail, restartReason(w)), "restarts the Kubernetes services, "+o.atATime(m)
 	case w.renew:
 		change.Detail = join(change.Detail, "renew its certificates, and restart its services")
-	case w.writes(ingressFile) && m.seen.Pairs("file").Has(ingressFile) && !o.hasIngressValues():
+	case w.writes(ingressFile) && (m.seen.Pairs("file").Has(ingressFile) || o.runsIngress()) && !o.hasIngressValues():
 		change.Confirm = "restarts the ingress controller, one node at a time"
 	case node != nil && engine.Cordoned(*node):
 		change.Detail = join(change.Detail, "uncordon it after its upgrade")
@@ -101,7 +103,7 @@ func (o *observation) settled() *record {
 	r := &record{Format: o.stored.format(), Token: o.token, Passwords: o.passwords, Version: o.cluster.EngineVersion, Fixed: o.fixed(),
 		Admin: o.machines.admin(o.stored.Admin), APINames: o.kept}
 	if o.keeps {
-		r.Version, r.Upgrading, r.Fixed = o.stored.Version, o.stored.Upgrading, o.stored.Fixed
+		r.Version, r.Upgrading, r.Fixed, r.Adopted = o.stored.Version, o.stored.Upgrading, o.stored.Fixed, o.stored.Adopted
 	}
 	for _, m := range o.machines {
 		r.Nodes = append(r.Nodes, memberOf(m.Node.Node, true))

@@ -2,7 +2,8 @@
 //
 // One step (step.go) looks at every node (machine.go), compares it with the files that it should have
 // (files.go, work.go), and starts or restarts the nodes in a safe order (rollout.go). The bundled
-// charts get their values from manifests (chartplan.go), and change later, in Jobs (chartjobs.go). docs/rke2.md
+// charts get their values from manifests (chartplan.go), and change later, in Jobs (chartjobs.go). A cluster that
+// something else has built is read by discover.go, and gets our files in takeover.go. docs/rke2.md
 // names the sources against which each key, path and subcommand was checked.
 package rke2
 
@@ -38,7 +39,7 @@ func (d driver) Check(context.Context) (provider.Facts, error) {
 	}
 	return provider.Facts{
 		PodCIDR: s.value(keyPods), ServiceCIDR: s.value(keyServices), ClusterDomain: s.value(keyDomain),
-		HasIngress: s.hasIngress(), ServesOurCertificate: s.hasIngress(), IngressClass: s.ingress().class,
+		HasIngress: s.hasIngress(), ServesOurCertificate: s.managesIngress(), IngressClass: s.ingress().class,
 		SystemRegistry: s.text("system-default-registry"), HTTPPort: 80, HTTPSPort: 443, HasNetwork: s.runsPods(),
 		Ingress: s.ingressWorkload(), Workloads: append(s.jobWorkloads(), s.dnsWorkload()),
 	}, nil

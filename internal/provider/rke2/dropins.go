@@ -22,12 +22,12 @@ var perNodeKeys = []string{"node-external-ip", "node-internal-dns", "node-extern
 
 func isList(key string) bool {
 	return strings.HasSuffix(key, "-arg") || strings.Contains(key, "-extra-") || strings.HasPrefix(key, "control-plane-") ||
-		slices.Contains([]string{keySANs, keyTaints, keyIngress, keyCNI, keyPods, keyServices, keyDNS, "node-label", "node-ip", "disable"}, key)
+		slices.Contains([]string{keySANs, keyTaints, keyIngress, keyCNI, keyPods, keyServices, keyDNS, keyLabels, "node-ip", keyDisable}, key)
 }
 
 // refuseDropIns keeps a node from running with other settings than the plan shows.
 func (o *observation) refuseDropIns(m *machine) error {
-	for _, f := range m.shown("drop-in") {
+	for _, f := range o.dropIns(m) {
 		var dropIn document
 		// The parser's message could quote a secret.
 		if yaml.Unmarshal([]byte(f.text), &dropIn) != nil {
@@ -68,7 +68,7 @@ func dropInHint(key string) string {
 func (o *observation) effective(key string) string {
 	value := o.value(key)
 	for _, m := range o.machines.servers() {
-		for _, f := range m.shown("drop-in") {
+		for _, f := range o.dropIns(m) {
 			if text := parseDocument([]byte(f.text)).text(key); text != "" {
 				value = text
 			}

@@ -33,6 +33,8 @@ const (
 
 	// header tells a file that may be removed from one that the user has put in the same place.
 	header = "# Written by bootstrap, which undoes changes to this file.\n"
+	// identityComment follows the header in config.yaml, where the tokens do not tell the cluster's identity.
+	identityComment = "# Adopted cluster "
 
 	dropIn = "[Service]\nEnvironmentFile=-" + proxyFile + "\nExecStartPre=-/bin/sh -c 'sh " + inputsFile + " start >/run/bootstrap-rke2.started'\n"
 
@@ -79,6 +81,13 @@ func yamlText(data any) string {
 	return string(text)
 }
 
+func configText(config document, t token) string {
+	if t.isAdopted() {
+		return header + identityComment + t.identity() + "\n" + yamlText(config)
+	}
+	return header + yamlText(config)
+}
+
 // A blueprint is all that decides the files on a cluster's nodes.
 type blueprint struct {
 	*settings
@@ -102,7 +111,7 @@ type way struct {
 func (b blueprint) config(m *machine, via way) document {
 	d := document{"node-name": m.Name, "node-ip": m.InternalAddress}
 	if m.usesSELinux() {
-		d["selinux"] = true
+		d[keySELinux] = true
 	}
 	for key, value := range b.document {
 		if m.isServer() || forAgents(key) {
@@ -135,7 +144,7 @@ func (d document) withTokens(m *machine, t token, caHash string) document {
 	// An agent's token does not open the CAs' keys, as a server's does.
 	user, password := "node", t.forAgents()
 	if m.isServer() {
-		user, password, d[keyAgentToken] = "server", string(t), t.forAgents()
+		user, password, d[keyAgentToken] = "server", t.server, t.forAgents()
 	}
 	if d[keyToken] = password; d.text(keyServer) != "" && caHash != "" {
 		d[keyToken] = caHash + "::" + user + ":" + password
@@ -152,14 +161,14 @@ func (b blueprint) files(m *machine, via way) []file {
 		}
 	}
 	registry, proxy := b.cluster.Registry, host.ProxyEnvFile(b.proxy)
-	add(true, configFile, 0o600, yamlText(b.config(m, via)))
+	files = append(files, file{configFile, configText(b.config(m, via), b.token), 0o600})
 	add(true, inputsFile, 0o644, scriptText("inputs"))
 	add(true, dropInFile(m.Node), 0o644, dropIn)
 	add(registry.Mirror != "" || registry.Username != "", registriesFile, 0o600, registriesText(registry))
 	add(b.registryCA != nil, registryCAFile, 0o644, string(b.registryCA))
 	add(proxy != "", proxyFile, 0o600, proxy)
 	if m.isServer() {
-		add(b.hasIngress() && b.manifest != "", ingressFile, 0o600, b.manifest)
+		add(b.managesIngress() && b.manifest != "", ingressFile, 0o600, b.manifest)
 		add(b.writesAdmission(), admissionFile, 0o600, b.admission())
 	}
 	add(b.cis(), sysctlFile, 0o644, sysctlText())

@@ -20,10 +20,9 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/host"
 )
 
-const (
-	release         = "v1.35.7+rke2r1"
-	testToken token = "the-servers-secret"
-)
+const release = "v1.35.7+rke2r1"
+
+var testToken = token{server: "the-servers-secret"}
 
 func clusterWith(t require.TestingT, rke2 string) *config.Cluster {
 	given, err := config.SettingsOf(rke2)
@@ -70,6 +69,9 @@ func (o *observation) write(m *machine) {
 		}
 		if slices.Contains(readAtStart, f.path) {
 			m.seen["input"] = append(m.seen["input"], f.path+" "+f.inputDigest())
+		}
+		if f.path == inputsFile {
+			m.seen["inputs-script"] = []string{""}
 		}
 		if f.path == chartsFile {
 			m.seen["charts"] = encoded(f.text)

@@ -58,6 +58,9 @@ func (o *observation) hasIngressValues() bool {
 	})
 }
 
+// runsIngress reports whether the cluster is known to have the controller's chart.
+func (o *observation) runsIngress() bool { return o.live != nil && o.live.has(o.ingress().chart) }
+
 // unready names what keeps the controller from serving on every node that can take its pod, or "".
 func (c controller) unready(ctx context.Context, api *kube.Cluster) (string, error) {
 	clients, err := api.Clientset(ctx)

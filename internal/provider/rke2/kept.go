@@ -17,13 +17,13 @@ func (o *observation) keepSettings() {
 	kept.document = maps.Clone(model.config)
 	// These are worked out for each node.
 	maps.DeleteFunc(kept.document, func(key string, _ any) bool {
-		return ownedKey(key) != "" || key == keyTaints || key == "selinux" || key == keyAdmission && model.config.text(key) == admissionFile
+		return ownedKey(key) != "" || key == keyTaints || key == keySELinux || key == keyAdmission && model.config.text(key) == admissionFile
 	})
 	if taints := slices.DeleteFunc(model.config.list(keyTaints), func(taint string) bool { return taint == serverTaint }); len(taints) > 0 {
 		kept.document[keyTaints] = taints
 	}
-	if selinux, given := o.document["selinux"]; given {
-		kept.document["selinux"] = selinux
+	if selinux, given := o.document[keySELinux]; given {
+		kept.document[keySELinux] = selinux
 	}
 	// One server's manifest sets the values for the whole cluster.
 	if written, _, _ := strings.Cut(model.seen.Pairs("file").Get(ingressFile), " "); written != digest(header+kept.manifest) {
@@ -47,6 +47,6 @@ func (b blueprint) keptWorkOn(m *machine, via way, known *member) work {
 	if via.server == "" {
 		delete(w.config, keyServer)
 	}
-	w.write = append(w.write, file{configFile, header + yamlText(w.config), 0o600})
+	w.write = append(w.write, file{configFile, configText(w.config, b.token), 0o600})
 	return w
 }

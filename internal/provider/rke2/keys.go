@@ -21,6 +21,8 @@ const (
 	keyTaints       = "node-taint"
 	keyAdmission    = "pod-security-admission-config-file"
 	keyBalancerPort = "lb-server-port"
+	keyDisable      = "disable"
+	keySELinux      = "selinux"
 )
 
 // These keys under rke2 are bootstrap's own, and are spelt like its others.
@@ -28,7 +30,10 @@ const (
 	keyIngressValues = "ingress_values"
 	keyChartValues   = "chart_values"
 	keyExempt        = "exempt_namespaces"
+	keyUnmanaged     = "unmanaged"
 )
+
+var bootstrapKeys = []string{keyIngressValues, keyChartValues, keyExempt, keyUnmanaged}
 
 // The keys that users may set, from the flags of `rke2 server` and `rke2 agent` in v1.36.3+rke2r1.
 // RKE2 itself skips an unknown key with a line in its journal.
@@ -57,7 +62,7 @@ var (
 )
 
 func allowedKeys() []string {
-	return slices.Concat(everyNodeSwitches, everyNodeValues, serverSwitches, serverValues, []string{keyIngressValues, keyChartValues, keyExempt})
+	return slices.Concat(everyNodeSwitches, everyNodeValues, serverSwitches, serverValues, bootstrapKeys)
 }
 
 func isSwitch(key string) bool {

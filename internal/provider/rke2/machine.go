@@ -65,7 +65,7 @@ func inspect(ctx context.Context, node host.Node) (*machine, error) {
 		}
 		return etcdHealth(ctx, node)
 	})
-	text := host.SystemScript + script("identity") + scriptText("unit") + scriptText("pods") + scriptText("observe")
+	text := host.SystemScript + script("identity") + scriptText("unit") + scriptText("pods") + scriptText("times") + scriptText("observe")
 	seen, err := runBatched(ctx, node, text, map[string]string{
 		"files": strings.Join(managedFiles(node), " "), "sysctls": strings.Join(slices.Sorted(maps.Keys(cisSysctls)), " "),
 	})
@@ -99,6 +99,10 @@ func (m *machine) usesSELinux() bool {
 // identity is empty for a machine that no RKE2 has been set up on.
 func (m *machine) identity() string {
 	switch agents := m.agentsToken(); {
+	case m.adoptedIdentity() != "":
+		return m.adoptedIdentity()
+	case m.caIdentity() != "":
+		return m.caIdentity()
 	case agents != "":
 		return identityOf(agents)
 	case m.seen.Has("config"), m.seen.Has("used"):
@@ -107,16 +111,45 @@ func (m *machine) identity() string {
 	return ""
 }
 
+// adoptedIdentity is the one in a config.yaml that bootstrap has written for an adopted cluster, or "".
+func (m *machine) adoptedIdentity() string {
+	rest, found := strings.CutPrefix(string(m.decoded("config")), header+identityComment)
+	if identity, _, _ := strings.Cut(rest, "\n"); found {
+		return identity
+	}
+	return ""
+}
+
+// caIdentity is that of a node which something else has set up, or "".
+func (m *machine) caIdentity() string {
+	ours := strings.Contains(string(m.decoded("config")), header) || m.hasInputsScript() && generatedToken.MatchString(m.agentsToken())
+	if ours {
+		return ""
+	}
+	if chain, _ := certs.Parse(m.decoded("server-ca")); len(chain) > 0 {
+		return digest(string(chain[0].Raw))
+	}
+	return ""
+}
+
+func (m *machine) hasInputsScript() bool { return m.seen.Has("inputs-script") }
+
+func (m *machine) password() string { return strings.TrimSpace(string(m.decoded("password"))) }
+
 func (m *machine) agentsToken() string {
 	return cmp.Or(m.config.password(keyAgentToken), m.config.password(keyToken))
 }
 
-// token is "" unless the node is a server whose two tokens go together.
+// token is zero unless the node is a server whose two tokens go together.
 func (m *machine) token() token {
-	if t := token(m.config.password(keyToken)); t.forAgents() == m.config.password(keyAgentToken) {
+	t, agents := token{server: m.config.password(keyToken)}, m.config.password(keyAgentToken)
+	switch identity := m.adoptedIdentity(); {
+	case identity != "" && agents != "":
+		return token{t.server, agents, identity}
+	case t.forAgents() == agents:
 		return t
 	}
-	return ""
+	return token{}
 }
 
 func (m *machine) isServer() bool { return isServer(m.Node) }

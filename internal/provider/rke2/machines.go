@@ -64,14 +64,14 @@ func (all machines) admin(stored credentials) credentials {
 	return cmp.Or(first, stored)
 }
 
-// token is the one that all servers have whose files are whole, or "".
+// token is the one that all servers have whose files are whole, or none.
 func (all machines) token() token {
 	var held []token
-	for _, m := range all.where(func(m *machine) bool { return m.token() != "" }) {
+	for _, m := range all.where(func(m *machine) bool { return !m.token().isZero() }) {
 		held = append(held, m.token())
 	}
 	if held = slices.Compact(held); len(held) == 1 {
 		return held[0]
 	}
-	return ""
+	return token{}
 }

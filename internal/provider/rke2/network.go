@@ -34,7 +34,7 @@ func (o *observation) networkChart() string { return o.pluginChart(o.effective(k
 
 // checkKubeProxy refuses a cluster in which nothing would serve the Services, and so not the API to its pods.
 func (s *settings) checkKubeProxy() error {
-	if s.value(keyNoProxy) != "true" {
+	if s.value(keyNoProxy) != "true" || !s.manages(partPodNetwork) {
 		return nil
 	}
 	chart := s.pluginChart(s.value(keyCNI))

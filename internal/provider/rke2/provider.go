@@ -8,6 +8,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/provider/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/host"
+	"github.com/bootstrap-k8s/bootstrap/internal/steps/rancher"
 )
 
 // StateFile holds the token, the members and the administrator's certificate.
@@ -24,12 +25,17 @@ var _ interface {
 	engine.PathChecker
 	engine.DatabaseCopier
 	engine.LocalAPIMover
+	engine.Discoverer
 } = driver{}
 
-func (driver) Traits() engine.Traits {
+func (d driver) Traits() engine.Traits {
+	namespace, secret := metav1.NamespaceSystem, ingressSecret
+	if leavesIngress(d.Cluster) { // the controller has no default certificate of ours, so Rancher's Ingress names its own
+		namespace, secret = rancher.Namespace, rancher.IngressSecret
+	}
 	return engine.Traits{
 		StateFile: StateFile, TransferFolder: path.Dir(snapshotFile),
-		IngressNamespace: metav1.NamespaceSystem, IngressSecret: ingressSecret,
+		IngressNamespace: namespace, IngressSecret: secret,
 		Traces: host.Traces{
 			Units: []string{"rke2-server", "rke2-agent"},
 			Logs:  []string{dataDir + "/agent/logs/kubelet.log", dataDir + "/agent/containerd/containerd.log"},

@@ -26,7 +26,20 @@ func (d driver) Pull(ctx context.Context) error {
 	if len(reached) == 0 {
 		return faults
 	}
+	// Until the first run has given them our files, the nodes of an adopted cluster hold less than its record.
+	lacksFiles := func(t token) bool {
+		return t.isAdopted() && slices.ContainsFunc(reached, func(m *machine) bool {
+			return m.identity() == t.identity() && m.hasRun() && !m.hasInputsScript()
+		})
+	}
+	if stored, _ := d.load(); stored != nil && stored.Adopted != nil && lacksFiles(stored.Token) { // a damaged one is replaced
+		return nil
+	}
 	pulled, err := recordOf(reached)
+	if err == nil && lacksFiles(pulled.Token) {
+		err = fail.Hint(errors.New("the first run after `bootstrap adopt` has not ended"),
+			"Run `bootstrap up` in the folder that adopted the cluster, or adopt it again in an empty one.")
+	}
 	if err != nil {
 		return errors.Join(err, faults)
 	}
@@ -50,14 +63,14 @@ func (d driver) Pull(ctx context.Context) error {
 
 func recordOf(reached machines) (*record, error) {
 	servers := reached.where(func(m *machine) bool {
-		return m.hasEtcdData() && m.admin().Key != "" && m.identity() == token(m.config.password(keyToken)).identity()
+		return m.hasEtcdData() && m.admin().Key != "" && !m.token().isZero()
 	})
 	if len(servers) == 0 {
 		return nil, fail.Hint(errors.New("no listed server holds a cluster that bootstrap has built with RKE2"),
-			"Give the nodes of such a cluster. One that was set up by other means can be used with `provider: existing`.")
+			"Give the nodes of such a cluster. One that was set up by other means is taken over with `bootstrap adopt`.")
 	}
 	source := servers[0]
-	r := &record{Token: token(source.config.password(keyToken)), Fixed: source.config.fixed(), Admin: servers.admin(source.admin()),
+	r := &record{Token: source.token(), Fixed: source.config.fixed(), Admin: servers.admin(source.admin()),
 		APINames: servers.recordedNames(nil)}
 	ours := reached.where(func(m *machine) bool { return m.identity() == r.Token.identity() })
 	r.Version = ours.oldestVersion()

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/client-go/rest"
 
@@ -17,7 +16,8 @@ import (
 )
 
 // A record has the second format from a rekey on. A program that reads only the first would derive other secrets from its token.
-const recordFormat, rekeyedFormat = 1, 2
+// An adopted cluster's has the third until then, since its token tells nothing of the agents' token or of the identity.
+const recordFormat, rekeyedFormat, adoptedFormat = 1, 2, 3
 
 // A record is the state file.
 type record struct {
@@ -34,14 +34,19 @@ type record struct {
 	APINames *provider.KeptNames `json:"api_names,omitempty"`
 	// Nodes are added before they first start.
 	Nodes []member `json:"nodes,omitempty"`
-	// Passwords has, by name, those of nodes that joined under an earlier token. The cluster remembers them.
+	// Passwords has, by name, those of nodes that joined under an earlier token, or before bootstrap came. The cluster remembers them.
 	Passwords map[string]string `json:"node_passwords,omitempty"`
 	// Rekey is set while one is under way.
 	Rekey *rekeying `json:"rekey,omitempty"`
+	// Adopted has the nodes by name, from `adopt` until the first `up` has ended.
+	Adopted map[string]adoptedNode `json:"adopted,omitempty"`
 }
 
 func (r *record) format() int {
-	if r.Rekey != nil || r.Token.carried() != "" {
+	switch {
+	case r.Token.isAdopted():
+		return adoptedFormat
+	case r.Rekey != nil || r.Token.carried() != "":
 		return rekeyedFormat
 	}
 	return recordFormat
@@ -49,12 +54,12 @@ func (r *record) format() int {
 
 // takeToken has the record go by a token, and keeps the passwords that the machines have from another.
 func (r *record) takeToken(t token, reached machines) {
-	if r.Token = t; t.carried() == "" {
+	if r.Token = t; t.carried() == "" && !t.isAdopted() {
 		r.Passwords = nil
 		return
 	}
 	for _, m := range reached {
-		name, password := m.config.text("node-name"), strings.TrimSpace(string(m.decoded("password")))
+		name, password := m.config.text("node-name"), m.password()
 		if password != "" && password != cmp.Or(r.Passwords[name], t.forNode(name)) {
 			kept := map[string]string{}
 			maps.Copy(kept, r.Passwords) // the map may be another record's too
@@ -130,7 +135,7 @@ func parseRecord(text []byte) (*record, error) {
 		return nil, errNewerFormat
 	case err != nil:
 		return nil, errors.New("it is not the JSON that bootstrap writes")
-	case r.Format < 1 || r.Token == "":
+	case r.Format < 1 || r.Token.isZero():
 		return nil, errors.New("it holds no format version or no token")
 	}
 	return r, nil

@@ -25,7 +25,7 @@ func TestTheStateFile(t *testing.T) {
 	require.ErrorContains(t, err, "there is no cluster yet")
 
 	require.NoError(t, d.save(&record{Token: testToken}))
-	assert.Equal(t, []string{string(testToken), testToken.forAgents()}, hidden)
+	assert.Equal(t, []string{testToken.server, testToken.forAgents()}, hidden)
 	_, err = d.Version(t.Context())
 	require.ErrorIs(t, err, engine.ErrUnfinished)
 

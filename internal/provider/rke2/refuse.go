@@ -22,8 +22,11 @@ func (o *observation) refuse() error {
 	if err := o.refuseMachines(); err != nil || o.stored == nil {
 		return err
 	}
+	if o.keeps && o.isAdopting() {
+		return errAdopting
+	}
 	// Either token could be the one that the datastore is under by now.
-	if o.stored.Rekey != nil || slices.ContainsFunc(o.machines, func(m *machine) bool { return m.token() != "" && m.token() != o.token }) {
+	if o.stored.Rekey != nil || slices.ContainsFunc(o.machines, func(m *machine) bool { return !m.token().isZero() && m.token() != o.token }) {
 		return engine.ErrRekeying
 	}
 	if err := errors.Join(o.refuseNodeChanges(), o.refuseFixedSettings(), o.refuseBlankEtcd(), o.refuseVersionJump()); err != nil {
@@ -50,7 +53,8 @@ func (o *observation) refuseMachine(m *machine) error {
 	switch found := m.identity(); {
 	case found != "" && o.stored == nil:
 		return fail.Hint(fmt.Errorf("%s has RKE2 already, and the state directory holds no token", m.Name),
-			"Give the cluster's --working-dir, or run `bootstrap state pull`. To wipe the machine, run `bootstrap node reset %s`.", m.Name)
+			"Give the cluster's --working-dir, or run `bootstrap state pull`; for one that bootstrap has not built, `bootstrap adopt`. "+
+				"To wipe the machine, run `bootstrap node reset %s`.", m.Name)
 	case found != "" && found != o.token.identity():
 		return fail.Hint(fmt.Errorf("%s has RKE2 without this cluster's token in %s", m.Name, configFile),
 			"If it is another cluster's node, take it off the list, or wipe it with `bootstrap node reset %s`. "+

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"encoding/csv"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -52,6 +53,9 @@ func (d driver) NewKeys(ctx context.Context) error {
 	stored, all, err := d.loadWithMachines(ctx)
 	if err != nil {
 		return err
+	}
+	if (&observation{stored: stored, machines: all}).isAdopting() {
+		return errAdopting
 	}
 	if all.token() != stored.Token {
 		return engine.ErrRekeying // only the folder that began it knows which token the datastore is under
@@ -123,7 +127,7 @@ func (s keySwitch) storeToken(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	passwords := map[string]string{"server": string(s.Token), "agents": s.Rekey.Token.forAgents()}
+	passwords := map[string]string{"server": csvField(s.Token.server), "agents": s.Rekey.Token.forAgents()}
 	if _, err := runLocked(ctx, m.Node, script("rekey", "set_passwords"), passwords); err != nil {
 		return fmt.Errorf("setting the agents' token on %s: %w", m.Name, err)
 	}
@@ -136,7 +140,7 @@ func (s keySwitch) storeToken(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	request.SetBasicAuth("server", string(s.Token))
+	request.SetBasicAuth("server", s.Token.server)
 	response, err := m.Send(request, &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: certs.Pool(roots...)})
 	if err != nil {
 		return fmt.Errorf("rotating the token on %s: %w", m.Name, err)
@@ -146,6 +150,13 @@ func (s keySwitch) storeToken(ctx context.Context) error {
 		return s.Token.unitError(ctx, m, unitOf(m.Node), "has answered the new token with "+response.Status, "rekey")
 	}
 	return nil
+}
+
+// csvField is for an adopted cluster's token, which may hold a comma or a quote.
+func csvField(text string) string {
+	var line strings.Builder
+	_ = csv.NewWriter(&line).WriteAll([][]string{{text}}) // a Builder cannot fail
+	return strings.TrimSuffix(line.String(), "\n")
 }
 
 // restartWithToken needs no care for the quorum: etcd and the API server run on while RKE2 restarts.
@@ -230,7 +241,7 @@ func (s keySwitch) restartAgents(ctx context.Context) error {
 
 func (s keySwitch) workOn(m *machine, caHash string) work {
 	config := maps.Clone(m.config).withTokens(m, s.Rekey.Token, caHash)
-	return work{write: []file{{configFile, header + yamlText(config), 0o600}}}
+	return work{write: []file{{configFile, configText(config, s.Rekey.Token), 0o600}}}
 }
 
 // restart gives a node the new tokens, and waits for RKE2 there. first are lines of change.sh.

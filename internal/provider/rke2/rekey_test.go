@@ -17,9 +17,9 @@ func TestANewTokenKeepsTheIdentityAlone(t *testing.T) {
 	for range 3 {
 		next := old.next()
 		require.Equal(t, testToken.identity(), next.identity())
-		require.NotContains(t, string(next)+next.forAgents(), string(old[:min(len(old), 16)]))
-		require.NotContains(t, string(next)+next.forAgents(), old.forAgents()[:16])
-		require.NotContains(t, next.forAgents(), string(next[:16]))
+		require.NotContains(t, next.server+next.forAgents(), old.server[:16])
+		require.NotContains(t, next.server+next.forAgents(), old.forAgents()[:16])
+		require.NotContains(t, next.forAgents(), next.server[:16])
 		old = next
 	}
 }

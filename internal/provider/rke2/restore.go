@@ -71,6 +71,10 @@ func (r restoration) Run(ctx context.Context) error {
 	if err := r.backup.Begin(); err != nil {
 		return err
 	}
+	// An adopted node that has no file of ours yet is known by its CA, which is about to go.
+	if err := parallel.EachDo(ctx, o.machines, func(ctx context.Context, m *machine) error { return o.workOn(m).replaceSettings(ctx, m) }); err != nil {
+		return err
+	}
 	added := o.newMachines()
 	o.stored.Nodes, o.stored.APINames = nil, o.kept
 	for _, m := range o.machines {

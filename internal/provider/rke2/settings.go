@@ -27,6 +27,10 @@ type settings struct {
 	manifest   string
 	exempt     []string
 	registryCA []byte
+	// unmanaged are some of unmanagedParts.
+	unmanaged []string
+	// origin stands for the position in messages, if the settings are not from the configuration.
+	origin string
 }
 
 func readSettings(cluster *config.Cluster) (*settings, error) {
@@ -34,8 +38,12 @@ func readSettings(cluster *config.Cluster) (*settings, error) {
 	if err != nil {
 		return nil, err
 	}
+	return checkSettings(cluster, given, "")
+}
+
+func checkSettings(cluster *config.Cluster, given document, origin string) (_ *settings, err error) {
 	maps.DeleteFunc(given, func(_ string, value any) bool { return value == nil })
-	s := &settings{document: document{keyIngress: "traefik"}, cluster: cluster}
+	s := &settings{document: document{keyIngress: "traefik"}, cluster: cluster, origin: origin}
 	// Which charts there are depends on the other keys.
 	chartValues := given[keyChartValues]
 	delete(given, keyChartValues)
@@ -51,12 +59,12 @@ func readSettings(cluster *config.Cluster) (*settings, error) {
 	}
 	s.manifest = s.ingressManifest()
 	s.registryCA, err = cluster.Registry.ReadCA()
-	return s, errors.Join(s.checkRanges(), s.checkIngress(), s.checkKubeProxy(), s.checkProfile(), s.checkStartup(), err)
+	return s, errors.Join(s.checkRanges(), s.checkIngress(), s.checkKubeProxy(), s.checkProfile(), s.checkStartup(), s.checkUnmanaged(), err)
 }
 
 func (s *settings) refuse(key, hint, format string, args ...any) error {
 	top, _, _ := strings.Cut(key, ".")
-	at := cmp.Or(s.cluster.RKE2.Get(top).Position(), s.cluster.RKE2.Position())
+	at := cmp.Or(s.origin, s.cluster.RKE2.Get(top).Position(), s.cluster.RKE2.Position())
 	return fail.Hint(fmt.Errorf("%s: rke2.%s %s", at, key, fmt.Sprintf(format, args...)), "%s", hint)
 }
 
@@ -78,6 +86,8 @@ func (s *settings) take(key string, value any) error {
 		return s.refuse(key, "Give one value, or a list such as [name=value, other=value].", "is neither a value nor a list of values")
 	case key == keyExempt:
 		s.exempt = document{key: value}.list(key)
+	case key == keyUnmanaged:
+		s.unmanaged = document{key: value}.list(key)
 	case isSwitch(key) && !isBool:
 		return s.refuse(key, "Write true or false, without quotes.", "is a switch")
 	case key == "write-kubeconfig-mode" && !isText:
@@ -141,7 +151,7 @@ func (s *settings) checkRanges() error {
 func (s *settings) checkIngress() error {
 	switch {
 	case s.hasIngress() && s.disables(s.ingress().chart):
-		return s.refuse("disable", "Set ingress-controller to none instead.", "names the ingress controller")
+		return s.refuse(keyDisable, "Set ingress-controller to none instead.", "names the ingress controller")
 	case s.text(keyIngress) == "ingress-nginx" && isOlder("v1.37.0-0", s.cluster.EngineVersion) && s.text("prime") != "true":
 		return s.refuse(keyIngress, "Change it to traefik while the cluster is on 1.36, and upgrade afterwards.",
 			"is ingress-nginx, which RKE2's public releases lack from 1.37 on")
@@ -158,7 +168,8 @@ func (s *settings) checkProfile() error {
 		return s.refuse("protect-kernel-defaults", "Remove it.", "cannot be false with the profile cis")
 	}
 	if len(s.exempt) > 0 && !s.writesAdmission() {
-		return s.refuse(keyExempt, "Remove it.", "has an effect only with the profile cis, and without %s", keyAdmission)
+		return s.refuse(keyExempt, "Remove it.", "has an effect only with the profile cis, and without %s or %s in %s",
+			keyAdmission, partPodSecurity, keyUnmanaged)
 	}
 	for _, name := range s.exempt {
 		if len(validation.IsDNS1123Label(name)) > 0 {
@@ -169,7 +180,7 @@ func (s *settings) checkProfile() error {
 }
 
 func (s *settings) disables(chart string) bool {
-	return slices.Contains(strings.Split(s.text("disable"), ","), chart)
+	return slices.Contains(strings.Split(s.text(keyDisable), ","), chart)
 }
 
 // runsPods is false when an add-on has to bring the network plugin, or the cloud's controller, first.

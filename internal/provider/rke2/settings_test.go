@@ -142,7 +142,7 @@ pod-security-admission-config-file: /etc/rancher/rke2/pod-security.yaml}`, textO
 node-taint: ["a=b:NoSchedule"], profile: cis, selinux: true}`, textOf(files, configFile))
 	assert.Contains(t, textOf(files, sysctlFile), "kernel.panic_on_oops = 1\n")
 	for _, f := range files {
-		assert.NotContains(t, f.text, string(testToken), f.path)
+		assert.NotContains(t, f.text, testToken.server, f.path)
 		assert.Contains(t, managedFiles(agent.Node), f.path)
 	}
 }

@@ -43,7 +43,11 @@ func (o *observation) workOn(m *machine) work {
 	if o.keeps && m.hasRun() {
 		return o.keptWorkOn(m, o.machines.wayIn(m), o.stored.member(m.InternalAddress))
 	}
-	return o.blueprint.workOn(m, o.machines.wayIn(m), o.stored.member(m.InternalAddress))
+	w := o.blueprint.workOn(m, o.machines.wayIn(m), o.stored.member(m.InternalAddress))
+	if a, is := o.adopted(m); is {
+		return o.adoptedWork(m, a, w)
+	}
+	return w
 }
 
 func (k kubernetes) Observe(ctx context.Context) (*observation, error) {
@@ -155,7 +159,8 @@ func (k kubernetes) unreadyCharts(ctx context.Context, o *observation) (string, 
 		network, err = unreadyNetwork(ctx, k.API, o.pluginChart(o.value(keyCNI)), len(k.Nodes))
 		return err
 	}, func(ctx context.Context) (err error) {
-		if o.hasIngress() {
+		// The user's own values may have made it a Deployment.
+		if o.managesIngress() {
 			ingress, err = o.ingress().unready(ctx, k.API)
 		}
 		return err
@@ -185,6 +190,9 @@ func (k kubernetes) Apply(ctx context.Context, o *observation) error {
 		}
 	}
 	r := rollout{k, o}
+	if err := r.noteRunning(); err != nil {
+		return err
+	}
 	if err := r.stageAll(ctx); err != nil {
 		return err
 	}

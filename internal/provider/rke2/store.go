@@ -28,10 +28,10 @@ func (d driver) load() (*record, error) {
 
 func (d driver) hide(r *record) {
 	if r != nil && d.Hide != nil {
-		d.Hide(string(r.Token))
+		d.Hide(r.Token.server)
 		d.Hide(r.Token.forAgents())
 		if r.Rekey != nil {
-			d.Hide(string(r.Rekey.Token))
+			d.Hide(r.Rekey.Token.server)
 			d.Hide(r.Rekey.Token.forAgents())
 		}
 	}

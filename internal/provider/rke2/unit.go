@@ -119,5 +119,5 @@ func (t token) logs(ctx context.Context, m *machine, unit string) string {
 	if err != nil {
 		return "(it cannot be read: " + err.Error() + ")"
 	}
-	return host.Scrub(strings.NewReplacer(string(t), "(hidden)", t.forAgents(), "(hidden)").Replace(strings.TrimSpace(string(result.Stdout))))
+	return host.Scrub(strings.NewReplacer(t.server, "(hidden)", t.forAgents(), "(hidden)").Replace(strings.TrimSpace(string(result.Stdout))))
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bootstrap-k8s/bootstrap/internal/base/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/host"
 )
 
@@ -25,6 +26,10 @@ type work struct {
 	// unread are the inputs that the running RKE2 has not read as they will be.
 	unread []string
 	renew  bool
+	// takeOver are the files that take the place of an adopted node's settings, in order.
+	takeOver []file
+	// changes are those to the settings that an adopted node runs with.
+	changes []step.Field
 }
 
 type chore struct{ function, description string }
@@ -84,13 +89,19 @@ func firstValues(lines host.Lines) map[string]string {
 	return values
 }
 
+// hasStartRecord reports whether inputs.sh has noted what the unit's present invocation has read.
+func (m *machine) hasStartRecord() bool {
+	invocation := m.seen.Get("InvocationID")
+	return invocation != "" && m.seen.Pairs("started").Get("invocation") == invocation
+}
+
 // unread compares what RKE2 read when it started with what will be on the disk. So it sees a run that was killed
 // between writing and restarting, and needs no restart to undo an edit that RKE2 has never read.
 func (m *machine) unread(wanted []file, removed []string) (paths []string) {
-	started := firstValues(m.seen.Pairs("started"))
-	if invocation := m.seen.Get("InvocationID"); invocation == "" || started["invocation"] != invocation {
+	if !m.hasStartRecord() {
 		return []string{configFile}
 	}
+	started := firstValues(m.seen.Pairs("started"))
 	delete(started, "invocation")
 	inputs := firstValues(m.seen.Pairs("input"))
 	if len(inputs) == 0 { // the script that lists them is gone, and the next observation has it again
@@ -113,7 +124,10 @@ func (m *machine) unread(wanted []file, removed []string) (paths []string) {
 // describe lists what is done to the disk.
 func (w work) describe() string {
 	var parts []string
-	for _, f := range w.write {
+	if len(w.takeOver) > 0 {
+		parts = append(parts, "copy its files to "+originalsDir)
+	}
+	for _, f := range slices.Concat(slices.DeleteFunc(slices.Clone(w.takeOver), func(f file) bool { return w.writes(f.path) }), w.write) {
 		parts = append(parts, "write "+path.Base(f.path))
 	}
 	for _, gone := range w.remove {
@@ -125,10 +139,14 @@ func (w work) describe() string {
 	return strings.Join(parts, ", ")
 }
 
+func (m *machine) upload(ctx context.Context, f file) error {
+	return m.SSH.Upload(ctx, ssh.Upload{Path: f.path, Mode: f.mode, Root: true, Content: strings.NewReader(f.text)})
+}
+
 // do changes the node's disk, and then calls further functions of change.sh.
 func (w work) do(ctx context.Context, m *machine, then ...string) (host.Lines, error) {
-	upload := func(ctx context.Context, f file) error {
-		return m.SSH.Upload(ctx, ssh.Upload{Path: f.path, Mode: f.mode, Root: true, Content: strings.NewReader(f.text)})
+	if err := w.replaceSettings(ctx, m); err != nil {
+		return nil, err
 	}
 	var calls []string
 	for _, gone := range w.remove {
@@ -141,7 +159,7 @@ func (w work) do(ctx context.Context, m *machine, then ...string) (host.Lines, e
 		calls = append(calls, "install_staged")
 	}
 	var seen host.Lines
-	err := parallel.EachDo(ctx, w.write, upload)
+	err := parallel.EachDo(ctx, w.write, m.upload)
 	if err == nil {
 		seen, err = runLocked(ctx, m.Node, script("change", slices.Concat(calls, []string{"reload"}, then)...), nil)
 	}

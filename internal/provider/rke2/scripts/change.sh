@@ -13,7 +13,10 @@ place() {
 # The program goes last: until it has, the node still shows the old version and is installed again.
 install_staged() {
 	for file in "$staged"/bin/*.sh; do place "$file" "$prefix/bin/${file##*/}" 755; done
-	for file in "$staged"/lib/systemd/system/*.env; do place "$file" "$prefix/lib/systemd/system/${file##*/}" 644; done
+	for file in "$staged"/lib/systemd/system/*.env; do
+		# RKE2's documentation has users add their own variables there.
+		[ -s "$prefix/lib/systemd/system/${file##*/}" ] || place "$file" "$prefix/lib/systemd/system/${file##*/}" 644
+	done
 	for file in "$staged"/lib/systemd/system/*.service; do place "$file" "$units/${file##*/}" 644; done
 	mkdir -p "$prefix/share"
 	cp -R "$staged/share/rke2" "$prefix/share/"
@@ -44,6 +47,22 @@ reload() {
 	# A file that was moved keeps the SELinux label of where it was.
 	! command -v restorecon >/dev/null || restorecon -R -i "$prefix/bin/rke2" "$units"/rke2-* "$etc"
 	systemctl daemon-reload
+}
+
+# Copies what is not ours yet to $originals, under its whole path. An earlier copy is never replaced.
+keep_originals() {
+	make_private_folder "$originals"
+	for file in $files "$etc"/config.yaml.d/* "$units/$unit.service"; do
+		[ ! -f "$file" ] || grep -q '^# Written by bootstrap' "$file" || cp -L -p --parents --backup=numbered "$file" "$originals"
+	done
+	sync -f "$originals"
+}
+
+# record_start INVOCATION notes the files as read by the running RKE2. The caller has found that they mean what it has read.
+record_start() {
+	reload
+	INVOCATION_ID=$1 sh "$etc/bootstrap-inputs.sh" start >/run/bootstrap-rke2.new
+	[ "$(systemctl show --value --property InvocationID "$unit.service")" != "$1" ] || mv -fT /run/bootstrap-rke2.new /run/bootstrap-rke2.started
 }
 
 enable_unit() { systemctl --quiet enable "$unit.service"; }

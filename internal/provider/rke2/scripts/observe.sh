@@ -30,6 +30,18 @@ for file in $files; do
 done
 [ ! -f "$etc/bootstrap-inputs.sh" ] || sh "$etc/bootstrap-inputs.sh" | sed 's/^/input /'
 [ ! -f /run/bootstrap-rke2.started ] || sed 's/^/started /' /run/bootstrap-rke2.started
+# Of an RKE2 that has started without that script, only the times tell what it has read.
+if ! grep -qsx "invocation $(systemctl show --value --property InvocationID "$unit.service")" /run/bootstrap-rke2.started &&
+	running=$(stat -L -c %d-%i "/proc/$(systemctl show --value --property MainPID "$unit.service")/exe" 2>/dev/null) && since=$(start_time); then
+	echo "running-since $since"
+	[ "$running" = "$(stat -L -c %d-%i "$prefix/bin/rke2" 2>/dev/null)" ] || echo "edited $prefix/bin/rke2"
+	for file in "$etc/config.yaml" "$etc/config.yaml.d" "$etc"/config.yaml.d/*; do
+		! is_newer_than_start %Z "$file" || echo "edited $file"
+	done
+	for file in "$etc/registries.yaml" "$etc/registry-ca.pem" "$etc/pod-security.yaml" "$etc/proxy.env"; do
+		! is_newer_than_start %Y "$file" || echo "edited $file"
+	done
+fi
 
 [ ! -d "$data/server/db/etcd/member/wal" ] || echo etcd-data
 [ ! -f "$data/server/token" ] || sed -n 's/^\(K10[0-9a-f]*\)::.*/ca-hash \1/p' "$data/server/token"

@@ -7,7 +7,8 @@ passwd=$data/server/cred/passwd
 # server's token in it, that command can be repeated whatever an earlier attempt has done.
 set_passwords() {
 	(umask 077 && agents=$agents server=$server awk -F , -v OFS=, \
-		'$2 == "node" { $1 = ENVIRON["agents"] } $2 == "server" { $1 = ENVIRON["server"] } 1' "$passwd" >"$passwd.new")
+		'NF < 4 { print; next } { user = $(NF - 2); password = ENVIRON[user == "node" ? "agents" : "server"] }
+		user == "node" || user == "server" { print password, user, $(NF - 1), $NF; next } 1' "$passwd" >"$passwd.new")
 	mv -fT "$passwd.new" "$passwd"
 }
 

@@ -45,6 +45,8 @@ remove_everything() {
 		/etc/systemd/system/rke2-server.service.d /etc/systemd/system/rke2-agent.service.d \
 		/etc/sysctl.d/60-rke2-cis.conf /etc/NetworkManager/conf.d/rke2-canal.conf \
 		"$prefix/bin/rke2-uninstall.sh" "$prefix/bin/rke2-killall.sh" "$prefix/bin/rke2"
+	# An Ansible role masks the unit of the other role, which the node may get next.
+	systemctl --quiet unmask rke2-server.service rke2-agent.service 2>/dev/null || true
 	systemctl daemon-reload
 	empty "$etc"
 }

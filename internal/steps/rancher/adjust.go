@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/certs"
 )
@@ -54,6 +56,7 @@ func (s *Server) Adjust(ctx context.Context, deployed, values map[string]any) er
 func (s *Server) adjustPrivateCA(ctx context.Context, private bool, deployed, values map[string]any) (err error) {
 	switch _, given := values[PrivateCAValue]; {
 	case given:
+	case deployed != nil && deployed[PrivateCAValue] == nil && usesOwnCA(values):
 	case !private && deployed[PrivateCAValue] == true:
 		// Agents pin what is published, so only the end of a move takes it away.
 		var moving bool
@@ -63,6 +66,12 @@ func (s *Server) adjustPrivateCA(ctx context.Context, private bool, deployed, va
 		values[PrivateCAValue] = private
 	}
 	return err
+}
+
+// usesOwnCA is for an adopted Rancher with the chart's default: its certificate is from a CA that it publishes by itself.
+func usesOwnCA(values map[string]any) bool {
+	source, _, _ := unstructured.NestedString(values, "ingress", "tls", "source")
+	return values["tls"] != "external" && (source == "" || source == "rancher")
 }
 
 // IsAdjusted reports whether Adjust keeps a deployed value by itself, so that the configuration need not name it.

@@ -125,7 +125,7 @@ func TestAdoptingRKE2(t *testing.T) {
 		second.MustRun(t, "systemctl start rke2-server")
 
 		asRoot(t, first, `mkdir -p /root/bin; curl -fsSL https://get.helm.sh/helm-v3.19.0-linux-amd64.tar.gz | tar -xz --strip-components 1 -C /root/bin
-			kubectl wait --for create --for condition=Ready --timeout 3m node second; kubectl wait --for condition=Ready --timeout 3m node --all
+			kubectl wait --for create --timeout 3m node second; kubectl wait --for condition=Ready --timeout 3m node --all
 			kubectl -n kube-system wait --for create --timeout 3m daemonset rke2-ingress-nginx-controller
 			kubectl -n kube-system rollout status --timeout 3m daemonset rke2-ingress-nginx-controller
 			helm install cert-manager cert-manager --repo https://charts.jetstack.io --version v1.21.3 -n cert-manager --create-namespace --set crds.enabled=true --no-hooks --wait
@@ -134,6 +134,8 @@ func TestAdoptingRKE2(t *testing.T) {
 					--set hostname=r.example.test,replicas=1 --set 'bootstrapPassword=`+firstPassword+`' && break
 				sleep 5 # for cert-manager's webhook
 			done
+			kubectl -n cattle-system wait --for create --timeout 3m certificate/tls-rancher-ingress
+			kubectl -n cattle-system wait --for create --timeout 3m deployment/rancher-webhook
 			kubectl -n cattle-system wait --for condition=Ready --timeout 6m certificate tls-rancher-ingress
 			kubectl -n cattle-system rollout status --timeout 3m deployment rancher-webhook`)
 	})
@@ -157,10 +159,11 @@ func TestAdoptingRKE2(t *testing.T) {
 
 	var before, settings []string
 	s.then("3 adopt finds all members from one, and only reads", func(t *testing.T) {
+		_ = os.Remove(filepath.Join(u.dir, "bootstrap.yaml")) // from an earlier run in a lab that was kept
 		agent.MustRun(t, "echo '# a comment, long after the start' >>/etc/rancher/rke2/config.yaml.d/agent.yml")
 		asRoot(t, first, "kubectl wait --for condition=Ready --timeout 3m node --all; kubectl wait -A --for condition=Available --timeout 3m deployment --all")
-		written := files(t, l)
 		before, settings = started(t), effective(t)
+		written := files(t, l)
 		t.Log(u.run(t, 0, adopt(first.Address)...).stderr)
 		assert.Equal(t, written, files(t, l))
 		file := u.read(t, "bootstrap.yaml")

@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -82,11 +81,6 @@ func (r *Running) DescribeCharts(ctx context.Context, t *cluster.Target, d *Desc
 			return fmt.Errorf("%s installs the release %s, and would undo a change to it", keeper, name), nil
 		}
 	}
-	if issuer.Version != "" {
-		if c.CertManager, err = describeChart(issuer, certmanager.ValuesFor(issuer.Version)); err != nil {
-			return nil, err
-		}
-	}
 	if server.Version != "" {
 		if c.Certificate, err = describeOwnIngress(ctx, t, filepath.Dir(r.path)); err != nil {
 			return nil, err
@@ -97,6 +91,13 @@ func (r *Running) DescribeCharts(ctx context.Context, t *cluster.Target, d *Desc
 		if c.Rancher, err = describeRancher(ctx, t, server); err != nil {
 			return nil, err
 		}
+	}
+	if issuer.Version != "" {
+		ours := certmanager.ValuesFor(issuer.Version)
+		if facts, _ := t.Provided.Facts(); c.Certificate != nil && c.Certificate.Issuer != nil && facts.IngressClass == "nginx" {
+			ours = ours.ForNginx(issuer.Version) // as the playbook has it wherever a challenge may come
+		}
+		c.CertManager, err = describeChart(issuer, ours)
 	}
 	for name, chart := range map[string]*describedChart{certmanager.Namespace: c.CertManager, rancher.Release: c.Rancher} {
 		if chart != nil && err == nil {
@@ -112,7 +113,7 @@ func (r *Running) DescribeCharts(ctx context.Context, t *cluster.Target, d *Desc
 func describeOwnIngress(ctx context.Context, t *cluster.Target, folder string) (*describedCertificate, error) {
 	where := t.IngressSecret()
 	live, err := t.API.Get(ctx, kube.Ref{APIVersion: cmapi.SchemeGroupVersion.String(), Kind: cmapi.CertificateKind, Namespace: where.Namespace, Name: where.Name})
-	if err != nil && !errors.Is(err, kube.ErrUnknownKind) {
+	if err != nil {
 		return nil, err
 	} else if live == nil {
 		return describeCertificate(ctx, t, folder)

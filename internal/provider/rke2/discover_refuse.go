@@ -69,7 +69,7 @@ func (m *machine) refuseInstallation() error {
 	case m.seen.Has("rpm"):
 		return refuse("Move each node to the tarball first, as docs/adopt.md describes.", "RKE2 is the package rke2-common, and bootstrap installs and upgrades the tarball")
 	case m.seen.Has("needs-reload"):
-		return refuse("If the change is wanted, "+restart, "systemd has not read a change to the unit %s", unit)
+		return refuse("Run `systemctl daemon-reload` there, which restarts nothing.", "systemd has not read a change that may concern the unit %s", unit)
 	case len(command) == 0 || command[0] != program || m.seen.Get("unit-file") != m.seen.Get("usual-unit-file") || m.seen.Has("missing") || m.version() == "":
 		return refuse("Install the same release with the install script under /usr/local or /opt/rke2, remove the other unit, "+restart,
 			"RKE2 is not installed as %s with %s", program, m.seen.Get("usual-unit-file"))

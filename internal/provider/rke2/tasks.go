@@ -14,8 +14,10 @@ import (
 
 func (d driver) Kinds(_ *engine.Cluster, with provider.Setup) map[string]provider.Kind {
 	return map[string]provider.Kind{
-		engine.PrepareStep: func(_ context.Context, id string) ([]step.Task, error) { return d.prepare(id, with), nil },
-		"prune":            func(_ context.Context, id string) ([]step.Task, error) { return d.pruneImages(id, with), nil },
+		engine.PrepareStep: func(_ context.Context, id string) ([]step.Task, error) {
+			return append(d.prepare(id, with), d.keepUsersTools(id)...), nil
+		},
+		"prune": func(_ context.Context, id string) ([]step.Task, error) { return d.pruneImages(id, with), nil },
 	}
 }
 

@@ -49,11 +49,14 @@ reload() {
 	systemctl daemon-reload
 }
 
-# Copies what is not ours yet to $originals, under its whole path. An earlier copy is never replaced.
+# Copies what is not ours yet to $originals, under its whole path. An earlier copy gets a number.
 keep_originals() {
 	make_private_folder "$originals"
 	for file in $files "$etc"/config.yaml.d/* "$units/$unit.service"; do
-		[ ! -f "$file" ] || grep -q '^# Written by bootstrap' "$file" || cp -L -p --parents --backup=numbered "$file" "$originals"
+		if [ -f "$file" ] && ! grep -q '^# Written by bootstrap' "$file"; then
+			mkdir -p "$originals${file%/*}"
+			cp -L -p --backup=numbered "$file" "$originals$file"
+		fi
 	done
 	sync -f "$originals"
 }

@@ -29,7 +29,7 @@ unit_environment() { property Environment | tr ' ' '\n'; }
 unit_environment | variables "the unit $unit"
 environment_files | while IFS= read -r file; do
 	[ -f "$file" ] || continue
-	variables "$file" <"$file"
+	awk 1 "$file" | variables "$file" # its last line may lack an end
 	! is_newer_than_start %Y "$file" || echo "edited $file"
 done
 for file in $(property DropInPaths); do

@@ -146,7 +146,7 @@ func TestAdoptingRKE2(t *testing.T) {
 			said := other.run(t, 1, adopt(nodes)...).stderr
 			t.Log(said)
 			assert.NoFileExists(t, filepath.Join(other.dir, "bootstrap.yaml"))
-			assert.NoFileExists(t, filepath.Join(other.dir, ".bootstrap/rancher/rke2.json"))
+			assert.NoFileExists(t, filepath.Join(other.dir, ".bootstrap/rancher-cluster/rke2.json"))
 			return said
 		}
 		assert.Contains(t, refused(agent.Address), "Add a server")
@@ -194,7 +194,7 @@ func TestAdoptingRKE2(t *testing.T) {
 		assert.Equal(t, handWritten, first.MustRun(t, "cat "+originals+"config.yaml"))
 		assert.Contains(t, second.MustRun(t, "cat "+originals+"config.yaml.d/10-site.yaml"), "node-label+")
 		assert.Contains(t, newUser(t, l).run(t, 1, adopt(first.Address)...).stderr, "manages this cluster already")
-		requireNoSecret(t, []string{token(t), bucketKey}, map[string]string{"the output": u.said.String(), "the logs": u.logs(t, ".bootstrap/rancher")})
+		requireNoSecret(t, []string{token(t), bucketKey}, map[string]string{"the output": u.said.String(), "the logs": u.logs(t, ".bootstrap/rancher-cluster")})
 	})
 
 	s.Run("5 Rancher takes the old password, behind the old CA", func(t *testing.T) {
@@ -220,7 +220,7 @@ func TestAdoptingRKE2(t *testing.T) {
 		colleague := u.elsewhere(t)
 		require.NoError(t, os.RemoveAll(filepath.Join(colleague.dir, ".bootstrap")))
 		colleague.run(t, 0, "state", "pull")
-		assert.JSONEq(t, u.read(t, ".bootstrap/rancher/rke2.json"), colleague.read(t, ".bootstrap/rancher/rke2.json"))
+		assert.JSONEq(t, u.read(t, ".bootstrap/rancher-cluster/rke2.json"), colleague.read(t, ".bootstrap/rancher-cluster/rke2.json"))
 		colleague.run(t, 0, "plan")
 		u.run(t, 0, "backup", "adopted.age")
 		u.run(t, 0, "backup", "verify", "adopted.age")

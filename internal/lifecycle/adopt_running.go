@@ -158,14 +158,14 @@ func TryCharts(ctx context.Context, graph *step.Graph) error {
 
 func firstDisturbance(ctx context.Context, graph *step.Graph, includes func(step.Key) bool) error {
 	planned := step.Plan(step.Quietly(ctx), graph.Only(func(task step.Task) bool { return includes(task.Key) }))
-	if asking := planned.NeedingConfirmation(); len(asking) > 0 {
-		change := asking[0].Changes[0]
-		var fields []string
-		for _, field := range change.Fields {
-			fields = append(fields, field.Path)
+	for _, result := range planned {
+		for _, change := range result.Changes {
+			// Undoing an edit to a chart's Deployment asks nothing, and restarts its pods all the same.
+			if change.Confirm != "" || result.Key.Step != provider.KubernetesStep && change.Action != step.Create {
+				return fail.Hint(fmt.Errorf("the first `up` would change %s: %s", change.Subject, summaryOf(change)),
+					"If something has changed the cluster just now, run this again.")
+			}
 		}
-		return fail.Hint(fmt.Errorf("the first `up` would change %s (%s %v), which %s", change.Subject, change.Detail, fields, change.Confirm),
-			"If something has changed the cluster just now, run this again.")
 	}
 	for _, result := range planned {
 		switch {
@@ -179,6 +179,15 @@ func firstDisturbance(ctx context.Context, graph *step.Graph, includes func(step
 		}
 	}
 	return nil
+}
+
+// summaryOf leaves out the values, which may be secret.
+func summaryOf(change step.Change) string {
+	parts := []string{change.Detail}
+	for _, field := range change.Fields {
+		parts = append(parts, field.Path)
+	}
+	return strings.Join(slices.DeleteFunc(append(parts, change.Confirm), func(part string) bool { return part == "" }), "; ")
 }
 
 var notInFileName = regexp.MustCompile(`[^\w.-]`)

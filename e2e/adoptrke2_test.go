@@ -181,6 +181,11 @@ func TestAdoptingRKE2(t *testing.T) {
 		assert.NotRegexp(t, `needs confirmation|restart|release `, plan)
 	})
 
+	s.Run("3 until the first up, a backup works and a removal waits", func(t *testing.T) {
+		u.run(t, 0, "backup", "early.age")
+		assert.Contains(t, u.run(t, 1, "node", "remove", agent.Address, "--yes").stderr, "Run `bootstrap up` first")
+	})
+
 	s.then("4 the first up restarts nothing and asks nothing, though it is killed half way", func(t *testing.T) {
 		second.MustRun(t, holdReload)
 		u.upUntil(t, func(e event) bool { return e.Step == "kubernetes" }, func() {

@@ -334,6 +334,10 @@ func TestWhatChangesBetweenAdoptAndTheFirstRunIsNotPassedOver(t *testing.T) {
 	_, o := handBuilt(t, "s", "").firstPlan(t, "")
 	o.keepSettings()
 	assert.ErrorIs(t, o.refuse(), errAdopting)
+	d := driverIn(t)
+	require.NoError(t, d.save(o.stored))
+	_, err := d.Unfinished(t.Context())
+	assert.ErrorIs(t, err, errAdopting)
 }
 
 func TestAnAdoptedClustersTokensAndIdentity(t *testing.T) {

@@ -26,6 +26,7 @@ var _ interface {
 	engine.DatabaseCopier
 	engine.LocalAPIMover
 	engine.Discoverer
+	engine.Resumer
 } = driver{}
 
 func (d driver) Traits() engine.Traits {

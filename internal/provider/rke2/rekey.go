@@ -54,9 +54,6 @@ func (d driver) NewKeys(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if (&observation{stored: stored, machines: all}).isAdopting() {
-		return errAdopting
-	}
 	if all.token() != stored.Token {
 		return engine.ErrRekeying // only the folder that began it knows which token the datastore is under
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/ssh"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
 // The first `up` of an adopted cluster gives each node bootstrap's files, under the running RKE2. No script of ours has
@@ -35,7 +36,16 @@ type adoptedNode struct {
 }
 
 var errAdopting = fail.Hint(errors.New("the cluster is adopted, and its nodes do not have bootstrap's files yet"),
-	"Run `bootstrap up` first, which restarts nothing.")
+	"Run `bootstrap up` first, which restarts nothing. If a node is gone for good, delete its Node and adopt the cluster again in an empty folder.")
+
+// Unfinished implements engine.Resumer. No operation may finish an adoption on the side, so each stops before its first change.
+func (d driver) Unfinished(context.Context) ([]step.Change, error) {
+	stored, err := d.load()
+	if stored != nil && stored.Adopted != nil {
+		return nil, errAdopting
+	}
+	return nil, err
+}
 
 // adopted returns the record of a node whose RKE2 has not yet started under bootstrap, or been found to need no start.
 func (o *observation) adopted(m *machine) (adoptedNode, bool) {

@@ -129,15 +129,17 @@ func TestAdoptingRKE2(t *testing.T) {
 			kubectl -n kube-system wait --for create --timeout 3m daemonset rke2-ingress-nginx-controller
 			kubectl -n kube-system rollout status --timeout 3m daemonset rke2-ingress-nginx-controller
 			helm install cert-manager cert-manager --repo https://charts.jetstack.io --version v1.21.3 -n cert-manager --create-namespace --set crds.enabled=true --no-hooks --wait
+			# With --wait, Helm would record its success just when Rancher's new webhook blocks every Secret.
 			for try in 1 2 3 4 5; do
-				helm upgrade --install rancher rancher --repo https://releases.rancher.com/server-charts/stable --version 2.15.3 -n cattle-system --create-namespace --wait \
+				helm upgrade --install rancher rancher --repo https://releases.rancher.com/server-charts/stable --version 2.15.3 -n cattle-system --create-namespace \
 					--set hostname=r.example.test,replicas=1 --set 'bootstrapPassword=`+firstPassword+`' && break
 				sleep 5 # for cert-manager's webhook
 			done
 			kubectl -n cattle-system wait --for create --timeout 3m certificate/tls-rancher-ingress
 			kubectl -n cattle-system wait --for create --timeout 3m deployment/rancher-webhook
 			kubectl -n cattle-system wait --for condition=Ready --timeout 6m certificate tls-rancher-ingress
-			kubectl -n cattle-system rollout status --timeout 3m deployment rancher-webhook`)
+			kubectl -n cattle-system rollout status --timeout 3m deployment rancher-webhook
+			helm -n cattle-system status rancher | grep 'STATUS: deployed'`)
 	})
 
 	s.Run("2 what cannot be carried over is refused, and nothing is written", func(t *testing.T) {

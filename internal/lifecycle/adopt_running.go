@@ -73,8 +73,16 @@ func (r *Running) DescribeCharts(ctx context.Context, t *cluster.Target, d *Desc
 	t = t.With(t.Hosts) // for the credentials that are stored by now
 	c := d.Clusters[t.Name]
 	server, issuer, err := charts(ctx, t)
-	if err != nil || server.Version+issuer.Version == "" {
+	if err != nil {
 		return nil, err
+	}
+	if server.Version == "" {
+		ref := kube.Ref{APIVersion: "apps/v1", Kind: "Deployment", Namespace: rancher.Namespace, Name: rancher.Release}
+		if live, err := t.API.Get(ctx, ref); err != nil {
+			return nil, err
+		} else if live != nil {
+			return fmt.Errorf("%s is of no Helm release named %s whose status is deployed", ref, rancher.Release), nil
+		}
 	}
 	for _, name := range []string{server.Name, issuer.Name} {
 		if keeper := r.KeptReleases[name]; keeper != "" {

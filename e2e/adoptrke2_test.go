@@ -264,4 +264,12 @@ func TestAdoptingRKE2(t *testing.T) {
 		assert.NotContains(t, agent.MustRun(t, "cat /etc/rancher/rke2/config.yaml"), token(t))
 		u.run(t, 0, "plan")
 	})
+
+	s.Run("12 the backup from before the first up restores, under the token that RKE2 had generated", func(t *testing.T) {
+		edit(t, "v1.36.6+rke2r1", "v1.35.7+rke2r1")
+		u.run(t, 0, "restore", "early.age", "--yes")
+		generated := asRoot(t, second, "sed -n 's/^token: .*://p' /etc/rancher/rke2/before-bootstrap/etc/rancher/rke2/config.yaml.d/10-site.yaml")
+		assert.Equal(t, 2, strings.Count(asRoot(t, second, "cat /var/lib/rancher/rke2/server/cred/passwd"), generated+","))
+		assert.Equal(t, 3, strings.Count(asRoot(t, second, "kubectl get nodes"), " Ready "))
+	})
 }

@@ -272,4 +272,15 @@ func TestAdoptingRKE2(t *testing.T) {
 		assert.Equal(t, 2, strings.Count(asRoot(t, second, "cat /var/lib/rancher/rke2/server/cred/passwd"), generated+","))
 		assert.Equal(t, 3, strings.Count(asRoot(t, second, "kubectl get nodes"), " Ready "))
 	})
+
+	s.Run("13 the ingress is handed over, and Rancher moves to a generated certificate", func(t *testing.T) {
+		first.MustRun(t, "rm -f /var/lib/rancher/rke2/server/manifests/rke2-ingress-nginx-config.yaml")
+		adopted := regexp.MustCompile(`(?m)^ *(unmanaged:\n.*|issuer: .*|tls: null|ingress: null)\n`)
+		u.write(t, "bootstrap.yaml", adopted.ReplaceAllString(u.read(t, "bootstrap.yaml"), ""))
+		require.Contains(t, u.run(t, 1, "up").stderr, "restarts the ingress controller")
+		u.run(t, 0, "up", "--yes")
+		u.run(t, 0, "plan")
+		u.tunnel(t)
+		u.browser(t, "r.example.test").requireLogin(t, firstPassword)
+	})
 }

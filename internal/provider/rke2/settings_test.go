@@ -21,31 +21,33 @@ import (
 
 func TestBadSettingsNameTheKeyAndTheWayOut(t *testing.T) {
 	for given, want := range map[string][2]string{
-		"kubelet-args: [a=b]":                        {"rke2.kubelet-args is not a key", "Did you mean kubelet-arg?"},
-		"cluster_cidr: 10.1.0.0/16":                  {"is not a key", "Did you mean cluster-cidr?"},
-		"flannel-backend: none":                      {"is not a key", "Did you mean"}, // K3s has it, and RKE2 drops it
-		"token: mine":                                {"rke2.token cannot be set", "generates the tokens"},
-		"data-dir: /data":                            {"cannot be set", "mount it at"},
-		"cluster-reset: true":                        {"cannot be set", "bootstrap restore"},
-		"kubelet-arg: {max-pods: 5}":                 {"neither a value nor a list", "name=value"},
-		"debug: 'maybe'":                             {"is a switch", "true or false"},
-		"write-kubeconfig-mode: 0640":                {"as a number", "in quotes"},
-		"cni: weave":                                 {`cannot be "weave"`, "canal, calico"},
-		"ingress-controller: nginx":                  {`cannot be "nginx"`, "ingress-nginx"},
-		"profile: cis-1.23":                          {`cannot be "cis-1.23"`, "cis, etcd"},
-		"cluster-cidr: 10.42.0.0/16,fd00::/56":       {"cluster-cidr cannot be", "one IPv4 range"},
-		"cluster-cidr: 10.0.0.0/8":                   {"overlaps service-cidr", "apart"},
-		"cluster-dns: 8.8.8.8":                       {"is outside service-cidr", "in that range"},
-		"cluster-domain: Not_A_Name":                 {"cluster-domain cannot be", "lower case"},
-		"disable: [rke2-coredns, rke2-traefik]":      {"names the ingress controller", "none"},
-		"ingress_values: [a]":                        {"is not a map", "chart"},
-		"exempt_namespaces: [a]":                     {"only with the profile cis", "Remove it"},
-		"{profile: cis, exempt_namespaces: ['*']}":   {"cannot name a namespace", "whole names"},
-		"chart_values: [a]":                          {"chart_values is not a map", "under its name"},
-		"chart_values: {canal: {a: b}}":              {"none of this cluster's bundled charts", "Did you mean rke2-canal?"},
-		"chart_values: {rke2-cilium: {a: b}}":        {"none of this cluster's bundled charts", "installs rke2-canal, rke2-coredns"},
-		"chart_values: {rke2-calico: {a: b}}":        {"none of this cluster's bundled charts", "set rke2.cni to calico"},
-		"chart_values: {rke2-ingress-nginx: {a: b}}": {"none of this cluster's bundled charts", "set rke2.ingress-controller to ingress-nginx"},
+		"kubelet-args: [a=b]":                          {"rke2.kubelet-args is not a key", "Did you mean kubelet-arg?"},
+		"cluster_cidr: 10.1.0.0/16":                    {"is not a key", "Did you mean cluster-cidr?"},
+		"flannel-backend: none":                        {"is not a key", "Did you mean"}, // K3s has it, and RKE2 drops it
+		"unmanaged: [dns]":                             {`rke2.unmanaged cannot hold "dns"`, "pod-network"},
+		"{unmanaged: ingress, ingress_values: {a: 1}}": {"have no effect", "Take ingress out of it"},
+		"token: mine":                                  {"rke2.token cannot be set", "generates the tokens"},
+		"data-dir: /data":                              {"cannot be set", "mount it at"},
+		"cluster-reset: true":                          {"cannot be set", "bootstrap restore"},
+		"kubelet-arg: {max-pods: 5}":                   {"neither a value nor a list", "name=value"},
+		"debug: 'maybe'":                               {"is a switch", "true or false"},
+		"write-kubeconfig-mode: 0640":                  {"as a number", "in quotes"},
+		"cni: weave":                                   {`cannot be "weave"`, "canal, calico"},
+		"ingress-controller: nginx":                    {`cannot be "nginx"`, "ingress-nginx"},
+		"profile: cis-1.23":                            {`cannot be "cis-1.23"`, "cis, etcd"},
+		"cluster-cidr: 10.42.0.0/16,fd00::/56":         {"cluster-cidr cannot be", "one IPv4 range"},
+		"cluster-cidr: 10.0.0.0/8":                     {"overlaps service-cidr", "apart"},
+		"cluster-dns: 8.8.8.8":                         {"is outside service-cidr", "in that range"},
+		"cluster-domain: Not_A_Name":                   {"cluster-domain cannot be", "lower case"},
+		"disable: [rke2-coredns, rke2-traefik]":        {"names the ingress controller", "none"},
+		"ingress_values: [a]":                          {"is not a map", "chart"},
+		"exempt_namespaces: [a]":                       {"only with the profile cis", "Remove it"},
+		"{profile: cis, exempt_namespaces: ['*']}":     {"cannot name a namespace", "whole names"},
+		"chart_values: [a]":                            {"chart_values is not a map", "under its name"},
+		"chart_values: {canal: {a: b}}":                {"none of this cluster's bundled charts", "Did you mean rke2-canal?"},
+		"chart_values: {rke2-cilium: {a: b}}":          {"none of this cluster's bundled charts", "installs rke2-canal, rke2-coredns"},
+		"chart_values: {rke2-calico: {a: b}}":          {"none of this cluster's bundled charts", "set rke2.cni to calico"},
+		"chart_values: {rke2-ingress-nginx: {a: b}}":   {"none of this cluster's bundled charts", "set rke2.ingress-controller to ingress-nginx"},
 		"{disable: [rke2-coredns], chart_values: {rke2-coredns: {a: b}}}": {"none of this cluster's bundled charts", "out of rke2.disable"},
 		"chart_values: {rke2-canal: {valuesContent: 'a: b'}}":             {"has valuesContent", "straight under"},
 		"chart_values: {rke2-canal: eth1}":                                {"chart_values.rke2-canal is not a map", "key: value"},
@@ -142,7 +144,7 @@ pod-security-admission-config-file: /etc/rancher/rke2/pod-security.yaml}`, textO
 node-taint: ["a=b:NoSchedule"], profile: cis, selinux: true}`, textOf(files, configFile))
 	assert.Contains(t, textOf(files, sysctlFile), "kernel.panic_on_oops = 1\n")
 	for _, f := range files {
-		assert.NotContains(t, f.text, string(testToken), f.path)
+		assert.NotContains(t, f.text, testToken.server, f.path)
 		assert.Contains(t, managedFiles(agent.Node), f.path)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -27,6 +26,8 @@ var (
 	invocation = regexp.MustCompile(`(?m)(?:^[ \t$]*|[|&;] +|\$\()(?:\S*bin/|\w+=\S+ )?bootstrap +([^|&;<>#)\n]+)`)
 	fenced     = regexp.MustCompile("(?ms)^```([^\n]*)\n(.*?)^```")
 	indented   = regexp.MustCompile(`(?m)(?:\A|\n\n)((?:    .*\n)+)`)
+	// prompted leaves out a console block's output.
+	prompted = regexp.MustCompile(`(?m)^\$ (?:.*\\\n)*.*\n`)
 	// inline leaves out headings, which quote messages.
 	inline  = regexp.MustCompile("`(bootstrap [^`]+)`")
 	heading = regexp.MustCompile(`(?m)^#.*`)
@@ -132,8 +133,11 @@ func TestEveryCommandLineInTheManualParses(t *testing.T) {
 	for path, page := range pages(t) {
 		prose, scripts := fenced.ReplaceAllString(page, ""), ""
 		for _, block := range fenced.FindAllStringSubmatch(page, -1) {
-			if slices.Contains([]string{"", "sh", "bash", "console"}, block[1]) {
+			switch block[1] {
+			case "", "sh", "bash":
 				scripts += block[2]
+			case "console":
+				scripts += strings.Join(prompted.FindAllString(block[2], -1), "")
 			}
 		}
 		for _, args := range invocations(t, scripts+strings.Join(indented.FindAllString(prose, -1), "")) {
@@ -182,12 +186,14 @@ func validateExample(t *testing.T, example string) string {
 	return ""
 }
 
-// wholeFile puts a list of add-ons, or some keys of a cluster, into a file.
+// wholeFile puts the shared state, a list of add-ons, or some keys of a cluster into a file.
 func wholeFile(example string) string {
 	has := func(pattern string) bool { return regexp.MustCompile(`(?m)^` + pattern).MatchString(example) }
 	switch {
 	case has(`(clusters|environments):`):
 		return example
+	case has(`state:`):
+		return example + "clusters: {example: {nodes: [10.0.1.5]}}\n"
 	case strings.HasPrefix(example, "- "):
 		example = "addons:\n" + example
 	}

@@ -50,8 +50,9 @@ func TestTheTaskPages(t *testing.T) {
 			nodes[1].MustRun(t, "set -e; apt-get update; apt-get install -y linux-image-amd64")
 			nodes[1].OfferDeb(t, "linux-image-amd64", "2", "", "touch /run/reboot-required")
 		},
-		"bootstrap up --skip-unreachable":  func(t *testing.T) { nodes[2].MustRun(t, "systemctl stop ssh") },
-		"bootstrap node uncordon 10.0.1.7": func(t *testing.T) { nodes[2].MustRun(t, "systemctl start ssh") },
+		// Without its link, the machine is as good as switched off.
+		"bootstrap plan":                   func(t *testing.T) { nodes[2].MustRun(t, "ip link set "+secondInterface+" down") },
+		"bootstrap node uncordon 10.0.1.7": func(t *testing.T) { nodes[2].MustRun(t, "ip link set "+secondInterface+" up") },
 	}
 	for _, page := range story {
 		t.Run(page, func(t *testing.T) { r.follow(t, page) })
@@ -60,12 +61,21 @@ func TestTheTaskPages(t *testing.T) {
 }
 
 func TestTheTaskPagesOnLeavingRKE1(t *testing.T) {
-	r := newReader(t, "10.0.1.5")
+	r := newReader(t, "10.0.1.5", "10.0.1.8")
+	old, successor := r.lab.Nodes[0], r.lab.Nodes[1]
 	r.swaps["rancher.example.com"] = oldName
+	r.lab.Point(t, oldName, old.Address)
+	r.before = map[string]func(*testing.T){
+		"Look again? [y/N] ": func(t *testing.T) { r.lab.Point(t, oldName, successor.Address) },
+	}
 	ranchhand := r.user
 	ranchhand.dir = filepath.Join(r.home, "ranchhand-output")
 	require.NoError(t, os.MkdirAll(ranchhand.dir, 0o700))
-	steps{t}.then("the released tools build a cluster", ranchhand.buildAsRanchhand)
+	steps{t}.then("the released tools build a cluster", func(t *testing.T) {
+		ranchhand.buildAsRanchhand(t)
+		// Whoever first logs in to Rancher confirms its URL.
+		asUser(t, old, `kubectl patch settings.management.cattle.io server-url --type merge -p '{"value": "https://`+oldName+`"}'`)
+	})
 	t.Run(leavingRKE1, func(t *testing.T) { r.follow(t, leavingRKE1) })
 }
 
@@ -76,7 +86,7 @@ type reader struct {
 	swaps map[string]string
 	// labKeys has the keys that only the lab needs, by the start of the YAML block that needs them.
 	labKeys map[string]string
-	// before has what the world does before a command.
+	// before has what the world does before a command, or before the reader answers a question.
 	before map[string]func(*testing.T)
 }
 
@@ -101,9 +111,12 @@ func newReader(t *testing.T, addresses ...string) *reader {
 	return r
 }
 
+// secondInterface is shell for a machine's device that has the pages' address.
+const secondInterface = "$(basename /sys/class/net/en*)"
+
 // giveAddresses uses a unit, so that they are back after a reboot.
 func giveAddresses(t *testing.T, m *lab.Machine, addresses ...string) {
-	m.MustRun(t, `set -e; device=$(basename /sys/class/net/en*); unit=/etc/systemd/system/addresses.service
+	m.MustRun(t, `set -e; device=`+secondInterface+`; unit=/etc/systemd/system/addresses.service
 		printf '[Unit]\nBefore=network.target ssh.service\n[Install]\nWantedBy=multi-user.target\n[Service]\nType=oneshot\nRemainAfterExit=yes\n' >$unit
 		echo "ExecStart=/bin/ip -4 address flush dev $device" >>$unit
 		for address in `+strings.Join(addresses, " ")+`; do echo "ExecStart=/bin/ip address add $address/24 dev $device" >>$unit; done
@@ -246,6 +259,9 @@ func (r *reader) typeIn(t *testing.T, command string) (printed string, code int)
 			break
 		}
 		if asked := question.FindSubmatch(screen.Bytes()); asked != nil {
+			if happens := r.before[string(screen.Bytes()[bytes.LastIndexByte(screen.Bytes(), '\n')+1:])]; happens != nil {
+				happens(t)
+			}
 			_, err := fmt.Fprintln(terminal, cmp.Or(string(asked[1]), "y"))
 			require.NoError(t, err)
 		}

@@ -106,9 +106,9 @@ func differences(shown []string, printed string) (found []string) {
 	return found
 }
 
-// edited is a file after a reader has put a block's keys into it: `state` at the top, and any other under the cluster mgmt.
+// edited is a file after a reader has put a block's keys into it: `state` and `clusters` at the top, and any other under the cluster mgmt.
 func edited(file, block string) (string, error) {
-	if !strings.HasPrefix(block, "state:") {
+	if !strings.HasPrefix(block, "state:") && !strings.HasPrefix(block, "clusters:") {
 		block = "clusters:\n  mgmt:\n    " + strings.ReplaceAll(block, "\n", "\n    ")
 	}
 	var into, from yaml.Node
@@ -185,6 +185,9 @@ func TestABlockIsMergedIntoTheFile(t *testing.T) {
 	file, err = edited(file, "backups:\n  keep: 3\n")
 	require.NoError(t, err)
 	require.Equal(t, "state: {url: a, recipients: [b]}\nclusters:\n  mgmt:\n    rancher: {version: 1.30} # kept\n    backups:\n      keep: 3\n", file)
+	file, err = edited("clusters: {old: {nodes: a}}\n", "clusters:\n  mgmt: {nodes: b}\n")
+	require.NoError(t, err)
+	require.Equal(t, "clusters: {old: {nodes: a}, mgmt: {nodes: b}}\n", file)
 }
 
 // story lists the pages about the cluster mgmt, in the order in which they build on each other.

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
+	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/provider/registry"
@@ -177,6 +178,10 @@ func validateExample(t *testing.T, example string) string {
 	dir := t.TempDir()
 	t.Setenv("HOME", dir)
 	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/manual")))
+	if strings.Contains(example, "rancher.pem") { // in testdata it would expire
+		chain, key, err := certutil.GenerateSelfSignedCertKey("rancher.example.com", nil, nil)
+		require.NoError(t, errors.Join(err, os.WriteFile(filepath.Join(dir, "rancher.pem"), append(chain, key...), 0o600)))
+	}
 	path := filepath.Join(dir, config.DefaultFile)
 	require.NoError(t, os.WriteFile(path, []byte(wholeFile(example)), 0o600))
 	var said strings.Builder

@@ -17,7 +17,7 @@ linters:
   default: standard
   enable: [depguard, errorlint, gocritic, misspell, noctx, revive, unconvert]
   settings:
-    # The layers of docs/architecture.md. Each rule lists what a layer may not import.
+    # The layers of docs/contributing/architecture.md. Each rule lists what a layer may not import.
     depguard:
       rules:
         commands:

@@ -1,4 +1,4 @@
-// Command rke2 stands in for RKE2's one program. docs/lab.md says where it differs from the real one.
+// Command rke2 stands in for RKE2's one program. docs/contributing/lab.md says where it differs from the real one.
 package main
 
 import (

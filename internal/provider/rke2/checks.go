@@ -62,7 +62,7 @@ func classify(v *check.Verdict, f *check.Facts, _ []byte) check.Class {
 		return check.JudgeRemains(v, f, "Rebuild the node, or uninstall what left them. `bootstrap node reset` wipes RKE2's.")
 	}
 	v.Add("ownership", check.Error, "If the cluster is yours, set provider to rke. RKE 1 does not become RKE2 in place: "+
-		"use other machines, or destroy that cluster first; docs/rke2.md has the steps.",
+		"use other machines, or destroy that cluster first; docs/migrate.md has the steps.",
 		"it belongs to an RKE 1 cluster")
 	return check.Foreign
 }

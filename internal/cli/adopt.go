@@ -12,7 +12,7 @@ import (
 func (a *app) adoptCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "adopt [DIR]",
-		Short: "Take over a running RKE2 cluster, or one from ranchhand or the rke command; change nothing in it",
+		Short: "Take over a running RKE2 or RKE cluster, and change nothing",
 		Long: "For RKE2, give --node-ips with at least one server; the other members are found.\n" +
 			"For RKE 1, DIR is ranchhand's working_dir, or a folder with a cluster.yml and its state.\n" +
 			"Give the SSH flags that reach the nodes. It writes bootstrap.yaml and the state directory, with the versions and settings that the cluster has now.",

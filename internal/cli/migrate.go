@@ -14,8 +14,8 @@ func (a *app) migrateCommand() *cobra.Command {
 	var move run.Move
 	command := &cobra.Command{
 		Use:   "migrate OLD NEW",
-		Short: "Move a Rancher from RKE 1 to a new RKE2 cluster, with its CA, its name and its passwords",
-		Long: `Build the cluster NEW, and move the Rancher of OLD there with Rancher's backup operator. Both must be in the file.
+		Short: "Move a Rancher from RKE 1 to a new RKE2 cluster",
+		Long: `Build the cluster NEW, and move the Rancher of OLD there with Rancher's backup operator. Both must be in the file. The CA, the name and the passwords stay.
 
 It checks everything, shows what will happen, and asks once. Rancher is down from its stop in OLD until you have pointed its name at NEW.
 It pauses for that switch, and again for your confirmation, which --yes does not give. Without a terminal it exits 2 at either pause.

@@ -54,5 +54,6 @@ func (t *Target) errNoState(name string, holders []host.Node) error {
 		pull += " --provider " + name
 	}
 	return fail.Hint(fmt.Errorf("a cluster of %s is on %s, and this folder has no state of it",
-		strings.ToUpper(name), engine.List(engine.NamesOf(holders))), "Run `%s`, or give the cluster's --working-dir. Nothing was changed.", pull)
+		strings.ToUpper(name), engine.List(engine.NamesOf(holders))),
+		"Run `%s`, or give the cluster's --working-dir. If another tool has built it, use `bootstrap adopt`. Nothing was changed.", pull)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -37,6 +38,12 @@ func CheckEntries(from, to *playbook.Playbook) error {
 			errs = append(errs, fail.Hint(fmt.Errorf("both clusters have the endpoint %s, and they will run side by side", name),
 				"Give %s an endpoint of its own.", to.Name))
 		}
+	}
+	// That is where `adopt` has put the old cluster's certificate.
+	own := []string{to.Certificate.Own.Cert, to.Certificate.Own.Key, to.Certificate.Own.CA}
+	if i := slices.IndexFunc(own, func(file string) bool { return filepath.Dir(file) == from.State.Root() }); i >= 0 {
+		errs = append(errs, fail.Hint(fmt.Errorf("%s uses %s, which will be deleted with %s", to.Name, own[i], from.Name),
+			"Copy that file to a safe place, and name the copy in the entry of %s.", to.Name))
 	}
 	return errors.Join(errs...)
 }

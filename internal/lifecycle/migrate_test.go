@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/certs"
 	"github.com/bootstrap-k8s/bootstrap/internal/cluster/clustertest"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
+	"github.com/bootstrap-k8s/bootstrap/internal/state"
 )
 
 func TestAMigrationMustGiveTheSameRancher(t *testing.T) {
@@ -71,4 +73,17 @@ func TestAMigrationMustGiveTheSameRancher(t *testing.T) {
 			assert.NotEmpty(t, fail.HintOf(err), c.refusal)
 		}
 	}
+}
+
+func TestTheNewClusterKeepsNoFileInTheOldOnesState(t *testing.T) {
+	dir, names := t.TempDir(), certs.Names{DNS: []string{"a.example.test"}}
+	ca, err := certs.NewAuthority("old", names, time.Now())
+	require.NoError(t, err)
+	pair, err := ca.Issue(names, time.Now())
+	require.NoError(t, err)
+	from := playbook.For(clustertest.Open(t, dir, "provider: rke, nodes: [198.51.100.1], rancher: {}"))
+	file := from.State.Path(state.AdoptedCertificate)
+	require.NoError(t, errors.Join(from.State.Create(), os.WriteFile(file, slices.Concat(pair.Chain, certs.Encode(ca.Root), pair.Key), 0o600)))
+	to := clustertest.Open(t, t.TempDir(), "provider: rke2, nodes: [198.51.100.2], rancher: {}, certificate: {cert_file: "+file+", key_file: "+file+"}")
+	require.ErrorContains(t, CheckEntries(from, playbook.For(to)), "which will be deleted with")
 }

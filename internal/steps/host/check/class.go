@@ -9,7 +9,7 @@ import (
 // The first parts of the fixes for a node that is not ours.
 const (
 	StateFix = "If the cluster is yours, name the folder that holds its .bootstrap with --working-dir, " +
-		"or run `bootstrap state pull`. "
+		"or run `bootstrap state pull`. If another tool has built it, use `bootstrap adopt`. "
 	AddressFix = "Check the node's address and the working directory. "
 )
 

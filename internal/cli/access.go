@@ -82,7 +82,7 @@ func (a *app) listGrants(command *cobra.Command, _ []string) error {
 	if len(grants) == 0 {
 		text = "Nobody has a grant.\n"
 	}
-	return a.Out.Result(struct {
+	return a.Out.Listing(struct {
 		Grants []access.Grant `json:"grants"`
 	}{grants}, a.Out.Clean(text))
 }

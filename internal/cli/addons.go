@@ -48,7 +48,7 @@ func (a *app) listAddons() error {
 		all, rows = append(all, builtInListing{Name: name, Summary: addon.Summary}), append(rows, []string{name, addon.Summary})
 	}
 	kinds := "\nYour own add-ons use one of these kinds: " + strings.Join(playbook.AddonKinds(), ", ") + ".\n"
-	return a.Out.Result(struct {
+	return a.Out.Listing(struct {
 		Addons []builtInListing `json:"addons"`
 	}{all}, report.Table(rows)+kinds)
 }

@@ -84,7 +84,7 @@ func (a *app) listBackupsCommand() *cobra.Command {
 			if len(entries) > 0 {
 				text = report.Table(rows)
 			}
-			return errors.Join(err, a.Out.Result(struct {
+			return errors.Join(err, a.Out.Listing(struct {
 				Backups []backup.Entry `json:"backups"`
 			}{entries}, text))
 		},

@@ -135,7 +135,7 @@ func (a *app) pushBundle(ctx context.Context, s *run.Selection, path string) err
 	for _, c := range all {
 		rows = append(rows, []string{string(c.Outcome), c.Image})
 	}
-	return errors.Join(append(errs, a.Out.Result(struct {
+	return errors.Join(append(errs, a.Out.Listing(struct {
 		Images []bundle.Copy `json:"images"`
 	}{all}, report.Table(rows)))...)
 }

@@ -52,7 +52,7 @@ func (a *app) listCertificates(ctx context.Context, target *playbook.Playbook) e
 		}
 		rows = append(rows, []string{e.Name, cmp.Or(e.Node, "-"), cmp.Or(e.Problem, when)})
 	}
-	return a.Out.Result(struct {
+	return a.Out.Listing(struct {
 		Certificates []lifecycle.Expiry `json:"certificates"`
 	}{all}, a.Out.Clean(report.Table(rows)))
 }

@@ -22,7 +22,7 @@ import (
 func (f folder) unnamed(keys string) {
 	const text = `clusters:
   old: {nodes: ["127.0.0.1:9"], ssh: {boot_wait: 1ms, config_file: none}, rancher: {}KEYS}
-  new: {nodes: ["127.0.0.2:9"], ssh: {boot_wait: 1ms, config_file: none}, rancher: {}KEYS}`
+  new: {nodes: ["127.0.0.2:9"], ssh: {boot_wait: 1ms, config_file: none}, certificate: {dns_names: [new.test]}, rancher: {}KEYS}`
 	require.NoError(f, os.WriteFile(config.DefaultFile, []byte(strings.ReplaceAll(text, "KEYS", keys)), 0o600))
 }
 

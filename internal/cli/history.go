@@ -33,7 +33,7 @@ func (a *app) historyCommand() *cobra.Command {
 		if err != nil && len(entries) == 0 {
 			return err
 		}
-		return errors.Join(err, a.Out.Result(struct {
+		return errors.Join(err, a.Out.Listing(struct {
 			Runs []history.Entry `json:"runs"`
 		}{append([]history.Entry{}, entries...)}, a.Out.Clean(historyTable(entries))))
 	}

@@ -15,11 +15,9 @@ func (a *app) migrateCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "migrate OLD NEW",
 		Short: "Move a Rancher from RKE 1 to a new RKE2 cluster",
-		Long: `Build the cluster NEW, and move the Rancher of OLD there with Rancher's backup operator. Both must be in the file. The CA, the name and the passwords stay.
-
-It checks everything, shows what will happen, and asks once. Rancher is down from its stop in OLD until you have pointed its name at NEW.
-It pauses for that switch, and again for your confirmation, which --yes does not give. Without a terminal it exits 2 at either pause.
-After a pause or a kill, run it again. Until you confirm, --abort returns to OLD.`,
+		Long: "It builds NEW, and keeps the CA, the name and the passwords. Rancher is down from its stop in OLD until you have pointed " +
+			"its name at NEW. The command pauses for that switch, and again for your confirmation, which --yes does not give. " +
+			"Without a terminal it exits 2 at either pause. After a pause or a kill, run it again.",
 		Example: "  bootstrap migrate old new\n  bootstrap migrate old new --confirm\n  bootstrap migrate old new --abort",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -35,7 +33,7 @@ After a pause or a kill, run it again. Until you confirm, --abort returns to OLD
 		},
 	}
 	flags := command.Flags()
-	flags.BoolVar(&move.Confirm, "confirm", false, "end the migration, once you have looked at the new Rancher")
+	flags.BoolVar(&move.Confirm, "confirm", false, "end the migration, which rules out --abort")
 	flags.BoolVar(&move.Abort, "abort", false, "stop the new Rancher, and start the old one again")
 	flags.BoolVar(&move.NewIsOff, "new-is-off", false, "with --abort, take your word that the machines of NEW are off and will be wiped")
 	flags.StringVar(&move.Repository, "operator-repository", migrate.DefaultRepository, "take the backup operator's charts from this `URL`")

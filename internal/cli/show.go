@@ -28,7 +28,7 @@ func showEach[T interface{ text() string }](ctx context.Context, a *app, s *run.
 		}{all}))
 	}
 	for _, one := range all {
-		a.Out.Print("%s", a.Out.Clean(one.text()))
+		a.Out.PrintFitted(a.Out.Clean(one.text()))
 	}
 	return err
 }

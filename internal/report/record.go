@@ -1,6 +1,7 @@
 package report
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"time"
@@ -42,6 +43,8 @@ type record struct {
 	Standings []Standing `json:"standings,omitempty"`
 
 	count step.Count
+	// interrupted says that the task has failed only because its run was ended.
+	interrupted bool
 }
 
 // The types of record that no step emits.
@@ -58,7 +61,7 @@ func (r *Reporter) recordOf(cluster string, phase Phase, e step.Event) record {
 		rec.Outcome, rec.After, rec.Seconds = result.Outcome, result.After, result.Elapsed.Round(time.Millisecond).Seconds()
 		rec.Changes, rec.Waiting = r.cleanChanges(result.Changes), r.Clean(result.Waiting)
 		if result.Err != nil {
-			rec.Message = r.Clean(result.Err.Error())
+			rec.Message, rec.interrupted = r.Clean(result.Err.Error()), errors.Is(result.Err, context.Canceled)
 		}
 	}
 	return rec

@@ -251,6 +251,14 @@ func (r *Reporter) Print(format string, args ...any) {
 	r.wrote(err)
 }
 
+// PrintFitted is Print for text that is read and not copied, whose long lines a terminal gets broken.
+func (r *Reporter) PrintFitted(text string) { r.Print("%s", r.outStyle.fit(text)) }
+
+// Listing is Result for such text.
+func (r *Reporter) Listing(value any, text string) error {
+	return r.Result(value, r.outStyle.fit(text))
+}
+
 // PrintJSON writes a result that is one JSON document.
 func (r *Reporter) PrintJSON(result any) error {
 	text, err := json.MarshalIndent(result, "", "  ")

@@ -4,6 +4,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/mitchellh/go-wordwrap"
 	"golang.org/x/term"
@@ -65,10 +66,29 @@ func (s style) fit(text string) string {
 	for line := range strings.Lines(text) {
 		words := strings.TrimLeft(line, " ")
 		lead := line[:len(line)-len(words)]
-		out.WriteString(Wrap(words, lead, lead+"  ", width))
+		if row, rest, found := cutColumns(words, width-len(lead)); found {
+			out.WriteString(lead + row + "\n" + Wrap(rest, lead+"  ", lead+"  ", width))
+		} else {
+			out.WriteString(Wrap(words, lead, lead+"  ", width))
+		}
 	}
 	return out.String()
 }
+
+// cutColumns takes the cells that do not fit off a row of a table, so that no cell is broken in two.
+func cutColumns(row string, width int) (fitting, rest string, found bool) {
+	if utf8.RuneCountInString(strings.TrimSuffix(row, "\n")) <= width {
+		return "", "", false
+	}
+	for _, gap := range columnGap.FindAllStringIndex(row, -1) {
+		if utf8.RuneCountInString(row[:gap[0]]) <= width {
+			fitting, rest, found = row[:gap[0]], row[gap[1]:], true
+		}
+	}
+	return fitting, rest, found
+}
+
+var columnGap = regexp.MustCompile(`  +`)
 
 // typed matches what the user may want to copy in one piece.
 var typed = regexp.MustCompile("`[^`]+`|run: bootstrap .*")

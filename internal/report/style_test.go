@@ -1,6 +1,7 @@
 package report
 
 import (
+	"context"
 	"errors"
 	"io"
 	"regexp"
@@ -75,4 +76,17 @@ func TestColourAndWidthChangeNoWord(t *testing.T) {
 			require.LessOrEqual(t, len([]rune(line)), width, shown)
 		}
 	})
+}
+
+func TestATableThatIsTooWideIsBrokenBetweenItsCells(t *testing.T) {
+	table := Table([][]string{{"  NAME", "STATE", "NOTE"}, {"  first", "Ready", "none known so far"}, {"  second", "Ready", "none"}})
+	require.Equal(t, "  NAME    STATE  NOTE\n  first   Ready\n    none known so far\n  second  Ready  none\n", columns(30, false).fit(table))
+	require.Equal(t, table, style{}.fit(table))
+}
+
+func TestAnInterruptedTaskIsNotCalledFailed(t *testing.T) {
+	r, _, stderr := newReporter(false, false)
+	r.Selected("mgmt")
+	r.Sink("mgmt", Applying, io.Discard)(step.Event{Type: step.EventFinished, Key: docker, Result: &step.Result{Outcome: step.Failed, Err: context.Canceled}})
+	require.Equal(t, "docker on 10.0.1.6: interrupted (0.0s)\n", stderr.String())
 }

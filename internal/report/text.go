@@ -84,6 +84,9 @@ func fromSeconds(seconds float64) string {
 
 func (rec record) ending() string {
 	took := " (" + fromSeconds(rec.Seconds) + ")"
+	if rec.interrupted {
+		return "interrupted" + took
+	}
 	switch rec.Outcome {
 	case step.Changed:
 		return "done" + took

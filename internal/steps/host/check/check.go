@@ -55,11 +55,7 @@ func (s Step) Observe(ctx context.Context) (Report, error) {
 
 // Diff implements step.Kind.
 func (Step) Diff(report Report) (step.Diff, error) {
-	var diff step.Diff
-	for _, f := range report.With(Warning) {
-		diff.Warnings = append(diff.Warnings, f.String()+". "+f.Fix)
-	}
-	return diff, report.Err()
+	return step.Diff{Warnings: report.Warnings()}, report.Err()
 }
 
 // Apply implements step.Kind. It is never called.

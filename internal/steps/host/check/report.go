@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
 )
@@ -74,6 +75,24 @@ func (f Finding) String() string {
 // With returns the findings of one severity.
 func (r Report) With(severity Severity) []Finding {
 	return slices.DeleteFunc(slices.Clone(r.Findings), func(f Finding) bool { return f.Severity != severity })
+}
+
+// Warnings returns each warning once, after all the nodes that have it.
+func (r Report) Warnings() (warnings []string) {
+	var distinct []Finding
+	nodes := map[Finding][]string{}
+	for _, f := range r.With(Warning) {
+		node := f.Node
+		if f.Node = ""; nodes[f] == nil {
+			distinct = append(distinct, f)
+		}
+		nodes[f] = append(nodes[f], node)
+	}
+	for _, f := range distinct {
+		f.Node = strings.Join(nodes[f], ", ")
+		warnings = append(warnings, f.String()+". "+f.Fix)
+	}
+	return warnings
 }
 
 // Err joins the errors, each with its fix as the hint. None of them is transient.

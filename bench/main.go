@@ -1,5 +1,5 @@
 // Command bench measures bootstrap against a shell script around the released rke and helm, in the lab.
-// See docs/performance.md.
+// See docs/contributing/benchmarks.md.
 package main
 
 import (

@@ -28,7 +28,7 @@ func workCheck(nodes int) work { return work(fmt.Sprint("check-", nodes)) }
 // slow is the same work over slowLink.
 func (w work) slow() work { return w + "-50ms" }
 
-// A sample is one side doing one work once. docs/performance.md says what each figure counts.
+// A sample is one side doing one work once. docs/contributing/benchmarks.md says what each figure counts.
 type sample struct {
 	Work        work    `json:"work"`
 	Side        string  `json:"side"`

@@ -1,6 +1,6 @@
 // Package lab runs a laptop, a jump host and Debian 12 machines on one Linux host, each in its own
 // namespaces, beside a server that plays the internet. Nothing in it has a route out.
-// It needs root and a finished `go run ./lab/cmd/lab build`; see docs/lab.md.
+// It needs root and a finished `go run ./lab/cmd/lab build`; see docs/contributing/lab.md.
 package lab
 
 import (

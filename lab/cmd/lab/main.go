@@ -1,4 +1,4 @@
-// Command lab builds, starts and enters the lab. See docs/lab.md.
+// Command lab builds, starts and enters the lab. See docs/contributing/lab.md.
 package main
 
 import (

@@ -52,10 +52,19 @@ test-real: build
 	go build -o bin/realtest ./realtest
 	bin/realtest -config '$(CONFIG)' $(REAL)
 
+# The row `version` is measured against this release. A shallow clone may lack it.
+BENCH_RELEASE := $(shell git cat-file -e 0559bce 2>/dev/null && echo bin/bootstrap-0559bce)
+
 # For example: make bench BENCH='-rows kubernetes,noop -rounds 1'
-bench: build lab
+bench: build lab $(BENCH_RELEASE)
 	go build -o bin/bench ./bench
-	bin/bench $(BENCH)
+	bin/bench $(addprefix -release ,$(BENCH_RELEASE)) $(BENCH)
+
+bin/bootstrap-%:
+	rm -rf $@.d && mkdir -p $@.d
+	git archive $* | tar -xC $@.d
+	go build -C $@.d -buildvcs=false -ldflags '-s -w' -o ../$(@F) ./cmd/bootstrap
+	rm -r $@.d
 
 lint: $(LINT)
 	go vet -tags slow,faults ./...

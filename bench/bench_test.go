@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -23,6 +24,8 @@ func TestTheTableFollowsFromTheSamplesOnDisk(t *testing.T) {
 	add(workKubernetes, oursName, 130, 90, 100)
 	add(workKubernetes, peerName, 150, 170)
 	add(workRancher, oursName, 120)
+	add(workRKE2, oursName, 60)
+	add(workRKE2, peerName, 75)
 	add(workNoopUp, oursName, 0.5)
 	add(workNoopUp, peerName, 40)
 	add(workNoopUp.slow(), oursName, 5)
@@ -30,8 +33,9 @@ func TestTheTableFollowsFromTheSamplesOnDisk(t *testing.T) {
 	text, err := os.ReadFile(filepath.Join(dir, "table.md"))
 	require.NoError(t, err)
 	for _, want := range []string{
-		"Kubernetes, against the peer | 0.625 | 0.75 | 0.55 | reached |",
-		"| 1/80 | 1/25 | 1/50 | aim reached |",
+		"Kubernetes, against the peer | 0.625 | 0.6 | 0.5 | missed by 4.17% |",
+		"RKE2, against the peer | 0.8 | 0.9 | 0.7 | reached |",
+		"| 1/80 | 1/30 | 1/60 | aim reached |",
 		"| 90 round trips | 60 round trips | 30 round trips | missed by 50% |",
 		"| 260 MB | 200 MB |  | missed by 30% |",
 		"| `kubernetes` | bootstrap | 3 | 100 | 90 to 130 |",
@@ -39,8 +43,35 @@ func TestTheTableFollowsFromTheSamplesOnDisk(t *testing.T) {
 	} {
 		assert.Contains(t, string(text), want)
 	}
-	assert.NotContains(t, string(text), "The whole job", "a ratio needs both sides")
+	assert.NotContains(t, string(text), "The whole job with RKE 1", "a ratio needs both sides")
 	assert.NotContains(t, string(text), "NaN")
+}
+
+func TestVersionAlternatesWithTheRelease(t *testing.T) {
+	dir := t.TempDir()
+	program := func(name string) string {
+		path := filepath.Join(dir, name)
+		require.NoError(t, os.WriteFile(path, []byte("#!/bin/sh\necho "+name+" $1 >>"+dir+"/calls\n"), 0o700))
+		return path
+	}
+	r, err := openResults(dir)
+	require.NoError(t, err)
+	b := &bench{rounds: 1, binary: program("new"), release: program("old"), results: r}
+	require.NoError(t, b.version(t.Context()))
+
+	calls, err := os.ReadFile(filepath.Join(dir, "calls"))
+	require.NoError(t, err)
+	assert.Equal(t, strings.Repeat("new version\nold version\n", versionRepeats), string(calls))
+	assert.Len(t, samples(r.samples).of(workVersion, releaseName), versionRepeats)
+	assert.NotContains(t, table(r.samples), "stripped", "a script is no stripped binary")
+}
+
+func TestTheTableComparesCPUTimeWithTheRelease(t *testing.T) {
+	ours := sample{Work: workVersion, Side: oursName, Seconds: 1, LaptopCPU: 0.06, BinaryMB: 100}
+	release := sample{Work: workVersion, Side: releaseName, Seconds: 1, LaptopCPU: 0.15, BinaryMB: 130}
+	assert.Contains(t, table(samples{ours, release}), "earlier release | 0.4 | 0.9 | 0.5 | aim reached |")
+	assert.Contains(t, table(samples{ours, release}), "binary | 100 MB | 120 MB | 90 MB | reached |")
+	assert.NotContains(t, table(samples{ours}), "earlier release")
 }
 
 func TestReadySince(t *testing.T) {

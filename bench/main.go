@@ -1,4 +1,4 @@
-// Command bench measures bootstrap against a shell script around the released rke and helm, in the lab.
+// Command bench measures bootstrap against shell scripts that do the same job, in the lab.
 // See docs/contributing/benchmarks.md.
 package main
 
@@ -26,6 +26,7 @@ func main() {
 	flag.Func("sides", "some of "+strings.Join(b.sides, ",")+" (default both)", chooseFrom(&b.sides))
 	flag.IntVar(&b.rounds, "rounds", 3, "how often each side does each work; 0 only prints the table of -out")
 	flag.StringVar(&b.binary, "binary", "bin/bootstrap", "the bootstrap to measure")
+	flag.StringVar(&b.release, "release", "", "an earlier bootstrap, against which the row version is measured")
 	flag.BoolVar(&b.portCheck, "port-check", false, "leave the peer's rke its port check")
 	flag.StringVar(&b.labName, "name", "bench", "the lab's name")
 	out := flag.String("out", filepath.Join("bin", "results", time.Now().Format("20060102-150405")), "the folder for samples, table and logs; one that has samples is added to")
@@ -51,6 +52,14 @@ func chooseFrom(list *[]string) func(string) error {
 	}
 }
 
+// findProgram makes a path absolute, since the jobs run in another folder.
+func findProgram(path *string) (err error) {
+	if *path, err = filepath.Abs(*path); err == nil {
+		_, err = exec.LookPath(*path)
+	}
+	return err
+}
+
 func run(b *bench, out string) (err error) {
 	if flag.NArg() > 0 {
 		return fmt.Errorf("unexpected argument %q: choose rows with -rows", flag.Arg(0))
@@ -59,11 +68,10 @@ func run(b *bench, out string) (err error) {
 		return err
 	}
 	if b.rounds > 0 {
-		if b.binary, err = filepath.Abs(b.binary); err != nil {
-			return err
+		if b.release != "" {
+			err = findProgram(&b.release)
 		}
-		_, missing := exec.LookPath(b.binary)
-		if err := errors.Join(missing, lab.Available()); err != nil {
+		if err := errors.Join(err, findProgram(&b.binary), lab.Available()); err != nil {
 			return err
 		}
 		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

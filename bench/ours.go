@@ -29,7 +29,7 @@ func eventIn(line []byte) (e event) {
 func (ours) name() string { return oursName }
 
 func (o ours) job(s *site, nodes int, args ...string) job {
-	return job{command: slices.Concat([]string{o.binary}, args, []string{"--json", "--provider", "rke",
+	return job{command: slices.Concat([]string{o.binary}, args, []string{"--json", "--provider", s.engine.provider,
 		"--node-ips", strings.Join(s.addresses(nodes), ","), "--ssh-username", lab.User, "--ssh-key-path", s.KeyPath,
 		"--ssh-proxy-host", s.Jump.Address, "--ssh-proxy-user", lab.User, "--cert-dnsnames", rancherName})}
 }

@@ -18,6 +18,7 @@ type work string
 const (
 	workKubernetes work = "kubernetes"
 	workRancher    work = "rancher"
+	workRKE2       work = "rke2"
 	workNoopUp     work = "noop-up"
 	workNoopPlan   work = "noop-plan"
 	workVersion    work = "version"
@@ -38,6 +39,8 @@ type sample struct {
 	PeakMB      float64 `json:"peak_mb"`
 	Logins      int     `json:"logins"`
 	SentBytes   int64   `json:"sent_bytes"`
+	// BinaryMB is the size of the program that printed its version, if it is stripped.
+	BinaryMB float64 `json:"binary_mb,omitempty"`
 	// LateSeconds is how long after the clock stopped the last node or system pod turned Ready.
 	LateSeconds float64 `json:"late_seconds,omitempty"`
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"os/exec"
 	"slices"
 	"time"
 
@@ -17,6 +16,7 @@ const (
 	rowKubernetes     = "kubernetes"
 	rowKubernetesSlow = "kubernetes-50ms"
 	rowRancher        = "rancher"
+	rowRKE2           = "rke2"
 	rowNoop           = "noop"
 	rowNoopSlow       = "noop-50ms"
 	rowCheck          = "check"
@@ -24,7 +24,7 @@ const (
 	rowVersion        = "version"
 )
 
-var allRows = []string{rowKubernetes, rowKubernetesSlow, rowRancher, rowNoop, rowNoopSlow, rowCheck, rowCheck100, rowVersion}
+var allRows = []string{rowKubernetes, rowKubernetesSlow, rowRancher, rowRKE2, rowNoop, rowNoopSlow, rowCheck, rowCheck100, rowVersion}
 
 var slowLink = lab.Link{RoundTrip: 50 * time.Millisecond, UpMegabits: 100}
 
@@ -39,6 +39,7 @@ type bench struct {
 	rows, sides []string
 	rounds      int
 	binary      string
+	release     string // "" for none
 	portCheck   bool
 	labName     string
 	results     *results
@@ -80,14 +81,21 @@ func (b *bench) run(ctx context.Context) (failures error) {
 		for _, who := range sides {
 			try(b.wants(rowKubernetesSlow), fmt.Sprintf("round %d: %s on the slow link", round, who.name()), func() error { return b.slowCluster(ctx, who) })
 		}
+		for _, who := range sides {
+			try(b.wants(rowRKE2), fmt.Sprintf("round %d: %s with RKE2", round, who.name()), func() error { return b.rke2Cluster(ctx, who) })
+		}
 	}
 	return errors.Join(failures, ctx.Err())
 }
 
 // plainCluster serves four rows with one cluster.
 func (b *bench) plainCluster(ctx context.Context, who side) error {
-	return b.onFreshMachines(ctx, lab.Options{Nodes: clusterSize}, func(s *site) error {
-		if err := s.install(ctx, who, workKubernetes, b.wants(rowRancher, rowNoop, rowNoopSlow)); err != nil {
+	var toRancher work
+	if b.wants(rowRancher, rowNoop, rowNoopSlow) {
+		toRancher = workRancher
+	}
+	return b.onFreshMachines(ctx, rke, lab.Options{Nodes: clusterSize}, func(s *site) error {
+		if err := s.install(ctx, who, workKubernetes, toRancher); err != nil {
 			return err
 		}
 		switch who := who.(type) {
@@ -103,8 +111,14 @@ func (b *bench) plainCluster(ctx context.Context, who side) error {
 }
 
 func (b *bench) slowCluster(ctx context.Context, who side) error {
-	return b.onFreshMachines(ctx, lab.Options{Nodes: clusterSize, Link: slowLink}, func(s *site) error {
-		return s.install(ctx, who, workKubernetes.slow(), false)
+	return b.onFreshMachines(ctx, rke, lab.Options{Nodes: clusterSize, Link: slowLink}, func(s *site) error {
+		return s.install(ctx, who, workKubernetes.slow(), "")
+	})
+}
+
+func (b *bench) rke2Cluster(ctx context.Context, who side) error {
+	return b.onFreshMachines(ctx, rke2, lab.Options{Nodes: clusterSize}, func(s *site) error {
+		return s.install(ctx, who, "", workRKE2)
 	})
 }
 
@@ -137,7 +151,7 @@ func (b *bench) checks(ctx context.Context) error {
 	if b.wants(rowCheck100) {
 		sizes = append(sizes, 100)
 	}
-	return b.onFreshMachines(ctx, lab.Options{Nodes: slices.Max(sizes)}, func(s *site) error {
+	return b.onFreshMachines(ctx, rke, lab.Options{Nodes: slices.Max(sizes)}, func(s *site) error {
 		for range b.rounds {
 			for _, size := range sizes {
 				if err := s.emptyLaptop(); err != nil {
@@ -150,21 +164,4 @@ func (b *bench) checks(ctx context.Context) error {
 		}
 		return nil
 	})
-}
-
-// version runs on the host, so that entering the laptop is not counted.
-func (b *bench) version(ctx context.Context) error {
-	for range b.rounds * briefRepeats {
-		cmd, start := exec.CommandContext(ctx, b.binary, "version"), time.Now()
-		if err := cmd.Run(); err != nil {
-			return err
-		}
-		state := cmd.ProcessState
-		err := b.results.add(sample{Work: workVersion, Side: oursName, Seconds: time.Since(start).Seconds(),
-			LaptopCPU: (state.UserTime() + state.SystemTime()).Seconds(), PeakMB: peakAtExit(state)})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -10,27 +11,17 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/lab"
 )
 
-// What both sides install. These are bootstrap's defaults: if those move, verify.go fails the run.
-const (
-	kubernetesVersion  = "v1.32.6"
-	dockerVersion      = "28.1.1"
-	helmVersion        = "v3.19.0"
-	rkeVersion         = "v1.8.6"
-	certManagerVersion = "v1.20.3"
-	rancherVersion     = "2.11.3"
-	rancherName        = "rancher.example.test"
-)
-
 // A site is a lab of fresh machines, and a laptop with nothing cached.
 type site struct {
 	*lab.Lab
+	engine engine
 	// home is also the folder that commands run in.
 	home     string
 	password string
 	results  *results
 }
 
-func (b *bench) onFreshMachines(ctx context.Context, options lab.Options, trial func(*site) error) error {
+func (b *bench) onFreshMachines(ctx context.Context, e engine, options lab.Options, trial func(*site) error) error {
 	home, err := os.MkdirTemp("", "bootstrap-bench")
 	if err != nil {
 		return err
@@ -45,7 +36,7 @@ func (b *bench) onFreshMachines(ctx context.Context, options lab.Options, trial 
 	if err := exec.CommandContext(ctx, "sync").Run(); err != nil {
 		return errors.Join(err, l.Down())
 	}
-	return errors.Join(trial(&site{Lab: l, home: home, password: rand.Text(), results: b.results}), l.Down())
+	return errors.Join(trial(&site{Lab: l, engine: e, home: home, password: rand.Text(), results: b.results}), l.Down())
 }
 
 func (s *site) emptyLaptop() error {
@@ -70,37 +61,38 @@ func (s *site) take(ctx context.Context, w work, side string, j job) error {
 }
 
 // install builds the cluster, and keeps a sample only once the state that it stands for has been seen from outside.
-func (s *site) install(ctx context.Context, who side, toKubernetes work, rancher bool) error {
-	j, err := who.build(s, rancher)
+// It gives one for each work that is not "", and stops at Kubernetes without toRancher.
+func (s *site) install(ctx context.Context, who side, toKubernetes, toRancher work) error {
+	j, err := who.build(s, toRancher != "")
 	if err != nil {
 		return err
 	}
-	whole := toKubernetes
-	if rancher {
-		whole = workRancher
-	}
-	m, err := s.measure(ctx, whole, who.name(), j)
+	m, err := s.measure(ctx, cmp.Or(toRancher, toKubernetes), who.name(), j)
 	if err != nil {
 		return err
 	}
-	kubernetes := m.end
-	if rancher {
+	if toRancher != "" {
 		if err := s.verifyRancher(); err != nil {
 			return err
 		}
-		if m.mark == nil {
-			return errors.New("the run never said that Kubernetes was ready")
-		}
-		kubernetes = *m.mark
 	}
 	readySince, err := s.verifyKubernetes()
 	if err != nil {
 		return err
 	}
-	kubernetes.Work = toKubernetes
-	kubernetes.LateSeconds = max(0, readySince.Sub(m.start).Seconds()-kubernetes.Seconds)
-	if err := s.results.add(kubernetes); err != nil || !rancher {
-		return err
+	taken := []sample{m.end}
+	if toKubernetes != "" && toRancher != "" {
+		if m.mark == nil {
+			return errors.New("the run never said that Kubernetes was ready")
+		}
+		m.mark.Work = toKubernetes
+		taken = []sample{*m.mark, m.end}
 	}
-	return s.results.add(m.end)
+	taken[0].LateSeconds = max(0, readySince.Sub(m.start).Seconds()-taken[0].Seconds)
+	for _, each := range taken {
+		if err := s.results.add(each); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -42,9 +42,10 @@ func (all samples) series(figure func(sample) float64) (values series) {
 func seconds(s sample) float64     { return s.Seconds }
 func laptopCPU(s sample) float64   { return s.LaptopCPU }
 func machinesCPU(s sample) float64 { return s.MachinesCPU }
+func binaryMB(s sample) float64    { return s.BinaryMB }
 func peakMB(s sample) float64      { return s.PeakMB }
 
-// table is the Markdown for docs/performance.md. It leaves out what has no samples.
+// table is the Markdown for docs/performance.md, which omits the columns about targets. It leaves out what has no samples.
 func table(all samples) string {
 	return targetTable(all) + "\n" + figureTable(all) + lateNotes(all)
 }
@@ -62,9 +63,9 @@ func targetTable(all samples) string {
 func figureTable(all samples) string {
 	text := row("Work", "Side", "Runs", "Median, s", "Range, s", "Laptop CPU, s", "Machines' CPU, s", "Peak memory, MB", "SSH logins", "Sent, kB") +
 		"|---|---|--:|--:|--:|--:|--:|--:|--:|--:|\n"
-	for _, w := range []work{workKubernetes, workKubernetes.slow(), workRancher, workNoopUp, workNoopPlan, workNoopUp.slow(), workNoopPlan.slow(),
-		workCheck(3), workCheck(30), workCheck(100), workVersion} {
-		for _, side := range []string{oursName, peerName} {
+	for _, w := range []work{workKubernetes, workKubernetes.slow(), workRancher, workRKE2, workNoopUp, workNoopPlan,
+		workNoopUp.slow(), workNoopPlan.slow(), workCheck(3), workCheck(30), workCheck(100), workVersion} {
+		for _, side := range []string{oursName, peerName, releaseName} {
 			runs := all.of(w, side)
 			if len(runs) == 0 {
 				continue

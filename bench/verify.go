@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -16,18 +17,21 @@ const kubectl = "kubectl --kubeconfig /home/" + lab.User + "/.kube/config "
 
 // verifyKubernetes returns since when the nodes and the system's pods have been Ready, to the second.
 func (s *site) verifyKubernetes() (since time.Time, err error) {
+	e := s.engine
+	programs := map[string]string{"kubectl version --client": e.kubernetes, "helm version": helmVersion}
+	maps.Copy(programs, e.programs)
 	for _, node := range s.Nodes {
-		err := expect(node, "docker version --format '{{.Server.Version}}' && kubectl version --client && helm version && rke --version",
-			dockerVersion, kubernetesVersion, helmVersion, rkeVersion)
-		if err != nil {
-			return since, err
+		for command, version := range programs {
+			if err := expect(node, command, version); err != nil {
+				return since, err
+			}
 		}
 	}
 	for objects, wanted := range map[string]int{
 		"nodes":                                len(s.Nodes),
 		"pods -n kube-system -l k8s-app=canal": len(s.Nodes),
-		"pods -n kube-system -l k8s-app=kube-dns":                         1,
-		"pods -n ingress-nginx -l app.kubernetes.io/component=controller": len(s.Nodes),
+		"pods -n kube-system -l k8s-app=kube-dns":                 1,
+		"pods -n " + e.ingressNamespace + " -l " + e.ingressLabel: len(s.Nodes),
 	} {
 		list, err := s.Nodes[0].Run(kubectl + "get -o json " + objects)
 		if err != nil {
@@ -88,11 +92,12 @@ func (s *site) verifyRancher() error {
 		}
 	}
 	return expect(s.Nodes[0], "set -e; "+
-		kubectl+"-n ingress-nginx wait --timeout 0 --for condition=Ready certificate ingress-default-cert; "+
+		kubectl+"-n "+s.engine.ingressNamespace+" wait --timeout 0 --for condition=Ready certificate ingress-default-cert; "+
 		kubectl+"-n cattle-system get deployment rancher -o 'jsonpath=ready={.status.readyReplicas} '; "+
+		kubectl+"-n cattle-system wait --timeout 0 --for condition=Available deployment rancher-webhook; "+
 		kubectl+"get settings.management.cattle.io server-url -o jsonpath={.value}; "+
 		"helm --kubeconfig /home/"+lab.User+"/.kube/config list --all-namespaces",
-		fmt.Sprint("ready=", len(s.Nodes)), "https://"+rancherName, "cert-manager-"+certManagerVersion, "rancher-"+rancherVersion)
+		fmt.Sprint("ready=", len(s.Nodes)), "https://"+rancherName, "cert-manager-"+s.engine.certManager, "rancher-"+s.engine.rancher)
 }
 
 func expect(m *lab.Machine, script string, wanted ...string) error {

@@ -1,23 +1,9 @@
 #!/bin/bash
-# cluster.sh kubernetes|rancher: builds the cluster from the first node, with the released rke, helm and kubectl.
+# For the scripts on the first node to source: cert-manager, Rancher and the login, on either engine.
 # It waits with kubectl's watches, because `helm --wait` looks only every two seconds.
 # shellcheck disable=SC2154 # the variables come from `settings`
-set -euo pipefail
-# shellcheck source=/dev/null
-. ./settings
-goal=$1
 
 retry() { until "$@"; do sleep 0.25; done; }
-
-kubernetes() {
-	# shellcheck disable=SC2086 # any number of flags
-	rke up $rke_flags
-	install -D -m 600 kube_config_cluster.yml ~/.kube/config
-	kubectl wait --for condition=Ready --timeout 10m nodes --all
-	kubectl -n kube-system rollout status daemonset/canal deployment/coredns
-	kubectl -n ingress-nginx rollout status daemonset/nginx-ingress-controller
-	echo 'Kubernetes is ready'
-}
 
 charts_and_certificates() {
 	helm pull cert-manager --repo https://charts.jetstack.io --version "$cert_manager_version"
@@ -29,8 +15,8 @@ charts_and_certificates() {
 }
 
 cert_manager() {
-	kubectl -n ingress-nginx create secret tls ingress-default-cert --cert tls.crt --key tls.key
-	kubectl -n ingress-nginx create secret tls issuer --cert ca.crt --key ca.key
+	kubectl -n "$ingress_namespace" create secret tls ingress-default-cert --cert tls.crt --key tls.key
+	kubectl -n "$ingress_namespace" create secret tls issuer --cert ca.crt --key ca.key
 	helm install cert-manager cert-manager-*.tgz -n cert-manager --create-namespace --set crds.enabled=true,startupapicheck.enabled=false
 	kubectl -n cert-manager rollout status deployment
 	cat >renewal.yaml <<-END
@@ -45,35 +31,28 @@ cert_manager() {
 		spec: {secretName: ingress-default-cert, issuerRef: {name: issuer}, commonName: rancher-ingress, dnsNames: [$name],
 		  duration: 8760h, privateKey: {algorithm: ECDSA, size: 256}}
 	END
-	retry kubectl -n ingress-nginx apply -f renewal.yaml
-	kubectl -n ingress-nginx wait --for condition=Ready --timeout 10m certificate ingress-default-cert
+	retry kubectl -n "$ingress_namespace" apply -f renewal.yaml
+	kubectl -n "$ingress_namespace" wait --for condition=Ready --timeout 10m certificate ingress-default-cert
 }
 
+# rancher [FLAG...]: the flags are for helm.
 rancher() {
 	kubectl create namespace cattle-system
 	kubectl -n cattle-system create secret generic tls-ca --from-file cacerts.pem=ca.crt
-	# The ingress's admission webhook may need a moment more than its pods.
-	retry helm upgrade --install rancher rancher-*.tgz -n cattle-system \
+	# ingress-nginx's admission webhook may need a moment more than its pods.
+	retry helm upgrade --install rancher rancher-*.tgz -n cattle-system "$@" \
 		--set "tls=external,privateCA=true,replicas=${#nodes[@]},antiAffinity=required,auditLog.level=1,bootstrapPassword=$password"
 	kubectl -n cattle-system rollout status deployment/rancher
+	# Rancher installs its webhook by itself. From then on, the API refuses logins and Secrets until that answers.
+	kubectl -n cattle-system wait --for create --timeout 10m deployment/rancher-webhook
+	kubectl -n cattle-system rollout status deployment/rancher-webhook
 }
 
+# log_in NODE...
 log_in() {
-	retry curl -fsSo /dev/null --cacert ca.crt --resolve "$name:443:${nodes[0]}" "https://$name/v3-public/localProviders/local?action=login" \
-		--json "{\"username\": \"admin\", \"password\": \"$password\"}"
+	for node; do
+		retry curl -fsSo /dev/null --cacert ca.crt --resolve "$name:443:$node" "https://$name/v3-public/localProviders/local?action=login" \
+			--json "{\"username\": \"admin\", \"password\": \"$password\"}"
+	done
 	kubectl patch settings.management.cattle.io server-url --type merge --patch "{\"value\": \"https://$name\"}"
 }
-
-if [ "$goal" = kubernetes ]; then
-	kubernetes
-	exit
-fi
-charts_and_certificates &
-job=$!
-kubernetes
-wait $job
-cert_manager &
-job=$!
-rancher
-log_in
-wait $job

@@ -1,28 +1,13 @@
 #!/bin/bash
-# peer.sh kubernetes|rancher|again: what a user could script in place of bootstrap. It runs on the laptop,
+# rke.sh kubernetes|rancher|again: what a user of RKE 1 could script in place of bootstrap. It runs on the laptop,
 # in a folder that holds these scripts, the file `settings`, and bootstrap's own rke.yaml.
 # shellcheck disable=SC2154,SC2029 # the variables come from `settings`, and are meant to be expanded here
 set -euo pipefail
 # shellcheck source=/dev/null
 . ./settings
+# shellcheck source=/dev/null
+. ./connect.sh
 goal=$1 first=${nodes[0]}
-
-cat >ssh_config <<END
-Host * !$jump
-	ProxyJump $jump
-Host *
-	User $user
-	IdentityFile $key
-	StrictHostKeyChecking accept-new
-	UserKnownHostsFile known_hosts
-	ControlMaster auto
-	ControlPath control-%h
-	ControlPersist 60
-	LogLevel error
-END
-ssh() { command ssh -F ssh_config "$@"; }
-hang_up() { for host in "${nodes[@]}" "$jump"; do [ ! -e "control-$host" ] || ssh -qO exit "$host" || true; done; }
-trap hang_up EXIT
 
 if [ "$goal" = again ]; then
 	ssh "$first" "cd peer && rke up $rke_flags"
@@ -44,8 +29,9 @@ ssh-keygen -q -t ed25519 -N '' -f rke_key
 ssh -fN "$jump"
 jobs=()
 for node in "${nodes[@]}"; do
-	tar -c settings node.sh cluster.sh cluster.yml rke_key rke_key.pub | ssh "$node" 'mkdir peer && cd peer && tar -x && sudo bash node.sh' &
+	tar -c settings rke-node.sh rke-cluster.sh rancher.sh cluster.yml rke_key rke_key.pub |
+		ssh "$node" 'mkdir peer && cd peer && tar -x && sudo bash rke-node.sh' &
 	jobs+=($!)
 done
 for job in "${jobs[@]}"; do wait "$job"; done
-ssh "$first" "cd peer && bash cluster.sh $goal"
+ssh "$first" "cd peer && bash rke-cluster.sh $goal"

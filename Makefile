@@ -11,7 +11,7 @@ LINT = $(TOOLS)/golangci-lint-v2.15.0
 GORELEASER ?= $(TOOLS)/goreleaser-v2.11.2
 GOVULNCHECK ?= $(TOOLS)/govulncheck-v1.11.0
 
-.PHONY: bench build demo demo-down dist docs lab test test-all test-faults test-fuzz test-race test-real lint vulncheck
+.PHONY: bench build demo demo-down demo-early dist docs lab test test-all test-faults test-fuzz test-race test-real lint vulncheck
 
 build:
 	go build -ldflags '-s -w -X github.com/bootstrap-k8s/bootstrap/internal/cli.version=$(VERSION)' -o bin/bootstrap ./cmd/bootstrap
@@ -19,10 +19,25 @@ build:
 lab:
 	$(LAB) build
 
-# Builds RKE. For the other engine: make demo ENGINE=rke2
-demo: build lab
+# The demo builds only the parts of the lab that it uses, and what those need. The early ones are built beside bootstrap.
+# The late ones share its Kubernetes libraries, which two builds at once would both compile.
+ENGINE ?= rke
+DEMO_EARLY = machine packages internet signing downloads charts coredns
+DEMO_EARLY_rke = dockerapt rketools
+DEMO_EARLY_rke2 = rke2runtime traefik
+DEMO_LATE = workloads flannel
+DEMO_LATE_rke2 = rke2
+
+# Builds RKE 1. For the lab's stand-in for RKE2: make demo ENGINE=rke2
+demo:
+	$(if $(DEMO_EARLY_$(ENGINE)),,$(error There is no engine '$(ENGINE)'. Run `make demo` for RKE 1, or `make demo ENGINE=rke2`))
 	go build -o bin/lab ./lab/cmd/lab
-	scripts/demo.sh
+	$(MAKE) --no-print-directory -j2 build demo-early
+	bin/lab build $(DEMO_LATE) $(DEMO_LATE_$(ENGINE))
+	scripts/demo.sh $(ENGINE)
+
+demo-early:
+	bin/lab build $(DEMO_EARLY) $(DEMO_EARLY_$(ENGINE))
 
 demo-down:
 	$(LAB) -name demo down

@@ -6,13 +6,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bootstrap-k8s/bootstrap/lab/internal/build"
 	"github.com/bootstrap-k8s/bootstrap/lab/internal/cache"
 )
 
-// Require skips the test where no lab can start. Under CI=true it fails instead.
+// Require skips the test where no lab can start, or where only some parts are built, as after `make demo`.
+// Under CI=true it fails instead.
 func Require(t testing.TB) {
 	t.Helper()
 	skipOn(t, Available())
+	skipOn(t, build.Complete(cache.Default()))
 }
 
 // Start brings up a lab that lasts as long as the test.

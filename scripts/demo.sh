@@ -1,17 +1,10 @@
 #!/bin/sh
-# Runs the main job on three lab machines behind a jump host, and leaves them running. `make demo` builds what it needs.
+# demo.sh rke|rke2: runs the main job on three lab machines behind a jump host, and leaves them running.
+# `make demo` builds what it needs.
 set -eu
 cd "$(dirname "$0")/.."
 export BOOTSTRAP_LAB_NAME=demo
-# `make demo ENGINE=rke2` sets this. The lab has the real RKE 1, and only a stand-in for RKE2.
-engine=${ENGINE:-rke}
-case $engine in
-rke | rke2) ;;
-*)
-	echo "There is no engine '$engine'. Run \`make demo\` for RKE 1, or \`make demo ENGINE=rke2\`." >&2
-	exit 1
-	;;
-esac
+engine=${1:?name the engine, or run make demo}
 
 machines=$(bin/lab up 3)
 value() { printf '%s\n' "$machines" | awk -v name="$1" '$1 == name { print $2 }'; }

@@ -53,6 +53,16 @@ func (b Builder) Build(ctx context.Context, names ...string) error {
 	return b.buildAll(ctx, parts(), names)
 }
 
+// Complete names the first part that was never built, or returns nil.
+func Complete(dir cache.Dir) error {
+	for _, p := range parts() {
+		if _, err := dir.Part(p.name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // buildWithoutRoot fetches the programs it can. The tests that need a missing one skip.
 func (b Builder) buildWithoutRoot(ctx context.Context) {
 	b.say("not root: fetching programs only; tests that need machines will skip")

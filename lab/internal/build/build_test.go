@@ -58,6 +58,16 @@ func TestBuildIsIncrementalAndAtomic(t *testing.T) {
 	assert.NoDirExists(t, first)
 }
 
+func TestCompleteNamesAMissingPart(t *testing.T) {
+	dir := cache.Dir(t.TempDir())
+	for _, p := range parts() {
+		require.NoError(t, os.Mkdir(dir.Path(p.name), 0o755))
+	}
+	require.NoError(t, Complete(dir))
+	require.NoError(t, os.Remove(dir.Path("traefik")))
+	assert.ErrorContains(t, Complete(dir), `"traefik" is not built`)
+}
+
 // A recipe that read a part without naming it would race with that part's build, and go stale.
 func TestRecipesUseExactlyThePartsTheyNeed(t *testing.T) {
 	for _, p := range parts() {

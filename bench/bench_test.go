@@ -33,7 +33,7 @@ func TestTheTableFollowsFromTheSamplesOnDisk(t *testing.T) {
 	text, err := os.ReadFile(filepath.Join(dir, "table.md"))
 	require.NoError(t, err)
 	for _, want := range []string{
-		"Kubernetes, against the peer | 0.625 | 0.6 | 0.5 | missed by 4.17% |",
+		"Kubernetes with RKE 1, against the peer | 0.625 | 0.6 | 0.5 | missed by 4.17% |",
 		"RKE2, against the peer | 0.8 | 0.9 | 0.7 | reached |",
 		"| 1/80 | 1/30 | 1/60 | aim reached |",
 		"| 90 round trips | 60 round trips | 30 round trips | missed by 50% |",

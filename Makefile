@@ -11,7 +11,7 @@ LINT = $(TOOLS)/golangci-lint-v2.15.0
 GORELEASER ?= $(TOOLS)/goreleaser-v2.11.2
 GOVULNCHECK ?= $(TOOLS)/govulncheck-v1.11.0
 
-.PHONY: bench build demo demo-down dist docs lab test test-all test-faults test-fuzz test-race test-real lint vulncheck
+.PHONY: bench build demo demo-down demo-early dist docs lab test test-all test-faults test-fuzz test-race test-real lint vulncheck
 
 build:
 	go build -ldflags '-s -w -X github.com/bootstrap-k8s/bootstrap/internal/cli.version=$(VERSION)' -o bin/bootstrap ./cmd/bootstrap
@@ -19,10 +19,25 @@ build:
 lab:
 	$(LAB) build
 
-# Builds RKE. For the other engine: make demo ENGINE=rke2
-demo: build lab
+# The demo builds only the parts of the lab that it uses, and what those need. The early ones are built beside bootstrap.
+# The late ones share its Kubernetes libraries, which two builds at once would both compile.
+ENGINE ?= rke
+DEMO_EARLY = machine packages internet signing downloads charts coredns
+DEMO_EARLY_rke = dockerapt rketools
+DEMO_EARLY_rke2 = rke2runtime traefik
+DEMO_LATE = workloads flannel
+DEMO_LATE_rke2 = rke2
+
+# Builds RKE 1. For the lab's stand-in for RKE2: make demo ENGINE=rke2
+demo:
+	$(if $(DEMO_EARLY_$(ENGINE)),,$(error There is no engine '$(ENGINE)'. Run `make demo` for RKE 1, or `make demo ENGINE=rke2`))
 	go build -o bin/lab ./lab/cmd/lab
-	scripts/demo.sh
+	$(MAKE) --no-print-directory -j2 build demo-early
+	bin/lab build $(DEMO_LATE) $(DEMO_LATE_$(ENGINE))
+	scripts/demo.sh $(ENGINE)
+
+demo-early:
+	bin/lab build $(DEMO_EARLY) $(DEMO_EARLY_$(ENGINE))
 
 demo-down:
 	$(LAB) -name demo down
@@ -52,10 +67,19 @@ test-real: build
 	go build -o bin/realtest ./realtest
 	bin/realtest -config '$(CONFIG)' $(REAL)
 
+# The row `version` is measured against this release. A shallow clone may lack it.
+BENCH_RELEASE := $(shell git cat-file -e 0559bce 2>/dev/null && echo bin/bootstrap-0559bce)
+
 # For example: make bench BENCH='-rows kubernetes,noop -rounds 1'
-bench: build lab
+bench: build lab $(BENCH_RELEASE)
 	go build -o bin/bench ./bench
-	bin/bench $(BENCH)
+	bin/bench $(addprefix -release ,$(BENCH_RELEASE)) $(BENCH)
+
+bin/bootstrap-%:
+	rm -rf $@.d && mkdir -p $@.d
+	git archive $* | tar -xC $@.d
+	go build -C $@.d -buildvcs=false -ldflags '-s -w' -o ../$(@F) ./cmd/bootstrap
+	rm -r $@.d
 
 lint: $(LINT)
 	go vet -tags slow,faults ./...

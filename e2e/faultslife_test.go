@@ -85,9 +85,9 @@ func (l *life) play(t *testing.T, a act, moment time.Duration, strike func(*os.P
 	require.NoError(t, cmd.Start())
 	go func() { ended <- cmd.Wait() }()
 	select {
-	case <-ended:
+	case err := <-ended:
 		t.Logf("it ended after %s, before the fault, and does not count", time.Since(began))
-		require.Equal(t, a.code, cmd.ProcessState.ExitCode(), said.String())
+		require.Equal(t, a.code, cmd.ProcessState.ExitCode(), "%v\n%s", err, &said)
 	case <-time.After(moment):
 		strike(cmd.Process)
 		if err := <-ended; cmd.ProcessState.ExitCode() != a.code {

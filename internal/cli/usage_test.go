@@ -31,7 +31,8 @@ func TestACommandsHelpFitsAScreenAndHasItsOwnFlagsAndExamples(t *testing.T) {
 		command.LocalNonPersistentFlags().VisitAll(func(flag *pflag.Flag) {
 			assert.Regexp(t, `(?m)^  (-\w, )?--`+flag.Name+`\b`, help)
 		})
-		assert.Equal(t, invocations(t, command.Example), invocations(t, help[strings.Index(help, "Examples:"):]), "a broken example means the same")
+		_, examples, _ := strings.Cut(help, "Examples:")
+		assert.Equal(t, invocations(t, command.Example), invocations(t, examples), "a broken example means the same")
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -208,7 +209,7 @@ func TestWarnings(t *testing.T) {
 	for want, input := range tests {
 		t.Run(want, func(t *testing.T) {
 			loaded := input.load(t)
-			warnings := append(loaded.Leaks, loaded.Warnings...)
+			warnings := slices.Concat(loaded.Leaks, loaded.Warnings)
 			require.Len(t, warnings, 1)
 			require.Contains(t, warnings[0], want)
 		})

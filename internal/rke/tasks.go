@@ -121,7 +121,7 @@ func (w wiring) ranchhandKeys(_ context.Context, id string) ([]step.Task, error)
 		return nil, err
 	}
 	tasks := w.OnNodes(id, "", func(node host.Node) step.Step {
-		return step.New(ranchhand.Keys{Node: node, State: w.State, ClusterCA: w.Identity})
+		return step.New(ranchhand.Keys{Node: node, State: w.State, Identity: w.Identity, IdentityOf: identityOf})
 	})
 	configMaps := ranchhand.ConfigMaps{API: w.with.API, State: w.State}
 	return step.Independently(append(tasks, step.Task{Key: step.Key{Step: id, Part: "configmaps"}, Step: step.New(configMaps)})), nil

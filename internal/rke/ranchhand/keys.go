@@ -30,8 +30,9 @@ var (
 type Keys struct {
 	Node  host.Node
 	State *state.Dir
-	// ClusterCA returns the Kubernetes CA of the stored state.
-	ClusterCA func(context.Context) ([]byte, error)
+	// Identity returns that of the stored state, and IdentityOf that of the cluster whose Kubernetes CA is given as PEM.
+	Identity   func(context.Context) ([]byte, error)
+	IdentityOf func(ca []byte) []byte
 }
 
 // A leftover is a file to delete or, if it has a rest, to cut down to that.
@@ -48,7 +49,7 @@ type Found struct {
 
 // Observe reads the SSH user's files.
 func (k Keys) Observe(ctx context.Context) (found Found, err error) {
-	ca, err := k.ClusterCA(ctx)
+	identity, err := k.Identity(ctx)
 	if err != nil {
 		return found, err
 	}
@@ -56,9 +57,10 @@ func (k Keys) Observe(ctx context.Context) (found Found, err error) {
 	if err != nil {
 		return found, err
 	}
+	ours := func(ca []byte) bool { return len(identity) > 0 && bytes.Equal(k.IdentityOf(ca), identity) }
 	found.judge(clusterFile, "the key of Rancher's CA", files[clusterFile], isClusterFile(files[clusterFile]))
-	found.judge(stateFile, "every key of the cluster", files[stateFile], isStateOf(files[stateFile], ca))
-	found.judge(kubeconfigFile, "the administrator's key", files[kubeconfigFile], isKubeconfigOf(files[kubeconfigFile], ca))
+	found.judge(stateFile, "every key of the cluster", files[stateFile], ours(caInState(files[stateFile])))
+	found.judge(kubeconfigFile, "the administrator's key", files[kubeconfigFile], ours(caInKubeconfig(files[kubeconfigFile])))
 	if login := files[registryLogin]; hasTools && isRegistryLogin(login) {
 		found.judge(registryLogin, "the key for the chart registry", login, true)
 	}

@@ -2,6 +2,7 @@ package ranchhand
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
 	"os"
@@ -42,7 +43,10 @@ func TestKeysOnAMachine(t *testing.T) {
 	m, ca := machines[0], newCA(t)
 	dir, err := state.Open(t.TempDir(), "c")
 	require.NoError(t, err)
-	keys := step.New(Keys{Node: m.Node, State: dir, ClusterCA: func(context.Context) ([]byte, error) { return ca, nil }})
+	// Like the engine's, this identity is no certificate.
+	fingerprint := func(ca []byte) []byte { return fmt.Appendf(nil, "%x", sha256.Sum256(ca)) }
+	keys := step.New(Keys{Node: m.Node, State: dir, IdentityOf: fingerprint,
+		Identity: func(context.Context) ([]byte, error) { return fingerprint(ca), nil }})
 	run := func(t *testing.T, script string) string {
 		result, err := m.Node.SSH.Run(t.Context(), ssh.Command{Script: "set -e; cd; " + script})
 		require.NoError(t, err)

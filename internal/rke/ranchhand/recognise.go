@@ -8,8 +8,6 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"k8s.io/client-go/tools/clientcmd"
-
-	"github.com/bootstrap-k8s/bootstrap/internal/certs"
 )
 
 // What ranchhand writes, below the SSH user's home folder.
@@ -32,32 +30,28 @@ func isClusterFile(text []byte) bool {
 	return bytes.HasPrefix(text, []byte(clusterFileHeader)) && bytes.Contains(text, []byte("tls.key:"))
 }
 
-func sameCertificate(a, b []byte) bool {
-	first, _ := certs.Parse(a)
-	second, _ := certs.Parse(b)
-	return len(first) > 0 && len(second) > 0 && first[0].Equal(second[0])
-}
-
-func isStateOf(text, ca []byte) bool {
+func caInState(text []byte) []byte {
 	var stored struct {
 		DesiredState struct {
 			CertificatesBundle map[string]struct{ CertificatePEM string }
 		}
 	}
-	return json.Unmarshal(text, &stored) == nil &&
-		sameCertificate([]byte(stored.DesiredState.CertificatesBundle["kube-ca"].CertificatePEM), ca)
+	if json.Unmarshal(text, &stored) != nil {
+		return nil
+	}
+	return []byte(stored.DesiredState.CertificatesBundle["kube-ca"].CertificatePEM)
 }
 
-// isKubeconfigOf is false once someone has added another cluster or user to the file.
-func isKubeconfigOf(text, ca []byte) bool {
+// caInKubeconfig is nil once someone has added another cluster or user to the file.
+func caInKubeconfig(text []byte) []byte {
 	file, err := clientcmd.Load(text)
 	if err != nil || len(file.Clusters) != 1 || len(file.AuthInfos) != 1 {
-		return false
+		return nil
 	}
 	for _, cluster := range file.Clusters {
-		return sameCertificate(cluster.CertificateAuthorityData, ca)
+		return cluster.CertificateAuthorityData
 	}
-	return false
+	return nil
 }
 
 // isRegistryLogin is false once someone has logged in to another registry.

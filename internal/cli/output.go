@@ -13,7 +13,6 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/certs"
 	"github.com/bootstrap-k8s/bootstrap/internal/helm"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
-	"github.com/bootstrap-k8s/bootstrap/internal/run"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/rancher"
 )
 
@@ -40,7 +39,7 @@ func (a *app) outputCommand() *cobra.Command {
 }
 
 func (a *app) showAccess(ctx context.Context, target *playbook.Playbook) error {
-	access := run.Access(target, mayHaveRancher(ctx, target))
+	access := a.Access(target, mayHaveRancher(ctx, target))
 	switch {
 	case len(access.Notes) > 0:
 	case target.Provided.KubeconfigPath() != "":

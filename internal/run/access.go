@@ -19,7 +19,7 @@ import (
 )
 
 // Access gathers what a person needs after `up`. It connects to nothing, and leaves out what does not exist yet.
-func Access(target *playbook.Playbook, hasRancher bool) report.Access {
+func (r *Runner) Access(target *playbook.Playbook, hasRancher bool) report.Access {
 	found := report.Access{StateDir: target.State.Root()}
 	note := func(label, format string, args ...any) {
 		found.Notes = append(found.Notes, [2]string{label, fmt.Sprintf(format, args...)})
@@ -57,7 +57,8 @@ func Access(target *playbook.Playbook, hasRancher bool) report.Access {
 		note("CA", "SHA-256 %s", found.CAFingerprint)
 		note("", "`bootstrap output ca%s` prints it, for your browser's trust store", flag)
 	}
-	if target.Drill == nil && (found.Kubeconfig != "" && target.Engine != nil || found.CAFingerprint != "" && target.Certificate.Generated()) {
+	hasKeys := found.Kubeconfig != "" && target.Engine != nil || found.CAFingerprint != "" && target.Certificate.Generated()
+	if hasKeys && target.Drill == nil && r.session.settings == nil { // a shared state is in its bucket too
 		note("Back up", "%s: it holds keys that exist nowhere else", localfile.ShortPath(found.StateDir))
 	}
 	return found
@@ -94,5 +95,9 @@ func (j *job) done(results step.Results) {
 	answered := slices.ContainsFunc(results, func(result step.Result) bool {
 		return result.Key == step.Key{Step: "admin"} && step.Results{result}.Converged()
 	})
-	j.Out.Done(j.target.Name, results, time.Since(j.start), Access(j.target, answered))
+	access := j.Access(j.target, answered)
+	if j.isHop {
+		access.Notes = nil // they have not changed, and an upgrade would repeat them for each hop
+	}
+	j.Out.Done(j.target.Name, results, time.Since(j.start), access)
 }

@@ -88,7 +88,11 @@ var revokingRestored = step.Change{Action: step.Delete, Subject: "every grant of
 	Detail: "one that was revoked since would work again"}
 
 // revokeRestored ends the grants that a backup has brought back. Nothing says which of them were revoked after it.
-func revokeRestored(ctx context.Context, api *kube.Cluster) error {
+// A drill names no holder: their access to production goes on, and granting it again would end that.
+func revokeRestored(ctx context.Context, api *kube.Cluster, drill bool) error {
+	if drill {
+		ctx = step.WithSink(ctx, func(step.Event) {})
+	}
 	err := lifecycle.RevokeGrants(ctx, api, "the backup's grant")
 	if err != nil {
 		return fail.Hint(fmt.Errorf("the cluster is back, and the backup's grants of access may still work: %w", err),

@@ -24,11 +24,19 @@ func TestARestoreRevokesEveryGrantAndNamesItsHolder(t *testing.T) {
 		_, err := access.Issue(ctx, api, access.Request{Name: name, Role: role, TTL: time.Hour})
 		require.NoError(t, err)
 	}
-	require.NoError(t, revokeRestored(ctx, api))
+	require.NoError(t, revokeRestored(ctx, api, false))
 	left, err := access.List(ctx, api)
 	require.NoError(t, err)
 	require.Empty(t, left)
 	require.Len(t, warnings, 2)
 	require.Contains(t, warnings[0], "`bootstrap access grant alice --role admin`")
 	require.Contains(t, warnings[1], "`bootstrap access grant bob --role view`")
+
+	_, err = access.Issue(ctx, api, access.Request{Name: "carol", Role: access.View, TTL: time.Hour})
+	require.NoError(t, err)
+	require.NoError(t, revokeRestored(ctx, api, true))
+	left, err = access.List(ctx, api)
+	require.NoError(t, err)
+	require.Empty(t, left)
+	require.Len(t, warnings, 2, "a drill has revoked nothing in production")
 }

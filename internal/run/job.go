@@ -30,6 +30,8 @@ type job struct {
 	removes bool
 	// restores says that the cluster is about to be replaced, so that it need not match the state directory.
 	restores bool
+	// isHop is set for the `up` that is one hop of `upgrade`.
+	isHop bool
 	// gate is set for `up --plan`, and takes the place of every question.
 	gate *planfile.Gate
 	// shortfall is set if the graph does without some members.

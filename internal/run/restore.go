@@ -136,7 +136,7 @@ func (j *job) completeRestore(ctx context.Context, restored step.Results) (step.
 		return nil, err
 	}
 	j.target = j.target.On(j.target.With(j.target.Hosts)) // the administrator's certificate may be new
-	unrevoked := revokeRestored(ctx, j.target.API)
+	unrevoked := revokeRestored(ctx, j.target.API, j.target.Drill != nil)
 	completion, err := j.target.Completion(ctx, func(graph *step.Graph) step.Results {
 		return step.Plan(step.WithSink(ctx, func(step.Event) {}), graph)
 	})

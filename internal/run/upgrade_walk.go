@@ -186,7 +186,7 @@ func (u *upgrade) hop(ctx context.Context, group []*route, file *config.VersionF
 		b.survey(ctx, func(m *member) error { return m.begin(ctx, "upgrade") })
 		var jobs []fleet.Job
 		for _, m := range b.active {
-			if m.err == nil {
+			if m.isHop = true; m.err == nil {
 				m.err = u.beginHop(m.in(ctx, report.Applying), m, routes[m], file)
 			}
 			jobs = append(jobs, fleet.Job{Cluster: m.target.Cluster, Do: func() bool { return m.complete(ctx) }, Skip: m.skip})

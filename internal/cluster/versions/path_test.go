@@ -276,7 +276,7 @@ func TestWhenAnUpgradeIsDue(t *testing.T) {
 	}
 	r := plannerAt(t, "rke", set("v1.32.6-rancher1-1", "2.11.3", "v1.20.3"), everything).Report(config.CatalogueDate().AddDate(0, 0, 40))
 	require.Empty(t, r.Path)
-	require.Contains(t, r.Reasons[0], "move to a cluster with provider rke2")
+	require.Contains(t, r.Reasons[0], "move to a cluster with provider rke2, where `bootstrap migrate` can take Rancher")
 	require.Contains(t, r.Notes, "Rancher goes no further than 2.11.3: Rancher 2.12.3 does not run on RKE")
 	require.Equal(t, 40, r.Catalogue.Days)
 }

@@ -73,8 +73,11 @@ func (p *Planner) Report(now time.Time) *Report {
 		r.Path, end = append(r.Path, HopReport{component, hop.From.Of(component), hop.To.Of(component)}), hop.To
 	}
 	if retired := p.Cluster.Retired(p.Installed.Platform); retired != nil && retired.Date < now.Add(notice).UTC().Format(time.DateOnly) {
-		r.Reasons = append(r.Reasons, fmt.Sprintf("%s had its end of life on %s, and no upgrade leaves it: move to a cluster with provider %s",
-			retired.Title, retired.Date, retired.Successor))
+		way := "move to a cluster with provider " + retired.Successor
+		if p.Cluster.OnNodes() && p.At.Rancher != "" {
+			way += ", where `bootstrap migrate` can take Rancher"
+		}
+		r.Reasons = append(r.Reasons, fmt.Sprintf("%s had its end of life on %s, and no upgrade leaves it: %s", retired.Title, retired.Date, way))
 	}
 	for _, component := range config.Components() {
 		installed := p.At.Of(component)

@@ -65,6 +65,8 @@ func TestTheTaskPagesOnLeavingRKE1(t *testing.T) {
 	old, successor := r.lab.Nodes[0], r.lab.Nodes[1]
 	r.swaps["rancher.example.com"] = oldName
 	r.lab.Point(t, oldName, old.Address)
+	// With the default route on another interface, the first `up` would restart the pod network.
+	old.MustRun(t, "ip route replace default via 10.0.1.1")
 	r.before = map[string]func(*testing.T){
 		"Look again? [y/N] ": func(t *testing.T) { r.lab.Point(t, oldName, successor.Address) },
 	}

@@ -217,6 +217,7 @@ func TestMigration(t *testing.T) {
 	t.Run("the old one stays stopped", func(t *testing.T) {
 		assert.Contains(t, u.run(t, 1, "up", "--yes").stderr, "has moved to new, and stays stopped here")
 		only("old").run(t, 1, "upgrade", "--yes")
+		assert.Contains(t, only("old").run(t, 2, "status").stdout, "has moved to new")
 		assert.Contains(t, migrate(t, 1, "--abort", "--yes"), "was confirmed")
 		backups, err := filepath.Glob(filepath.Join(u.dir, ".bootstrap/old/backups/*-before-migration*"))
 		require.NoError(t, err)
@@ -230,6 +231,7 @@ func TestMigration(t *testing.T) {
 
 		u.write(t, "bootstrap.yaml", strings.Replace(u.read(t, "bootstrap.yaml"), "    rancher: {version: 2.11.2}\n", "", 1))
 		u.run(t, 0, "up", "--yes")
+		only("old").run(t, 0, "status")
 		assert.Equal(t, "0", asUser(t, old, "kubectl -n cattle-system get deployment rancher -o 'jsonpath={.spec.replicas}'"))
 		assert.False(t, runsRancher(old))
 	})

@@ -38,6 +38,7 @@ func removable(t *playbook.Playbook) bool { return t.Hosted != nil || t.ManagedB
 
 func (r *Runner) destroyOnMachines(ctx context.Context, s *Selection) error {
 	var last lifecycle.Operation
+	var destroyed string
 	err := r.operateOn(ctx, s, "destroy", func(ctx context.Context, j *job) error {
 		if err := r.RequireCluster(ctx, j.target); err != nil {
 			return err
@@ -56,8 +57,8 @@ func (r *Runner) destroyOnMachines(ctx context.Context, s *Selection) error {
 			return err
 		}
 		name := j.target.Name
-		if j.target.Drill != nil {
-			name = "drill" // nobody should get used to typing production's
+		if destroyed = name; j.target.Drill != nil {
+			name, destroyed = "drill", "The drill's copy" // nobody should get used to typing production's name
 		}
 		if err := r.confirmByName(ctx, name, report.Proposal{Cluster: j.target.Name, Changes: planned}); err != nil {
 			return err
@@ -70,7 +71,11 @@ func (r *Runner) destroyOnMachines(ctx context.Context, s *Selection) error {
 	if err != nil {
 		return err
 	}
-	return last.Quietly(ctx, step.Agree)
+	if err := last.Quietly(ctx, step.Agree); err != nil {
+		return err
+	}
+	r.Out.Progress("%s is destroyed.\n", destroyed)
+	return nil
 }
 
 // destroyElsewhere removes cloud clusters, and takes existing ones out of their Rancher.

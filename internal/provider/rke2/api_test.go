@@ -225,16 +225,16 @@ webhooks:
 		r := rollout{b.kubernetes, b.o}
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		var warnings []string
+		var logged []string
 		ctx = step.WithSink(ctx, func(e step.Event) {
-			if e.Type == step.EventWarning {
-				warnings = append(warnings, e.Message)
+			if e.Type == step.EventLog {
+				logged = append(logged, e.Message)
 			} else if strings.Contains(e.Message, "webhook") {
 				cancel() // it would wait for ten minutes
 			}
 		})
 		require.NoError(t, r.rejoin(ctx, b.o.machines[0]))
 		assert.NotContains(t, b.Kubectl(t, "get", "nodes"), "gone")
-		assert.Contains(t, strings.Join(warnings, ""), "gone.node-password.rke2 stays")
+		assert.Contains(t, strings.Join(logged, ""), "gone.node-password.rke2 stays")
 	})
 }

@@ -47,10 +47,10 @@ func awaitGone(ctx context.Context, api *kube.Cluster, name string) error {
 	})
 }
 
-// dropPassword only warns: a password goes by the name alone, so the old one fits the next machine too.
+// dropPassword only logs a failure: a password goes by the name alone, so the old one fits the next machine too.
 func dropPassword(ctx context.Context, api *kube.Cluster, name string) {
 	if err := deletePassword(ctx, api, name); err != nil {
-		step.Warnf(ctx, "the Secret kube-system/%s%s stays, which does no harm: %v", name, passwordSuffix, err)
+		step.Logf(ctx, "the Secret kube-system/%s%s stays, which does no harm: %v", name, passwordSuffix, err)
 	}
 }
 

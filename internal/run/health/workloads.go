@@ -11,11 +11,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/cluster"
 	"github.com/bootstrap-k8s/bootstrap/internal/helm"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/certmanager"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/rancher"
+	"github.com/bootstrap-k8s/bootstrap/internal/steps/rancher/migrate"
 )
 
 // A Release is Helm's record, and what has become of the workloads that it made.
@@ -44,12 +46,20 @@ func (r *Report) readWorkloads(ctx context.Context, api *kube.Cluster, target *c
 	if err != nil {
 		return err
 	}
+	stopped, err := r.readMigration(ctx, api, target)
+	if err != nil {
+		return err
+	}
 	hasRancher := false
 	for _, summary := range releases {
 		judged, name := Release{Summary: summary}, summary.Namespace+"/"+summary.Name
 		if summary.Status != helm.StatusUninstalled {
 			hasRancher = hasRancher || name == rancher.Namespace+"/"+rancher.Release
 			judged.Unready = live.takeThoseOf(summary)
+			if stopped && summary.Namespace == rancher.Namespace {
+				r.Releases = append(r.Releases, judged)
+				continue
+			}
 			faults := judged.Unready
 			if summary.Status != helm.StatusDeployed {
 				faults = append([]string{fmt.Sprintf("revision %d is %s", summary.Revision, summary.Status)}, faults...)
@@ -65,6 +75,20 @@ func (r *Report) readWorkloads(ctx context.Context, api *kube.Cluster, target *c
 	}
 	r.Problems = append(r.Problems, live.unreadyOfOurs()...)
 	return nil
+}
+
+// readMigration reports whether a migration has stopped the cluster's Rancher. Once that has ended, and the key rancher
+// has left the cluster's entry, a stopped Rancher is no problem.
+func (r *Report) readMigration(ctx context.Context, api *kube.Cluster, target *cluster.Target) (stopped bool, _ error) {
+	if target.Engine == nil || target.Drill != nil {
+		return false, nil
+	}
+	record, err := migrate.ReadRecord(ctx, api)
+	refusal := record.Refusal()
+	if refusal != nil && (target.Rancher != nil || record.UnderWay()) {
+		r.problem("%v. %s", refusal, fail.HintOf(refusal))
+	}
+	return refusal != nil && !record.UnderWay(), err
 }
 
 func listWorkloads(ctx context.Context, api *kube.Cluster) (workloads, error) {

@@ -37,7 +37,7 @@ func (m *Migration) CheckNew(ctx context.Context) error {
 	case err != nil:
 		return err
 	case r.UnderWay() && r.From != m.Old.Name:
-		return r.refusal()
+		return r.Refusal()
 	case r.Restored && r.Phase != Done:
 		return r.errCopy()
 	}

@@ -41,8 +41,8 @@ func (m *Migration) Starting(ctx context.Context) context.Context {
 	return context.WithValue(ctx, startingKey{}, m.Record.ID)
 }
 
-// refusal is why Rancher must not be installed, changed or started in the record's cluster, or nil.
-func (r Record) refusal() error {
+// Refusal is why Rancher must not be installed, changed or started in the record's cluster, or nil.
+func (r Record) Refusal() error {
 	switch {
 	case r.Phase == Aborting:
 		return fail.Hint(fmt.Errorf("the return of Rancher to %s has not ended", r.From), "Finish it with `%s --abort`.", r.Command())
@@ -59,7 +59,7 @@ func (r Record) refusal() error {
 }
 
 // AllowsRancher is false while a migration lasts, and in the cluster that has lost it.
-func (r Record) AllowsRancher() bool { return r.refusal() == nil }
+func (r Record) AllowsRancher() bool { return r.Refusal() == nil }
 
 func (r Record) errCopy() error {
 	return fail.Hint(fmt.Errorf("%s holds a stopped copy of the Rancher of %s, from a migration that was aborted", r.To, r.From),
@@ -76,7 +76,7 @@ func (g Guard) Observe(ctx context.Context) (Verdict, error) {
 	case r.Phase == HandedOver && !r.Leaving && ctx.Value(startingKey{}) == r.ID:
 		return Verdict{}, nil
 	case !r.AllowsRancher() || g.Installed:
-		return Verdict{r.refusal()}, err
+		return Verdict{r.Refusal()}, err
 	}
 	// This cluster may be yet to be built, and its plan should not put the refusal off.
 	for _, peer := range g.Peers() {
@@ -111,7 +111,7 @@ func (g Guard) besideTwin(ctx context.Context, peer Peer) error {
 	case err != nil:
 		return g.errUnasked(peer, err)
 	case r.UnderWay():
-		return r.refusal()
+		return r.Refusal()
 	case installed && r.AllowsRancher():
 		return fail.Hint(fmt.Errorf("%s has a Rancher with the same URL, and %s would get a second one", peer.Name, g.Name),
 			"Move it with `bootstrap migrate %[1]s %[2]s`, and until then run `bootstrap up --only %[1]s`. Or give %[2]s another name for its Rancher.",
@@ -187,7 +187,7 @@ func (g Guard) CheckDestroy(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	if r, _ := ReadRecord(ctx, g.API); r.Leaving && r.UnderWay() {
-		return r.refusal()
+		return r.Refusal()
 	}
 	return nil
 }
@@ -203,7 +203,7 @@ func (ManagerGuard) Diff(r Record) (step.Diff, error) {
 	if r.Phase == Done && r.Leaving {
 		return step.Diff{}, fail.Hint(fmt.Errorf("the Rancher of %s has moved to %s", r.From, r.To), "Set import_to: %s. The cluster stays registered.", r.To)
 	}
-	return step.Diff{}, r.refusal()
+	return step.Diff{}, r.Refusal()
 }
 
 // Apply is never called.

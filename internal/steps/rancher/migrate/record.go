@@ -147,7 +147,7 @@ func (m *Migration) begin() action {
 		if r.ID == m.Record.ID {
 			return false, nil
 		}
-		return true, r.refusal()
+		return true, r.Refusal()
 	}, func(_ context.Context, r *Record) error {
 		*r = m.Record
 		return nil

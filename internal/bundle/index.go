@@ -2,10 +2,11 @@ package bundle
 
 import (
 	"fmt"
-	"regexp"
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/base/lazy"
 )
 
 const (
@@ -61,7 +62,7 @@ type Member struct {
 	Size   int64  `json:"size"`
 }
 
-var hexSum = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var hexSum = lazy.Regexp(`^[0-9a-f]{64}$`)
 
 // check holds the writer and the reader to the same rules.
 func (x *Index) check() error {
@@ -71,7 +72,7 @@ func (x *Index) check() error {
 	known, total := map[string]bool{}, int64(0)
 	for _, m := range x.Members {
 		switch total += m.Size; {
-		case !hexSum.MatchString(m.SHA256) || known[m.SHA256]:
+		case !hexSum().MatchString(m.SHA256) || known[m.SHA256]:
 			return fmt.Errorf("the member %.80q is not named by a SHA-256 of its own", m.SHA256)
 		case m.Size < 0 || m.Size > maxMemberBytes:
 			return fmt.Errorf("a member has %d bytes, and the limit is 8 GiB", m.Size)

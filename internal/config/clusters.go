@@ -77,7 +77,7 @@ func (l *loader) loadCluster(s *slot) *Cluster {
 	r.tree = l.applyAsked(s.name, s.stated)
 	l.trees = append(l.trees, r.tree)
 	l.into(c, r.tree.Without(l.process.Providers.cloudNames()...), "")
-	if c.AddonsOwner != "" && !clusterName.MatchString(c.AddonsOwner) {
+	if c.AddonsOwner != "" && !clusterName().MatchString(c.AddonsOwner) {
 		l.reject(&c.AddonsOwner, "Use up to 63 lower-case letters and digits, with - _ or . between them.",
 			"%+q cannot be the name of an owner", c.AddonsOwner)
 	}
@@ -102,7 +102,7 @@ func (l *loader) takeEngine(s *slot, c *Cluster) bool {
 
 func (l *loader) checkName(s *slot, name *string) {
 	l.origins[name], l.remarks[name] = origin{at: s.nameAt}, s.nameRemark()
-	if !clusterName.MatchString(*name) {
+	if !clusterName().MatchString(*name) {
 		l.reject(name, "Use up to 63 lower-case letters and digits, with - _ or . between them.", "%+q cannot be the name of a cluster", *name)
 	}
 }

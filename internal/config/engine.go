@@ -23,7 +23,7 @@ func (l *loader) chooseEngine(s *slot, meant given) (engine, pickedBy string, se
 		return strings.ToLower(meant.text(varProvider)), "", true
 	}
 	var known EngineEvidence
-	if l.process.Engine != nil && clusterName.MatchString(s.name) {
+	if l.process.Engine != nil && clusterName().MatchString(s.name) {
 		var err error
 		if known, err = l.process.Engine(l.workingDir, s.name); err != nil {
 			l.Add(err)

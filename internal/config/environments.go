@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/base/lazy"
 	"github.com/bootstrap-k8s/bootstrap/internal/config/tree"
 )
 
@@ -41,7 +42,7 @@ var (
 	clusterSeparator     = regexp.MustCompile(`[ _]`)
 	notInName            = regexp.MustCompile(`[^a-zA-Z0-9-]`)
 	// An environment's name becomes the value of a Kubernetes label.
-	environmentName = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9._-]{0,61}[a-zA-Z0-9])?$`)
+	environmentName = lazy.Regexp(`^[a-zA-Z0-9]([a-zA-Z0-9._-]{0,61}[a-zA-Z0-9])?$`)
 )
 
 // slug composes accents first, as Terraform does, so that both ways to write é give one name.
@@ -87,7 +88,7 @@ func (l *loader) declareEnvironment(field tree.Field, keys *environmentKeys) *de
 		e.Name, e.nameAt = deriveEnvironmentName(field.Key), field.At
 	}
 	switch {
-	case environmentName.MatchString(e.Name):
+	case environmentName().MatchString(e.Name):
 	case keys.Name == "":
 		l.Add(field.At.Errorf("Set name on the environment, to "+rule, "%+q cannot be the name of an environment; it is derived from the key %+q", e.Name, field.Key))
 	default:

@@ -3,10 +3,12 @@ package config
 import (
 	"regexp"
 	"slices"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/base/lazy"
 )
 
 var (
-	importableName = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,61}[a-z0-9]$`)
+	importableName = lazy.Regexp(`^[a-z0-9][a-z0-9-]{0,61}[a-z0-9]$`)
 	// Rancher keeps these for itself and for the ids that it generates.
 	reservedByRancher = regexp.MustCompile(`^(local|c-[a-z0-9]{5})$`)
 )
@@ -29,7 +31,7 @@ func (l *loader) resolveImport(o *outline, s *slot) {
 		l.reject(at, `Remove import_to, or set it to "" if it is one of the defaults.`, "%s cannot be imported into itself", c.Name)
 		return
 	}
-	if !importableName.MatchString(c.Name) || reservedByRancher.MatchString(c.Name) {
+	if !importableName().MatchString(c.Name) || reservedByRancher.MatchString(c.Name) {
 		l.reject(&c.Name, "Use 2 to 63 lower-case letters, digits and hyphens, other than local and c- with five characters.",
 			"Rancher does not take %q as the name of an imported cluster", c.Name)
 	}

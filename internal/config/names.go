@@ -2,16 +2,16 @@ package config
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/base/lazy"
 	"github.com/bootstrap-k8s/bootstrap/internal/config/tree"
 )
 
 const longestName = 63
 
 // A cluster's name becomes a folder's, also where the file system ignores case.
-var clusterName = regexp.MustCompile(`^[a-z0-9]([a-z0-9._-]{0,61}[a-z0-9])?$`)
+var clusterName = lazy.Regexp(`^[a-z0-9]([a-z0-9._-]{0,61}[a-z0-9])?$`)
 
 // A claim is one use of a name. Clusters, fleets and environments share their names, since --only takes them all.
 type claim struct {

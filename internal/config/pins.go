@@ -6,7 +6,7 @@ import (
 )
 
 func (r *resolver) readPins() Pins {
-	if r.process.Pins == nil || !clusterName.MatchString(r.c.Name) {
+	if r.process.Pins == nil || !clusterName().MatchString(r.c.Name) {
 		return Pins{}
 	}
 	pins, err := r.process.Pins(r.workingDir, r.c.Name)

@@ -17,7 +17,7 @@ func Schema(providers Providers) ([]byte, error) {
 	schema.AnyOf = []*jsonschema.Schema{{Required: []string{"clusters"}}, {Required: []string{"environments"}}}
 
 	clusters := schema.Properties.Value("clusters")
-	clusters.PropertyNames = &jsonschema.Schema{Pattern: clusterName.String()}
+	clusters.PropertyNames = &jsonschema.Schema{Pattern: clusterName().String()}
 	clusters.AdditionalProperties = clusterSchema(providers, "name")
 
 	environment := ofTypes(objectSchema(reflect.TypeFor[environmentKeys]()), "object", "null")

@@ -10,6 +10,7 @@ import (
 	"filippo.io/age"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/backup"
+	"github.com/bootstrap-k8s/bootstrap/internal/base/lazy"
 )
 
 // A Bucket is a folder in an S3 bucket, and the way to it. The credentials are found as the AWS tools find them.
@@ -34,9 +35,9 @@ type State struct {
 }
 
 var (
-	bucketName   = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{1,253}[A-Za-z0-9]$`)
+	bucketName   = lazy.Regexp(`^[A-Za-z0-9][\w.-]{1,253}[A-Za-z0-9]$`)
 	bucketFolder = regexp.MustCompile(`^(/[\w=+-][\w.=+-]*)*$`)
-	regionName   = regexp.MustCompile(`^[A-Za-z0-9-]{0,63}$`)
+	regionName   = lazy.Regexp(`^[A-Za-z0-9-]{0,63}$`)
 )
 
 const (
@@ -52,14 +53,14 @@ func (l *loader) resolveBucket(b *Bucket) {
 	switch name, _, _ := strings.Cut(rest, "/"); {
 	case scheme == "":
 		l.reject(&b.URL, urlHint, "url is missing")
-	case !strings.EqualFold(scheme, "s3") || !bucketName.MatchString(name):
+	case !strings.EqualFold(scheme, "s3") || !bucketName().MatchString(name):
 		l.reject(&b.URL, urlHint, "not the URL of an S3 bucket") // it is not quoted, since it may hold a password
 	case len(rest) > maxBucketFolder || !bucketFolder.MatchString(rest[len(name):]):
 		l.reject(&b.URL, "Use letters, digits and - _ . = + with single slashes between them, and start no part with a dot.",
 			"the folder cannot be used, or has more than %d characters", maxBucketFolder)
 	}
 	b.URL = "s3://" + rest
-	if b.Region = strings.TrimSpace(b.Region); !regionName.MatchString(b.Region) {
+	if b.Region = strings.TrimSpace(b.Region); !regionName().MatchString(b.Region) {
 		l.reject(&b.Region, "Write it like eu-central-1.", "%+q is not the name of a region", b.Region)
 	}
 	if b.Endpoint == "" {
@@ -95,7 +96,7 @@ func (l *loader) resolveRecipients(given *[]string, what string) {
 			if _, err := backup.ParseRecipients([]string{line}); err != nil {
 				l.reject(&(*given)[i], "Give the age1... line that age-keygen prints, or one ssh-ed25519 or ssh-rsa line.",
 					"not a public key that age can encrypt for")
-			} else if words := strings.Fields(line); len(words) > 1 && (strings.HasPrefix(words[0], "age1") || severalKeys.MatchString(line)) {
+			} else if words := strings.Fields(line); len(words) > 1 && (strings.HasPrefix(words[0], "age1") || severalKeys().MatchString(line)) {
 				l.reject(&(*given)[i], "Make each an item of the list.", "one item has several keys")
 			}
 			keys = append(keys, line)
@@ -119,4 +120,4 @@ func (l *loader) resolveRecipients(given *[]string, what string) {
 }
 
 // severalKeys matches a second key where an SSH key has its comment, and where it would be dropped unseen.
-var severalKeys = regexp.MustCompile(`.[\s,](ssh-\w+ AAAA|age1[a-z0-9]{50})`)
+var severalKeys = lazy.Regexp(`.[\s,](ssh-\w+ AAAA|age1[a-z0-9]{50})`)

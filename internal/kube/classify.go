@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/base/lazy"
 )
 
 // Errors are matched by text where they have no type: the API reports a webhook's failure in prose,
@@ -23,7 +24,7 @@ var (
 	serverText        = regexp.MustCompile(`etcdserver: (leader changed|request timed out|no leader|too many requests)|apiserver is shutting down|` +
 		`rpc error: code = Unavailable|the object has been modified|currently unable to handle the request|` +
 		`has received too many requests|Too many requests, please try again|because it is being terminated`)
-	networkText = regexp.MustCompile(`(?i)connection (refused|reset|timed out)|broken pipe|i/o timeout|TLS handshake timeout|` +
+	networkText = lazy.Regexp(`(?i)connection (refused|reset|timed out)|broken pipe|i/o timeout|TLS handshake timeout|` +
 		`no route to host|network is unreachable|use of closed network connection|http2: (client connection|server sent GOAWAY)|` +
 		`server closed idle connection|(": |error: )(unexpected )?EOF`)
 )
@@ -75,7 +76,7 @@ func passes(err error) bool {
 }
 
 func passesByText(err error) bool {
-	return serverText.MatchString(err.Error()) || networkText.MatchString(err.Error())
+	return serverText.MatchString(err.Error()) || networkText().MatchString(err.Error())
 }
 
 // IsWebhookDown reports whether the API could not get an answer from a webhook.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/base/lazy"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
 )
 
@@ -87,7 +88,7 @@ func (cs Comparisons) Warnings() (warnings []string) {
 var (
 	// lacksText matches the refusals that name another object, which may yet be made.
 	lacksText     = regexp.MustCompile(`not found|was found|exceeded quota`)
-	immutableText = regexp.MustCompile(`(?i)immutable|updates to .* are forbidden|may not change|cannot change|can not be less than`)
+	immutableText = lazy.Regexp(`(?i)immutable|updates to .* are forbidden|may not change|cannot change|can not be less than`)
 )
 
 // Err returns the first refusal that no other change of the set can cure. With afterHook, a program runs before them,
@@ -102,7 +103,7 @@ func (cs Comparisons) Err(afterHook bool) error {
 		// An operator's webhook judges a resource by those around it, and by the operator's version.
 		curable := IsWebhookDown(c.Unknown) || !isMalformed(c.Unknown) &&
 			(lacksText.MatchString(says) || RefOf(c.Wanted).IsCustom() && webhookDenialText.MatchString(says))
-		immutable := c.Live != nil && immutableText.MatchString(says)
+		immutable := c.Live != nil && immutableText().MatchString(says)
 		switch others := changing > 1 || changing == 1 && !c.Differs(); {
 		case curable && others, afterHook && fail.HintOf(c.Unknown) == "" && (immutable || !isMalformed(c.Unknown)):
 		case immutable && fail.HintOf(c.Unknown) == "":

@@ -58,7 +58,7 @@ func (m *Mask) ValueFields(from, to map[string]any, secret ...string) []step.Fie
 		isProse := strings.HasSuffix(path, ".description") && strings.Contains(path, ".openAPIV3Schema")
 		if total++; len(fields) < shownFields && !isProse {
 			isSecret := slices.ContainsFunc(secret, func(other string) bool { return within(path, other) || within(other, path) })
-			fields = append(fields, m.field(m.Text(path), before, after, isSecret || secretPath.MatchString(path)))
+			fields = append(fields, m.field(m.Text(path), before, after, isSecret || secretPath().MatchString(path)))
 		}
 	})
 	if total > len(fields) {

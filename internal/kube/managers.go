@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/base/lazy"
 )
 
 const (
@@ -45,7 +46,7 @@ const (
 )
 
 // personalTools matches the managers of the programs with which people edit objects. Most are the start of a user agent.
-var personalTools = regexp.MustCompile(`(?i)^(kubectl|k9s|oc$|curl|mozilla|dashboard|headlamp|\w*lens$|node-fetch|before-first-apply)`)
+var personalTools = lazy.Regexp(`(?i)^(kubectl|k9s|oc$|curl|mozilla|dashboard|headlamp|\w*lens$|node-fetch|before-first-apply)`)
 
 // A holder is an entry of managedFields.
 type holder struct {
@@ -68,7 +69,7 @@ func holdersOf(live *unstructured.Unstructured, manager string, owns bool) ([]ho
 		switch {
 		case entry.Manager == manager && entry.Operation == metav1.ManagedFieldsOperationApply:
 			h.role = ours
-		case personalTools.MatchString(entry.Manager):
+		case personalTools().MatchString(entry.Manager):
 			h.role = person
 		case entry.Subresource == "scale", strings.HasPrefix(entry.Manager, patchManagerPrefix):
 			h.role = pinned

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/base/lazy"
 )
 
 const (
@@ -20,7 +22,7 @@ const (
 
 var (
 	// secretPath matches the paths of fields and environment variables that are named like a secret.
-	secretPath = regexp.MustCompile(`(?i)(password|passwd|passphrase|token|secret|credentials?|(api|access|licen[cs]e|private|secret|auth)[-_]?key)(\]\.value)?$`)
+	secretPath = lazy.Regexp(`(?i)(password|passwd|passphrase|token|secret|credentials?|(api|access|licen[cs]e|private|secret|auth)[-_]?key)(\]\.value)?$`)
 	// dumpText matches the objects that the server prints in a refusal. They are unreadable, and may hold any secret.
 	dumpText    = regexp.MustCompile(`(Invalid value: )"?[\w.]*\{.{80,}?\}"?(: )|(?s)\n[\s\x{a0}]*core\.PodSpec\{.*`)
 	wordText    = regexp.MustCompile(`\w{6,}`)
@@ -66,7 +68,7 @@ func NewMask(objects ...*unstructured.Unstructured) *Mask {
 func (m *Mask) AddValues(values map[string]any) {
 	known := strings.Join(slices.Collect(maps.Keys(m.secrets)), "\x00")
 	walk("", values, func(path, value string) {
-		if secretPath.MatchString(path) || strings.Contains(known, value) {
+		if secretPath().MatchString(path) || strings.Contains(known, value) {
 			m.add(value)
 		}
 	})

@@ -5,16 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/base/lazy"
 )
 
-var fingerprintPattern = regexp.MustCompile(`(?i)(?:^|\s)SHA256:([A-Za-z0-9+/]{43})=?(?:\s|$)`)
+var fingerprintPattern = lazy.Regexp(`(?i)(?:^|\s)SHA256:([A-Za-z0-9+/]{43})=?(?:\s|$)`)
 
 // A pin is a host key that the user vouches for. A bare fingerprint has no kind.
 type pin struct{ fingerprint, kind string }
@@ -44,7 +44,7 @@ func parsePin(line string) (pin, error) {
 	if key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err == nil {
 		return pin{fingerprint(key), plainKey(key).Type()}, nil
 	}
-	if match := fingerprintPattern.FindStringSubmatch(line); match != nil {
+	if match := fingerprintPattern().FindStringSubmatch(line); match != nil {
 		return pin{fingerprint: "SHA256:" + match[1]}, nil
 	}
 	return pin{}, fail.Hint(fmt.Errorf("%.30q is neither a public key nor a SHA256 fingerprint", line),

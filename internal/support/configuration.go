@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/base/lazy"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 )
 
@@ -20,7 +21,7 @@ var (
 	// ofChartOrAddon are the settings whose keys bootstrap knows nothing about.
 	ofChartOrAddon = regexp.MustCompile(`(?i)^with\.|values`)
 	delicatePath   = regexp.MustCompile(`(?i)pass|token|secret|key|credential|auth|env`)
-	plainWord      = regexp.MustCompile(`^[\w./:,-]{0,64}$`)
+	plainWord      = lazy.Regexp(`^[\w./:,-]{0,64}$`)
 )
 
 // urlQuery ends a URL. It may be a credential under any name, as in a signed link.
@@ -95,7 +96,7 @@ func withhold(path string, value any) any {
 		return shown
 	}
 	_, isSwitch := value.(bool)
-	harmless := isSwitch || !delicatePath.MatchString(path) && plainWord.MatchString(fmt.Sprint(value))
+	harmless := isSwitch || !delicatePath.MatchString(path) && plainWord().MatchString(fmt.Sprint(value))
 	if shownOfAddon.MatchString(path) || harmless && !ofChartOrAddon.MatchString(path) {
 		return value
 	}

@@ -9,15 +9,17 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/base/lazy"
 )
 
 // minUnnamed is for a value that is secret only by where it is kept. A shorter one is mostly a word that logs need.
 const minUnnamed = 8
 
 var (
-	namedLikeSecret = regexp.MustCompile(`(?i)(` + secretName + `|(^|[^a-z])pass|credentials?|key-data|^auth)$`)
+	namedLikeSecret = lazy.Regexp(`(?i)(` + secretName + `|(^|[^a-z])pass|credentials?|key-data|^auth)$`)
 	// namedLikePublic are the keys that Secrets hold beside their secrets.
-	namedLikePublic = regexp.MustCompile(`(?i)(^|[-_.])(namespace|user|username|name|host|hostname|port|database|region|expiration)$`)
+	namedLikePublic = lazy.Regexp(`(?i)(^|[-_.])(namespace|user|username|name|host|hostname|port|database|region|expiration)$`)
 	// namesASecret are the chart values that hold the name of a Secret.
 	namesASecret = regexp.MustCompile(`(?i)(existing|pull|tls)[-_]?secret$`)
 )
@@ -25,7 +27,7 @@ var (
 // learnEnvironment takes the variables that are named like a secret, such as a cloud's credentials.
 func (s *scrubber) learnEnvironment(variables []string) {
 	for _, variable := range variables {
-		if name, value, _ := strings.Cut(variable, "="); namedLikeSecret.MatchString(name) && len(value) >= minUnnamed {
+		if name, value, _ := strings.Cut(variable, "="); namedLikeSecret().MatchString(name) && len(value) >= minUnnamed {
 			s.add(value)
 		}
 	}
@@ -34,8 +36,8 @@ func (s *scrubber) learnEnvironment(variables []string) {
 // learnStored takes a value from a place for secrets, such as the key name of a Secret.
 func (s *scrubber) learnStored(name string, value []byte) {
 	switch {
-	case bytes.HasPrefix(value, []byte("-----BEGIN ")), namedLikePublic.MatchString(name):
-	case namedLikeSecret.MatchString(name), len(value) >= minUnnamed:
+	case bytes.HasPrefix(value, []byte("-----BEGIN ")), namedLikePublic().MatchString(name):
+	case namedLikeSecret().MatchString(name), len(value) >= minUnnamed:
 		s.add(string(value))
 	}
 	s.learnDocument(value)
@@ -123,7 +125,7 @@ func (s *scrubber) learnValues(name string, value any) {
 }
 
 func (s *scrubber) learnNamed(name, value string) {
-	if namedLikeSecret.MatchString(name) && !namesASecret.MatchString(name) {
+	if namedLikeSecret().MatchString(name) && !namesASecret.MatchString(name) {
 		s.add(value)
 	}
 }

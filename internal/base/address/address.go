@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/base/lazy"
 )
 
 // MaxPort is the highest TCP port.
@@ -25,7 +27,7 @@ type Endpoint struct {
 
 var (
 	// A label may hold an underscore, as aliases in ssh_config often do.
-	hostLabel = regexp.MustCompile(`^[A-Za-z0-9_]([A-Za-z0-9_-]{0,61}[A-Za-z0-9_])?$`)
+	hostLabel = lazy.Regexp(`^[A-Za-z0-9_]([A-Za-z0-9_-]{0,61}[A-Za-z0-9_])?$`)
 	// Directory accounts look like name@realm or DOMAIN\name.
 	userName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@\\+-]*\$?$`)
 	zoneName = regexp.MustCompile(`^[A-Za-z0-9_.-]*$`)
@@ -121,7 +123,7 @@ func parseHost(text string) (string, error) {
 		return "", fmt.Errorf("%q is not an IP address: it needs four numbers from 0 to 255, without leading zeros", text)
 	}
 	for _, label := range labels {
-		if len(name) > maxName || !hostLabel.MatchString(label) {
+		if len(name) > maxName || !hostLabel().MatchString(label) {
 			return "", fmt.Errorf("%+q is not a host name or an IP address", text)
 		}
 	}

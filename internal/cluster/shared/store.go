@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -22,6 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/base/lazy"
 	"github.com/bootstrap-k8s/bootstrap/internal/bucket"
 	"github.com/bootstrap-k8s/bootstrap/internal/state"
 )
@@ -78,7 +78,7 @@ func (s *Store) names() []string {
 }
 
 // objectName keeps a stray key from becoming a path on this machine.
-var objectName = regexp.MustCompile(`^[a-z0-9]([a-z0-9_.-]{0,61}[a-z0-9])?\.age$`)
+var objectName = lazy.Regexp(`^[a-z0-9]([a-z0-9_.-]{0,61}[a-z0-9])?\.age$`)
 
 func (s *Store) stored(ctx context.Context) (names []string, err error) {
 	keys, err := s.Bucket.List(ctx, clustersFolder, maxClusters+1)
@@ -87,7 +87,7 @@ func (s *Store) stored(ctx context.Context) (names []string, err error) {
 			"Delete those of clusters that were destroyed long ago.")
 	}
 	for _, key := range keys {
-		if objectName.MatchString(key) {
+		if objectName().MatchString(key) {
 			names = append(names, strings.TrimSuffix(key, ".age"))
 		}
 	}

@@ -122,7 +122,7 @@ func (m *machine) adoptedIdentity() string {
 
 // caIdentity is that of a node which something else has set up, or "".
 func (m *machine) caIdentity() string {
-	ours := strings.Contains(string(m.decoded("config")), header) || m.hasInputsScript() && generatedToken.MatchString(m.agentsToken())
+	ours := strings.Contains(string(m.decoded("config")), header) || m.hasInputsScript() && generatedToken().MatchString(m.agentsToken())
 	if ours {
 		return ""
 	}

@@ -7,8 +7,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"regexp"
 	"strings"
+
+	"github.com/bootstrap-k8s/bootstrap/internal/base/lazy"
 )
 
 // A token is the servers' secret. The cluster's other secrets derive from it, and do not reveal it.
@@ -35,14 +36,14 @@ func (t token) derive(purpose string) string {
 
 // A token from a rekey ends in the cluster's identity, and so does the agents' token that goes with it. So nodes
 // with either token, a colleague's older state and older backups are all still this cluster's.
-var generatedToken = regexp.MustCompile(`^[0-9a-f]{64}(?:-([0-9a-f]{64}))?$`)
+var generatedToken = lazy.Regexp(`^[0-9a-f]{64}(?:-([0-9a-f]{64}))?$`)
 
 // next returns a token that has nothing of this one but the identity.
 func (t token) next() token { return token{server: newToken().server + "-" + t.identity()} }
 
 // carried is the identity at the end of a token from a rekey, or "".
 func (t token) carried() string {
-	if parts := generatedToken.FindStringSubmatch(t.server); parts != nil && !t.isAdopted() {
+	if parts := generatedToken().FindStringSubmatch(t.server); parts != nil && !t.isAdopted() {
 		return parts[1]
 	}
 	return ""

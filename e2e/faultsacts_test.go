@@ -24,6 +24,8 @@ type act struct {
 	finish  func(*testing.T, *life)
 	// code is the exit code of a run that succeeds.
 	code int
+	// done is the error, if any, with which a second run says that the first had left nothing to do.
+	done string
 	// only is the one engine that has the command, or "".
 	only string
 	// onSpare says that the spare machine takes part, and so may be the one to restart.
@@ -76,8 +78,12 @@ var acts = []act{
 		other := newUser(t, l.lab)
 		other.configure(t, "provider: "+l.provider, l.spare)
 		other.run(t, 0, "up", "--until", "kubernetes")
+		l.configure(t, "provider: "+l.provider+", rancher: true"+l.setting, append(slices.Clone(l.members), l.spare)...)
 		return []string{"node", "reset", l.spare.Address}
-	}, finish: spareIsBlank},
+	}, finish: func(t *testing.T, l *life) {
+		l.save(t)
+		spareIsBlank(t, l)
+	}},
 	{name: "node drain", lasts: 5 * time.Second, prepare: func(_ *testing.T, l *life) []string {
 		return []string{"node", "drain", l.members[1].Address}
 	}, finish: func(t *testing.T, l *life) {
@@ -114,7 +120,7 @@ var acts = []act{
 	{name: "access grant", lasts: time.Second, prepare: words("access grant alice --role view"), finish: func(t *testing.T, l *life) {
 		require.Equal(t, 1, strings.Count(l.run(t, 0, "access", "list").stdout, "alice "))
 	}},
-	{name: "access revoke", lasts: time.Second, prepare: func(t *testing.T, l *life) []string {
+	{name: "access revoke", done: "bob has no grant", lasts: time.Second, prepare: func(t *testing.T, l *life) []string {
 		l.run(t, 0, "access", "grant", "bob", "--role", "admin")
 		return []string{"access", "revoke", "bob"}
 	}, finish: func(t *testing.T, l *life) { require.NotContains(t, l.run(t, 0, "access", "list").stdout, "bob") }},

@@ -92,7 +92,10 @@ func (l *life) play(t *testing.T, a act, moment time.Duration, strike func(*os.P
 		strike(cmd.Process)
 		if err := <-ended; cmd.ProcessState.ExitCode() != a.code {
 			t.Logf("the run that met the fault ended with %v:\n%s", err, &said)
-			l.run(t, a.code, args...)
+			again := l.command(t.Context(), args...)
+			if said, err := again.CombinedOutput(); a.done == "" || !strings.Contains(string(said), a.done) {
+				require.Equal(t, a.code, again.ProcessState.ExitCode(), "the next run: %v\n%s", err, said)
+			}
 		}
 	}
 	if a.name == destroy.name {

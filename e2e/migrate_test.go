@@ -231,7 +231,7 @@ func TestMigration(t *testing.T) {
 
 		u.write(t, "bootstrap.yaml", strings.Replace(u.read(t, "bootstrap.yaml"), "    rancher: {version: 2.11.2}\n", "", 1))
 		u.run(t, 0, "up", "--yes")
-		only("old").run(t, 0, "status")
+		only("old").healthyStatus(t)
 		assert.Equal(t, "0", asUser(t, old, "kubectl -n cattle-system get deployment rancher -o 'jsonpath={.spec.replicas}'"))
 		assert.False(t, runsRancher(old))
 	})

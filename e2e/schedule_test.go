@@ -55,7 +55,7 @@ func backsItselfUp(t *testing.T, k engine) {
 		save(t, rescuer, nodes[2].Address)
 		u.run(t, 0, "up", "--yes")
 		u.run(t, 0, "plan")
-		require.Regexp(t, `backup +\w+ old, `+url, u.run(t, 0, "status").stdout)
+		require.Regexp(t, `backup +\w+ old, `+url, u.healthyStatus(t))
 		require.Contains(t, rescuer.run(t, 0, "backup", "verify", "latest").stdout, "nodes 3")
 		require.Contains(t, u.run(t, 1, "backup", "verify", "latest").stderr, "it was not encrypted for")
 		password, root = u.output(t, "admin-password"), u.output(t, "ca")
@@ -113,7 +113,7 @@ func backsItselfUp(t *testing.T, k engine) {
 
 		rescuer.run(t, 0, "up", "--yes")
 		rescuer.run(t, 0, "plan")
-		rescuer.run(t, 0, "status")
+		rescuer.healthyStatus(t)
 		require.Subset(t, list(t), before, "a new series deletes none of the old")
 	})
 	require.NotContains(t, u.said.String(), s3test.Secret)

@@ -54,7 +54,7 @@ func teamOnNodes(t *testing.T, k engine) {
 
 	s.then("a fresh clone just runs plan", func(t *testing.T) {
 		job().with(s3test.Env(s3test.Reader)...).run(t, 0, "plan")
-		job().run(t, 0, "status")
+		job().healthyStatus(t)
 		require.Contains(t, job().output(t, "kubeconfig"), l.Nodes[0].Address)
 	})
 

@@ -38,7 +38,7 @@ func words(line string) func(*testing.T, *life) []string {
 
 const readMarker = "kubectl get secret marker -o 'go-template={{base64decode .data.word}}'"
 
-var firstUp = act{name: "up installs", lasts: 100 * time.Second, prepare: func(t *testing.T, l *life) []string {
+var firstUp = act{name: "up installs", lasts: 60 * time.Second, prepare: func(t *testing.T, l *life) []string {
 	l.save(t)
 	return []string{"up", "--kubernetes-version", l.old.given}
 }, finish: func(t *testing.T, l *life) {
@@ -47,7 +47,7 @@ var firstUp = act{name: "up installs", lasts: 100 * time.Second, prepare: func(t
 }}
 
 var acts = []act{
-	{name: "backup", lasts: 5 * time.Second, prepare: words("backup"), finish: func(t *testing.T, l *life) { l.run(t, 0, "backup", "verify", "latest") }},
+	{name: "backup", lasts: 1500 * time.Millisecond, prepare: words("backup"), finish: func(t *testing.T, l *life) { l.run(t, 0, "backup", "verify", "latest") }},
 	{name: "up changes a setting", lasts: 45 * time.Second, prepare: func(t *testing.T, l *life) []string {
 		l.setting = l.otherSetting
 		l.save(t)
@@ -65,7 +65,7 @@ var acts = []act{
 		l.requireMembers(t, l.kubelet(t), l.members...)
 		l.run(t, 0, "node", "remove", l.leave(t), "--yes")
 	}},
-	{name: "node remove", onSpare: true, lasts: 25 * time.Second, prepare: func(t *testing.T, l *life) []string {
+	{name: "node remove", onSpare: true, lasts: 14 * time.Second, prepare: func(t *testing.T, l *life) []string {
 		l.join(t)
 		l.run(t, 0, "up", "--yes")
 		return []string{"node", "remove", l.leave(t)}
@@ -106,7 +106,7 @@ var acts = []act{
 			require.Equal(t, "2 installed", node.MustRun(t, "dpkg-query --show --showformat '${Version} ${db:Status-Status}' plain"))
 		}
 	}},
-	{name: "node reboot", lasts: 120 * time.Second, prepare: func(t *testing.T, l *life) []string {
+	{name: "node reboot", lasts: 95 * time.Second, prepare: func(t *testing.T, l *life) []string {
 		for _, node := range l.members {
 			node.MustRun(t, "echo DefaultTimeoutStopSec=10s >>/etc/systemd/system.conf; systemctl daemon-reload; touch /run/before-the-reboot")
 		}
@@ -116,7 +116,7 @@ var acts = []act{
 			node.MustRun(t, "test ! -e /run/before-the-reboot")
 		}
 	}},
-	{name: "certs rotate", lasts: 50 * time.Second, prepare: words("certs rotate")},
+	{name: "certs rotate", lasts: 25 * time.Second, prepare: words("certs rotate")},
 	{name: "access grant", lasts: time.Second, prepare: words("access grant alice --role view"), finish: func(t *testing.T, l *life) {
 		require.Equal(t, 1, strings.Count(l.run(t, 0, "access", "list").stdout, "alice "))
 	}},
@@ -124,18 +124,18 @@ var acts = []act{
 		l.run(t, 0, "access", "grant", "bob", "--role", "admin")
 		return []string{"access", "revoke", "bob"}
 	}, finish: func(t *testing.T, l *life) { require.NotContains(t, l.run(t, 0, "access", "list").stdout, "bob") }},
-	{name: "state pull", lasts: 2 * time.Second, prepare: func(t *testing.T, l *life) []string {
+	{name: "state pull", lasts: time.Second, prepare: func(t *testing.T, l *life) []string {
 		require.NoError(t, os.Remove(filepath.Join(l.dir, ".bootstrap/mgmt", l.stateFile)))
 		return []string{"state", "pull"}
 	}},
-	{name: "rekey", lasts: 180 * time.Second, prepare: words("rekey"), finish: func(t *testing.T, l *life) {
+	{name: "rekey", lasts: 160 * time.Second, prepare: words("rekey"), finish: func(t *testing.T, l *life) {
 		before := strings.Split(l.authorities, "\x00")
 		l.authorities = l.readAuthorities(t)
 		for _, now := range strings.Split(l.authorities, "\x00") {
 			require.False(t, slices.Contains(before, now), "a CA or the password has stayed")
 		}
 	}},
-	{name: "restore", lasts: 100 * time.Second, prepare: func(t *testing.T, l *life) []string {
+	{name: "restore", lasts: 50 * time.Second, prepare: func(t *testing.T, l *life) []string {
 		l.run(t, 0, "backup", "kept.age")
 		asUser(t, l.members[0], "kubectl delete secret marker")
 		return []string{"restore", "kept.age"}
@@ -165,7 +165,7 @@ var acts = []act{
 	}, finish: func(t *testing.T, l *life) { l.forgetMigration(t) }},
 }
 
-var destroy = act{name: "destroy", lasts: 10 * time.Second, prepare: words("destroy")}
+var destroy = act{name: "destroy", lasts: 3 * time.Second, prepare: words("destroy")}
 
 const lifeName = "r.example.test"
 

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -22,6 +23,14 @@ func TestWithoutStateTheMachinesNameTheEngine(t *testing.T) {
 		require.Regexp(t, `Kubernetes v\S+\+rke2r`, plan.stdout)
 		require.NotContains(t, plan.stdout, "docker")
 		require.Contains(t, u.run(t, 1, "plan", "--kubectl-version", "1.32").stderr, "no patch number")
+	})
+
+	s.then("nothing claims to have found a cluster there", func(t *testing.T) {
+		require.Contains(t, u.run(t, 0, "destroy", "--yes").stderr, "No cluster was found on "+first.Address)
+		mover := newUser(t, l)
+		mover.write(t, "bootstrap.yaml", fmt.Sprintf("clusters: {old: {provider: rke, nodes: [%s], ssh: &ssh {key_path: %s, proxy_jump: [%s]}}, "+
+			"new: {provider: rke2, nodes: [%s], ssh: *ssh}}", first.Address, l.KeyPath, l.Jump.Address, second.Address))
+		require.Contains(t, mover.run(t, 1, "migrate", "new", "old").stderr, "Did you mean `bootstrap migrate old new`?")
 	})
 
 	s.then("one machine with RKE makes it RKE, and nothing is installed beside it", func(t *testing.T) {

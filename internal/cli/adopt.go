@@ -2,6 +2,9 @@ package cli
 
 import (
 	"errors"
+	"fmt"
+	"io/fs"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -26,6 +29,9 @@ func (a *app) adoptCommand() *cobra.Command {
 			case len(args) == 1 && slices.Contains(engines, "rke2"):
 				return fail.Hint(errors.New("an RKE2 cluster is adopted from its nodes, and not from a folder"), forms)
 			case len(args) == 1:
+				if _, err := os.Stat(args[0]); errors.Is(err, fs.ErrNotExist) {
+					return fail.Hint(fmt.Errorf("there is no folder %s", args[0]), "%s Separate the addresses by commas.", forms)
+				}
 				return a.Adopt(command.Context(), args[0])
 			case slices.Contains(engines, "rke"):
 				return fail.Hint(errors.New("an RKE 1 cluster is adopted from the folder with its state"), forms)

@@ -13,6 +13,7 @@ func TestAdoptSaysWhichFormAnEngineTakes(t *testing.T) {
 	assert.Contains(t, f.run(exitError, "adopt", ".", "--provider", "rke2"), "adopted from its nodes")
 	assert.Contains(t, f.run(exitError, "adopt", "--provider", "rke", "--node-ips", "127.0.0.1:9"), "adopted from the folder")
 	assert.Contains(t, f.run(exitError, "adopt", "."), "holds no usable RKE state")
+	assert.Contains(t, f.run(exitError, "adopt", "--node-ips", "127.0.0.1:9", "127.0.0.2:9"), "there is no folder 127.0.0.2:9")
 
 	said := f.run(exitError, "adopt", "--node-ips", "127.0.0.1:9", "--ssh-config", "none")
 	assert.Contains(t, said, "looking at 127.0.0.1")

@@ -22,6 +22,9 @@ func (a *app) migrateCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(2),
 		RunE: func(command *cobra.Command, args []string) error {
 			a.streaming, move.Old, move.New = true, args[0], args[1]
+			if move.Confirm && move.Abort {
+				return fail.Hint(errors.New("--confirm ends the migration, and --abort undoes it"), "Give only one of them.")
+			}
 			if move.NewIsOff && !move.Abort {
 				return fail.Hint(errors.New("--new-is-off is for a return to the old cluster"), "Add --abort, or leave it out.")
 			}
@@ -37,6 +40,5 @@ func (a *app) migrateCommand() *cobra.Command {
 	flags.BoolVar(&move.Abort, "abort", false, "stop the new Rancher, and start the old one again")
 	flags.BoolVar(&move.NewIsOff, "new-is-off", false, "with --abort, take your word that the machines of NEW are off and will be wiped")
 	flags.StringVar(&move.Repository, "operator-repository", migrate.DefaultRepository, "take the backup operator's charts from this `URL`")
-	command.MarkFlagsMutuallyExclusive("confirm", "abort")
 	return command
 }

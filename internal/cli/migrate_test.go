@@ -12,12 +12,12 @@ func TestMigrateRefusesABadCommandLineWithoutAConnection(t *testing.T) {
 	for line, want := range map[string]string{
 		"old":                        "needs NEW",
 		"old old":                    "both the old cluster and the new",
-		"old nwe":                    `no cluster is named "nwe"`,
+		"old nwe":                    "does not list both old and nwe",
 		"old shop":                   "shop is not one cluster that bootstrap builds",
 		"old many":                   "many is not one cluster that bootstrap builds",
 		"old shop --only old":        "Leave --only out",
 		"old shop --new-is-off":      "Add --abort",
-		"old shop --abort --confirm": "none of the others can be",
+		"old shop --abort --confirm": "Give only one of them",
 	} {
 		process, stderr := offline(t, file, append([]string{"migrate", "-f", "-"}, strings.Fields(line)...)...)
 		assert.Equal(t, exitError, Run(t.Context(), process), line)

@@ -56,7 +56,7 @@ func (r *resolver) resolveBackups() {
 			"a post-quantum key cannot be mixed with the state directory's and the SSH key, which also open backups")
 	}
 	for _, key := range []*Secret{&b.AccessKeyID, &b.SecretAccessKey} {
-		if r.remarks[key] == oneColonRemark {
+		if remark := r.remarks[key]; remark == oneColonRemark || remark == shellVariableRemark {
 			r.reject(key, "", "not taken for an access key")
 		}
 	}

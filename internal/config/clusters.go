@@ -130,7 +130,7 @@ func (l *loader) knownKeys(n *tree.Node) *tree.Node {
 	names := keyNames(l.clusterKeys)
 	for _, field := range n.Without(names...).Fields {
 		if !l.Full() {
-			l.Add(field.At.Errorf(suggestKey(field.Key, l.clusterKeys), "unknown key %+q", field.Key))
+			l.Add(field.At.Errorf(suggestInCluster(field.Key, l.clusterKeys), "unknown key %+q", field.Key))
 		}
 	}
 	return only(n, names...)

@@ -169,11 +169,15 @@ func (d *decoder) structure(n *tree.Node, v reflect.Value) {
 	if !d.expect(tree.Map, n, v) {
 		return
 	}
+	hint := suggestKey
+	if v.Type() == reflect.TypeFor[document]() {
+		hint = suggestAtTop
+	}
 	for _, field := range n.Fields {
 		if k, ok := findKey(keys, field.Key); ok {
 			d.decode(field.Value, v.FieldByIndex(k.Index), k)
 		} else if !d.Full() {
-			d.Add(field.At.Errorf(suggestKey(field.Key, keys), "unknown key %+q", field.Key))
+			d.Add(field.At.Errorf(hint(field.Key, keys), "unknown key %+q", field.Key))
 		}
 	}
 	if entry, ok := v.Addr().Interface().(*Entry); ok {

@@ -98,9 +98,32 @@ func suggestKey(unknown string, keys []key) string {
 	return "The valid keys here are " + strings.Join(here, ", ") + "."
 }
 
+// cloudsWords are the clouds' own names for keys of a cluster.
+var cloudsWords = map[string]string{"region": "location", "zone": "location", "compartment": "project", "subscription": "project"}
+
+// suggestInCluster is suggestKey among a cluster's keys.
+func suggestInCluster(unknown string, keys []key) string {
+	if ours := cloudsWords[unknown]; ours != "" {
+		return "Did you mean " + ours + "?"
+	}
+	if _, atTop := findKey(keysOf(reflect.TypeFor[document]()), unknown); atTop {
+		return "It belongs at the top of the file. Take its indentation away."
+	}
+	return suggestKey(unknown, keys)
+}
+
+// suggestAtTop is suggestKey among the file's own keys.
+func suggestAtTop(unknown string, keys []key) string {
+	if _, ofCluster := findKey(clusterKeys(nil), unknown); ofCluster {
+		return "It belongs to a cluster. Indent it under that cluster's name, in clusters."
+	}
+	return suggestKey(unknown, keys)
+}
+
 // suggest names the choice that was probably meant, or else all of them.
 func suggest(unknown string, choices []string) string {
-	if match, ok := nearest(unknown, choices); ok {
+	// Three letters are near too much: oke is as like rke as it is like gke.
+	if match, ok := nearest(unknown, choices); ok && (len(unknown) > 3 || len(match) > 3) {
 		return "Did you mean " + match + "?"
 	}
 	return "Choose from " + strings.Join(choices, ", ") + "."

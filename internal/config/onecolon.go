@@ -14,8 +14,15 @@ var oneColonRemark = remark{
 	hint:  "Write env::NAME, file::PATH or sensitive::KEY. If it is the secret, give it through one of those.",
 }
 
+// The same goes for ${NAME}, which a shell would have replaced.
+var shellVariableRemark = remark{
+	cause: "it looks like a shell's variable, which nothing here replaces, so it counts as the secret itself",
+	hint:  "Write env::NAME. If it is the secret, give it through such a reference.",
+}
+
 var (
-	oneColon = regexp.MustCompile(`^(env|file|sensitive):[^:]`)
+	shellVariable = regexp.MustCompile(`^\$(\{\w+\}|[A-Z][A-Z0-9_]*|\{\{.*\}\})$`)
+	oneColon      = regexp.MustCompile(`^(env|file|sensitive):[^:]`)
 	// secretKey guesses where an add-on's settings hold secrets. Elsewhere env:prod is a tag, and file:/data a URL.
 	secretKey = regexp.MustCompile(`(?i)password|secret|token|key$|key_id$|^env$`)
 )
@@ -36,6 +43,9 @@ func (l *loader) lookForOneColon(target any, n *tree.Node) {
 		l.warnOfOneColonBelow(n, false)
 	} else if l.warnOfOneColon(n); lacksAColon(n) {
 		l.remarks[target] = oneColonRemark // no warning is shown beside an error
+	} else if n != nil && !n.Final && shellVariable.MatchString(n.Text) {
+		l.warn(n.At, "%s. %s", shellVariableRemark.cause, shellVariableRemark.hint)
+		l.remarks[target] = shellVariableRemark
 	}
 }
 

@@ -56,3 +56,14 @@ func TestOtherTextWithOneColonEarnsNoWarning(t *testing.T) {
 		assert.NotContains(t, strings.Join(input.load(t).Warnings, "\n"), "one colon")
 	}
 }
+
+func TestAShellVariableIsNotTakenForASecretUnnoticed(t *testing.T) {
+	for _, text := range []string{"${HUSH_HUSH_HUSH}", "$HUSH_HUSH_HUSH", "${{ secrets.HUSH }}"} {
+		problems := backingUp("recipients: " + ageKey + `, access_key_id: x, secret_access_key: "` + text + `"`).problems(t)
+		assert.Regexp(t, `shell's variable.* \| .*env::NAME`, problems[0])
+		said := strings.Join(oneNode(`rancher: {admin_password: "`+text+`"}`).load(t).Warnings, "\n")
+		assert.Contains(t, said, "shell's variable")
+		assert.NotContains(t, said+problems[0], "HUSH")
+	}
+	assert.NotContains(t, strings.Join(oneNode(`rancher: {admin_password: "$2a$10$hushhushhush"}`).load(t).Warnings, ""), "shell's variable")
+}

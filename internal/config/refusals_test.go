@@ -157,3 +157,15 @@ func TestErrorsQuoteNoSecret(t *testing.T) {
 		require.NotContains(t, strings.Join(input.problems(t), "\n"), secret)
 	}
 }
+
+func TestAKeyInTheWrongPlaceIsSentToItsOwn(t *testing.T) {
+	for hint, input := range map[string]run{
+		"Indent it under that cluster": file("clusters: {a: {nodes: [10.0.0.1]}}\nendpoint: {floating_ip: 10.0.0.9}"),
+		"at the top of the file":       oneNode("state: {url: s3://b/x}"),
+		"Did you mean location?":       oneNode("region: north"),
+		"Did you mean project?":        oneNode("compartment: c"),
+		"Choose from rke":              oneNode("provider: oke"),
+	} {
+		require.Contains(t, input.problems(t)[0], hint)
+	}
+}

@@ -58,7 +58,7 @@ func parseDuration(text string) (Duration, error) {
 	}
 	d, err := duration.Parse(strings.ReplaceAll(text, " ", ""))
 	if err != nil || d < 0 {
-		return 0, errors.New("not a duration such as 30s or 5m")
+		return 0, errors.New("not a duration such as 30s, 5m or 6h")
 	}
 	return Duration(d), nil
 }

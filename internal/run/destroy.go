@@ -11,6 +11,7 @@ import (
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/lifecycle"
 	"github.com/bootstrap-k8s/bootstrap/internal/playbook"
+	"github.com/bootstrap-k8s/bootstrap/internal/provider/engine"
 	"github.com/bootstrap-k8s/bootstrap/internal/report"
 	"github.com/bootstrap-k8s/bootstrap/internal/run/fleet"
 	"github.com/bootstrap-k8s/bootstrap/internal/step"
@@ -38,7 +39,7 @@ func removable(t *playbook.Playbook) bool { return t.Hosted != nil || t.ManagedB
 
 func (r *Runner) destroyOnMachines(ctx context.Context, s *Selection) error {
 	var last lifecycle.Operation
-	var destroyed string
+	var outcome string
 	err := r.operateOn(ctx, s, "destroy", func(ctx context.Context, j *job) error {
 		if err := r.RequireCluster(ctx, j.target); err != nil {
 			return err
@@ -57,8 +58,11 @@ func (r *Runner) destroyOnMachines(ctx context.Context, s *Selection) error {
 			return err
 		}
 		name := j.target.Name
-		if destroyed = name; j.target.Drill != nil {
-			name, destroyed = "drill", "The drill's copy" // nobody should get used to typing production's name
+		if outcome = name + " is destroyed."; j.target.Drill != nil {
+			name, outcome = "drill", "The drill's copy is destroyed." // nobody should get used to typing production's name
+		}
+		if len(operation.On.Hosts) == 0 {
+			outcome = "No cluster was found on " + engine.List(engine.NamesOf(j.target.Hosts)) + ", so nothing was removed there."
 		}
 		if err := r.confirmByName(ctx, name, report.Proposal{Cluster: j.target.Name, Changes: planned}); err != nil {
 			return err
@@ -74,7 +78,7 @@ func (r *Runner) destroyOnMachines(ctx context.Context, s *Selection) error {
 	if err := last.Quietly(ctx, step.Agree); err != nil {
 		return err
 	}
-	r.Out.Progress("%s is destroyed.\n", destroyed)
+	r.Out.Progress("%s\n", outcome)
 	return nil
 }
 

@@ -53,7 +53,10 @@ func (r *Runner) Migrate(ctx context.Context, given Move) (ended bool, err error
 		r.Input.Only = r.Input.Only[:1]
 	}
 	s, err := r.openCurrent(ctx, wait, func(s *Selection) error { return checkMove(s, r.Input.Only) })
-	if err != nil {
+	if unlisted, ok := errors.AsType[*config.NotListedError](err); ok {
+		return false, fail.Hint(fmt.Errorf("the file does not list both %s and %s", given.Old, given.New),
+			"Add the one that is missing, or correct its name. It lists: %s.", strings.Join(unlisted.Config.Names, ", "))
+	} else if err != nil {
 		return false, err
 	}
 	defer s.close()
@@ -61,6 +64,10 @@ func (r *Runner) Migrate(ctx context.Context, given Move) (ended bool, err error
 	err = r.locked(ctx, from, "migrate", func(ctx context.Context, j *job) (err error) {
 		if err := cmp.Or(r.RequireCluster(ctx, from), r.refused[given.New]); err != nil {
 			return err
+		}
+		if identity, err := from.Engine.Identity(ctx); identity == nil {
+			return cmp.Or(err, fail.Hint(errors.New("it has not been built, and so has no Rancher to move"),
+				"The cluster that has Rancher comes first. Did you mean `bootstrap migrate %s %s`?", given.New, given.Old))
 		}
 		m := &migration{job: j, given: given, selection: s}
 		if m.Migration, err = lifecycle.OpenMigration(ctx, from, s.Opened(given.New), given.New, given.Repository); err != nil {

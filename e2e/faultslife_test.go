@@ -147,9 +147,10 @@ func (l *life) cordoned(t *testing.T) string {
 }
 
 func (l *life) readAuthorities(t *testing.T) string {
-	ca := l.members[0].MustRun(t, l.printCA)
+	// RKE ends the file with an empty line, and a restore does not.
+	ca := strings.TrimSpace(l.members[0].MustRun(t, l.printCA))
 	for _, node := range l.members {
-		require.Equal(t, ca, node.MustRun(t, l.printCA), node.Name)
+		require.Equal(t, ca, strings.TrimSpace(node.MustRun(t, l.printCA)), node.Name)
 	}
 	return strings.Join([]string{ca, l.output(t, "ca"), l.output(t, "admin-password")}, "\x00")
 }

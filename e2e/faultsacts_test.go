@@ -172,6 +172,8 @@ const lifeName = "r.example.test"
 // prepareMigration lists the spare machine as a second cluster, and points Rancher's name at it.
 func (l *life) prepareMigration(t *testing.T) []string {
 	l.run(t, 0, "upgrade", "--yes")
+	// A wipe leaves the tools, and migrate would refuse to replace those of another version.
+	l.spare.MustRun(t, "rm -f /usr/local/bin/kubectl /usr/local/bin/helm")
 	next := fmt.Sprintf(`next: {provider: rke2, kubernetes_version: "1.32", nodes: [%s], ssh: {key_path: %s, proxy_jump: [%s]}, `+
 		"certificate: {dns_names: [%s]}, rancher: true}, ", l.spare.Address, l.lab.KeyPath, l.lab.Jump.Address, lifeName)
 	l.write(t, "bootstrap.yaml", strings.Replace(l.read(t, "bootstrap.yaml"), "mgmt:", next+"mgmt:", 1))

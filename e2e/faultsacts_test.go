@@ -19,6 +19,8 @@ type act struct {
 	name string
 	// lasts is about how long the command takes on two cores. The fault comes within that time.
 	lasts time.Duration
+	// lastsOnRKE is set where RKE takes much longer.
+	lastsOnRKE time.Duration
 	// prepare returns the command. finish, if set, follows the run that succeeds, and comes before the usual checks.
 	prepare func(*testing.T, *life) []string
 	finish  func(*testing.T, *life)
@@ -38,7 +40,7 @@ func words(line string) func(*testing.T, *life) []string {
 
 const readMarker = "kubectl get secret marker -o 'go-template={{base64decode .data.word}}'"
 
-var firstUp = act{name: "up installs", lasts: 60 * time.Second, prepare: func(t *testing.T, l *life) []string {
+var firstUp = act{name: "up installs", lasts: 60 * time.Second, lastsOnRKE: 90 * time.Second, prepare: func(t *testing.T, l *life) []string {
 	l.save(t)
 	return []string{"up", "--kubernetes-version", l.old.given}
 }, finish: func(t *testing.T, l *life) {
@@ -48,7 +50,7 @@ var firstUp = act{name: "up installs", lasts: 60 * time.Second, prepare: func(t 
 
 var acts = []act{
 	{name: "backup", lasts: 1500 * time.Millisecond, prepare: words("backup"), finish: func(t *testing.T, l *life) { l.run(t, 0, "backup", "verify", "latest") }},
-	{name: "up changes a setting", lasts: 45 * time.Second, prepare: func(t *testing.T, l *life) []string {
+	{name: "up changes a setting", lasts: 45 * time.Second, lastsOnRKE: 85 * time.Second, prepare: func(t *testing.T, l *life) []string {
 		l.setting = l.otherSetting
 		l.save(t)
 		return []string{"up"}
@@ -57,20 +59,20 @@ var acts = []act{
 			require.Contains(t, node.MustRun(t, "ps -ww -eo args"), otherArgument)
 		}
 	}},
-	{name: "upgrade", lasts: 90 * time.Second, prepare: words("upgrade"), finish: func(t *testing.T, l *life) { l.requireMembers(t, l.current.kubelet, l.members...) }},
-	{name: "up adds a node", lasts: 45 * time.Second, prepare: func(t *testing.T, l *life) []string {
+	{name: "upgrade", lasts: 90 * time.Second, lastsOnRKE: 240 * time.Second, prepare: words("upgrade"), finish: func(t *testing.T, l *life) { l.requireMembers(t, l.current.kubelet, l.members...) }},
+	{name: "up adds a node", lasts: 45 * time.Second, lastsOnRKE: 200 * time.Second, prepare: func(t *testing.T, l *life) []string {
 		l.join(t)
 		return []string{"up"}
 	}, finish: func(t *testing.T, l *life) {
 		l.requireMembers(t, l.kubelet(t), l.members...)
 		l.run(t, 0, "node", "remove", l.leave(t), "--yes")
 	}},
-	{name: "node remove", onSpare: true, lasts: 14 * time.Second, prepare: func(t *testing.T, l *life) []string {
+	{name: "node remove", onSpare: true, lasts: 14 * time.Second, lastsOnRKE: 130 * time.Second, prepare: func(t *testing.T, l *life) []string {
 		l.join(t)
 		l.run(t, 0, "up", "--yes")
 		return []string{"node", "remove", l.leave(t)}
 	}, finish: spareIsBlank},
-	{name: "node replace", onSpare: true, lasts: 70 * time.Second, prepare: func(t *testing.T, l *life) []string {
+	{name: "node replace", onSpare: true, lasts: 70 * time.Second, lastsOnRKE: 240 * time.Second, prepare: func(t *testing.T, l *life) []string {
 		l.join(t)
 		return []string{"node", "replace", l.leave(t)}
 	}, finish: spareIsBlank},
@@ -116,7 +118,7 @@ var acts = []act{
 			node.MustRun(t, "test ! -e /run/before-the-reboot")
 		}
 	}},
-	{name: "certs rotate", lasts: 25 * time.Second, prepare: words("certs rotate")},
+	{name: "certs rotate", lasts: 25 * time.Second, lastsOnRKE: 80 * time.Second, prepare: words("certs rotate")},
 	{name: "access grant", lasts: time.Second, prepare: words("access grant alice --role view"), finish: func(t *testing.T, l *life) {
 		require.Equal(t, 1, strings.Count(l.run(t, 0, "access", "list").stdout, "alice "))
 	}},
@@ -135,7 +137,7 @@ var acts = []act{
 			require.False(t, slices.Contains(before, now), "a CA or the password has stayed")
 		}
 	}},
-	{name: "restore", lasts: 50 * time.Second, prepare: func(t *testing.T, l *life) []string {
+	{name: "restore", lasts: 50 * time.Second, lastsOnRKE: 85 * time.Second, prepare: func(t *testing.T, l *life) []string {
 		l.run(t, 0, "backup", "kept.age")
 		asUser(t, l.members[0], "kubectl delete secret marker")
 		return []string{"restore", "kept.age"}
@@ -157,7 +159,7 @@ var acts = []act{
 		l.run(t, 0, "migrate", "mgmt", "next", "--abort", "--yes")
 		l.forgetMigration(t)
 	}},
-	{name: "migrate --abort", only: "rke", onSpare: true, lasts: 10 * time.Second, prepare: func(t *testing.T, l *life) []string {
+	{name: "migrate --abort", only: "rke", onSpare: true, lasts: 5 * time.Second, prepare: func(t *testing.T, l *life) []string {
 		args := l.prepareMigration(t)
 		l.run(t, 2, append(args, "--yes")...)
 		l.lab.Point(t, lifeName, l.members[0].Address)

@@ -53,6 +53,9 @@ func TestEveryCommandSurvivesAFault(t *testing.T) {
 				}
 				// Three lives of an engine give each command all three faults.
 				random, f := rand.New(rand.NewPCG(*faultSeed, uint64(100*n+i))), faults[(i+n/2)%len(faults)]
+				if k.provider == rke.provider {
+					a.lasts = cmp.Or(a.lastsOnRKE, a.lasts)
+				}
 				moment, hit := time.Duration(random.Float64()*float64(a.lasts)).Round(time.Millisecond), false
 				passed := t.Run(fmt.Sprintf("%s with %s after %s", a.name, f.name, moment), func(t *testing.T) {
 					l.play(t, a, moment, func(process *os.Process) {

@@ -2,27 +2,22 @@ package rke
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/base/lazy"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 )
 
 var (
 	// dockerPrefix is what Docker reads as a registry and a path. It takes a first part without a dot or a port for
 	// an account at Docker Hub.
-	dockerPrefix = lazyPattern(`^(localhost|[^/]*[.:][^/]*)(/[a-z0-9]+([._-]+[a-z0-9]+)*)*$`)
+	dockerPrefix = lazy.Regexp(`^(localhost|[^/]*[.:][^/]*)(/[a-z0-9]+([._-]+[a-z0-9]+)*)*$`)
 	// dockerVersionForm is not that of semantic versions: 19.03 keeps its zero.
-	dockerVersionForm = lazyPattern(`^[vV]?(\d+\.\d+)(?:\.x|(\.\d+))?$`)
+	dockerVersionForm = lazy.Regexp(`^[vV]?(\d+\.\d+)(?:\.x|(\.\d+))?$`)
 	// fingerprintForm leaves out key IDs, which are short enough to forge.
-	fingerprintForm = lazyPattern(`^([0-9A-F]{40}|[0-9A-F]{64})$`)
+	fingerprintForm = lazy.Regexp(`^([0-9A-F]{40}|[0-9A-F]{64})$`)
 )
-
-func lazyPattern(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
 
 func resolveDocker(c *config.Cluster, object *config.EngineObjections) {
 	docker := &c.Docker

@@ -3,13 +3,13 @@ package rke2
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
+	"github.com/bootstrap-k8s/bootstrap/internal/base/lazy"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 )
 
@@ -28,9 +28,7 @@ type cataloguePart struct {
 
 var catalogue = sync.OnceValue(func() *cataloguePart { return config.EngineCatalogue[cataloguePart](Name) })
 
-var releaseForm = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^v\d+\.\d+\.\d+(-rc\d+)?\+rke2r\d+$`)
-})
+var releaseForm = lazy.Regexp(`^v\d+\.\d+\.\d+(-rc\d+)?\+rke2r\d+$`)
 
 func isRelease(name string) bool { return releaseForm().MatchString(name) }
 

@@ -3,11 +3,10 @@ package gke
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/bootstrap-k8s/bootstrap/internal/base/lazy"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/provider/cloud"
 )
@@ -26,9 +25,7 @@ const (
 )
 
 // tagForm takes 8 MB to compile, which every command would pay at its start.
-var tagForm = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[\p{Ll}\p{Lo}][-_\p{Ll}\p{Lo}\p{N}]{0,62}(=[-_\p{Ll}\p{Lo}\p{N}]{1,63})?$`)
-})
+var tagForm = lazy.Regexp(`^[\p{Ll}\p{Lo}][-_\p{Ll}\p{Lo}\p{N}]{0,62}(=[-_\p{Ll}\p{Lo}\p{N}]{1,63})?$`)
 
 func resolve(cluster *config.Cluster, report config.Objections) {
 	var options Options

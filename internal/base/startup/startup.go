@@ -1,13 +1,18 @@
-// Package startup keeps the garbage collector out of most of the libraries' initialisation, where it frees next to nothing.
-// Go initialises packages in the order of their paths once their imports are done, which puts this one before those of Kubernetes.
+// Package startup keeps the garbage collector out of the libraries' initialisation, where it frees next to nothing.
+// Go initialises a package once its imports are done, so this one, which has none but the runtime, comes before them.
 package startup
 
 import (
 	"runtime"
-	"runtime/debug"
+	_ "unsafe" // for go:linkname
 )
 
-var usual = debug.SetGCPercent(-1)
+// setGCPercent is debug.SetGCPercent. To import that would put this package behind 300 others, and behind a collection.
+//
+//go:linkname setGCPercent runtime/debug.setGCPercent
+func setGCPercent(percent int32) (before int32)
+
+var usual = setGCPercent(-1)
 
 // untilFirst puts the next collection at a heap of about 40 MB, which a short command never has. With the usual
 // setting it would come at once, since the libraries have allocated 15 MB, and take a sixth of such a command's time.
@@ -15,7 +20,7 @@ const untilFirst = 1000
 
 // Done gives the collector its setting back, from its next collection on.
 func Done() {
-	debug.SetGCPercent(untilFirst)
+	setGCPercent(untilFirst)
 	// Nothing points to this value, so that collection finds it. One under 16 bytes could share its memory with a live one.
-	runtime.AddCleanup(new([32]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
+	runtime.AddCleanup(new([32]byte), func(percent int32) { setGCPercent(percent) }, usual)
 }

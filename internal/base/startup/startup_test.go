@@ -19,5 +19,5 @@ func TestTheUsualSettingIsBackAfterOneCollection(t *testing.T) {
 	Done()
 	require.Equal(t, untilFirst, percent())
 	runtime.GC()
-	require.Eventually(t, func() bool { return percent() == usual }, time.Minute, time.Millisecond)
+	require.Eventually(t, func() bool { return percent() == int(usual) }, time.Minute, time.Millisecond)
 }

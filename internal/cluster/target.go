@@ -136,3 +136,6 @@ func (t *Target) Lock(ctx context.Context) (locked context.Context, release func
 	}
 	return t.Provided.Lock(ctx, host.Holder{ID: id, Name: history.Who()})
 }
+
+// MayMigrate reports whether the cluster can have a part in a migration. A drill's copy cannot: it is fenced in, and has production's record.
+func (t *Target) MayMigrate() bool { return t.Engine != nil && t.Drill == nil }

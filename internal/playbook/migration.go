@@ -16,12 +16,9 @@ import (
 // migrationPart only refuses, for a cluster whose Rancher is moving or has moved.
 const migrationPart = "migration"
 
-// mayMigrate is false for a drill's copy, which is fenced in and has production's record.
-func (t *Playbook) mayMigrate() bool { return t.Engine != nil && t.Drill == nil }
-
 // MigrationGuard returns nil for a cluster that can have no part in a migration.
 func (t *Playbook) MigrationGuard() *migrate.Guard {
-	if !t.mayMigrate() {
+	if !t.MayMigrate() {
 		return nil
 	}
 	stored, _ := cluster.PinsIn(t.State) // the graph reports a damaged file
@@ -60,7 +57,7 @@ func (t *Playbook) Begun(ctx context.Context) (bool, error) {
 
 // guardingManager puts the guard before the tasks that change the cluster's registration.
 func (t *Playbook) guardingManager(tasks []step.Task) []step.Task {
-	if !t.ManagedBy.mayMigrate() {
+	if !t.ManagedBy.MayMigrate() {
 		return tasks
 	}
 	guard := step.Task{Key: step.Key{Step: ImportStep, Part: migrationPart}, Step: step.New(migrate.ManagerGuard{API: t.ManagedBy.API})}

@@ -65,7 +65,7 @@ func (r *Runner) Migrate(ctx context.Context, given Move) (ended bool, err error
 		if err := cmp.Or(r.RequireCluster(ctx, from), r.refused[given.New]); err != nil {
 			return err
 		}
-		if identity, err := from.Engine.Identity(ctx); identity == nil {
+		if begun, err := from.Begun(ctx); !begun {
 			return cmp.Or(err, fail.Hint(errors.New("it has not been built, and so has no Rancher to move"),
 				"The cluster that has Rancher comes first. Did you mean `bootstrap migrate %s %s`?", given.New, given.Old))
 		}

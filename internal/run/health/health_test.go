@@ -1,6 +1,7 @@
 package health
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
+	"github.com/bootstrap-k8s/bootstrap/internal/helm"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/provider/engine"
 	"github.com/bootstrap-k8s/bootstrap/lab/kubetest"
@@ -53,4 +55,20 @@ func TestAnAPIServerIsReadyOnlyIfItSaysSo(t *testing.T) {
 	require.NoError(t, readyz(t.Context(), kube.New(server.Source)))
 	server.Config.BearerToken = "another"
 	require.Error(t, readyz(t.Context(), kube.New(server.Source)))
+}
+
+func TestOnlyWhatAMigrationHasStoppedIsNoFault(t *testing.T) {
+	deployment := func(name string, replicas int) string {
+		return fmt.Sprintf("---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s, namespace: cattle-system}, spec: {replicas: %d}}\n", name, replicas)
+	}
+	objects, err := kube.Parse("live", deployment("rancher", 0)+deployment("rancher-webhook", 0))
+	require.NoError(t, err)
+	live := workloads{}
+	for _, object := range objects {
+		live[[3]string{object.GetKind(), object.GetNamespace(), object.GetName()}] = object
+	}
+	release := helm.Summary{Namespace: "cattle-system", Manifest: deployment("rancher", 3) + deployment("rancher-webhook", 1) + deployment("gone", 1)}
+	unready, faults := live.takeThoseOf(release, []string{"rancher"})
+	require.Len(t, unready, 3)
+	require.Equal(t, []string{"Deployment cattle-system/rancher-webhook: it is scaled to 0 pods", "Deployment cattle-system/gone: it is missing"}, faults)
 }

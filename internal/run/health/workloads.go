@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -55,16 +56,12 @@ func (r *Report) readWorkloads(ctx context.Context, api *kube.Cluster, target *c
 		judged, name := Release{Summary: summary}, summary.Namespace+"/"+summary.Name
 		if summary.Status != helm.StatusUninstalled {
 			hasRancher = hasRancher || name == rancher.Namespace+"/"+rancher.Release
-			judged.Unready = live.takeThoseOf(summary)
-			if stopped && summary.Namespace == rancher.Namespace {
-				r.Releases = append(r.Releases, judged)
-				continue
-			}
-			faults := judged.Unready
+			var faults []string
+			judged.Unready, faults = live.takeThoseOf(summary, stopped)
 			if summary.Status != helm.StatusDeployed {
 				faults = append([]string{fmt.Sprintf("revision %d is %s", summary.Revision, summary.Status)}, faults...)
 			}
-			if judged.Ready = len(faults) == 0; !judged.Ready {
+			if judged.Ready = len(faults)+len(judged.Unready) == 0; len(faults) > 0 {
 				r.problem("release %s: %s", name, strings.Join(faults, "; "))
 			}
 		}
@@ -77,18 +74,21 @@ func (r *Report) readWorkloads(ctx context.Context, api *kube.Cluster, target *c
 	return nil
 }
 
-// readMigration reports whether a migration has stopped the cluster's Rancher. Once that has ended, and the key rancher
-// has left the cluster's entry, a stopped Rancher is no problem.
-func (r *Report) readMigration(ctx context.Context, api *kube.Cluster, target *cluster.Target) (stopped bool, _ error) {
-	if target.Engine == nil || target.Drill != nil {
-		return false, nil
+// readMigration names the Deployments that a migration has stopped for good. Once the key rancher has left the
+// cluster's entry, they are no problem.
+func (r *Report) readMigration(ctx context.Context, api *kube.Cluster, target *cluster.Target) (stopped []string, _ error) {
+	if !target.MayMigrate() {
+		return nil, nil
 	}
 	record, err := migrate.ReadRecord(ctx, api)
 	refusal := record.Refusal()
 	if refusal != nil && (target.Rancher != nil || record.UnderWay()) {
 		r.problem("%v. %s", refusal, fail.HintOf(refusal))
 	}
-	return refusal != nil && !record.UnderWay(), err
+	if refusal != nil && !record.UnderWay() {
+		stopped = slices.Collect(maps.Keys(record.Replicas))
+	}
+	return stopped, err
 }
 
 func listWorkloads(ctx context.Context, api *kube.Cluster) (workloads, error) {
@@ -113,10 +113,12 @@ func listWorkloads(ctx context.Context, api *kube.Cluster) (workloads, error) {
 }
 
 // takeThoseOf says what a release's workloads lack. It goes by the manifest, so that it misses none that was deleted.
-func (w workloads) takeThoseOf(summary helm.Summary) (unready []string) {
+// The faults are the same lines, without those about the Deployments of Rancher that are meant to be stopped.
+func (w workloads) takeThoseOf(summary helm.Summary, stopped []string) (unready, faults []string) {
 	objects, err := kube.Parse("its manifest", summary.Manifest)
 	if err != nil {
-		return []string{"its manifest cannot be read"} // the parser might quote a Secret
+		unready = []string{"its manifest cannot be read"} // the parser might quote a Secret
+		return unready, unready
 	}
 	for _, made := range objects {
 		if made.GroupVersionKind().Group != appsv1.GroupName || !slices.Contains(workloadKinds, made.GetKind()) {
@@ -124,17 +126,25 @@ func (w workloads) takeThoseOf(summary helm.Summary) (unready []string) {
 		}
 		made.SetNamespace(cmp.Or(made.GetNamespace(), summary.Namespace))
 		key := [3]string{made.GetKind(), made.GetNamespace(), made.GetName()}
-		switch live := w[key]; {
-		case live == nil:
-			unready = append(unready, kube.RefOf(made).String()+": it is missing")
-		case slices.Contains(platformNamespaces, made.GetNamespace()) && scaledToZero(live) && !scaledToZero(made):
-			unready = append(unready, kube.RefOf(made).String()+": it is scaled to 0 pods")
-		case kube.Unready(live) != "":
-			unready = append(unready, kube.Unready(live))
+		if lack := lackOf(made, w[key]); lack != "" {
+			unready = append(unready, lack)
+			if made.GetNamespace() != rancher.Namespace || !slices.Contains(stopped, made.GetName()) {
+				faults = append(faults, lack)
+			}
 		}
 		delete(w, key)
 	}
-	return unready
+	return unready, faults
+}
+
+func lackOf(made, live *unstructured.Unstructured) string {
+	switch {
+	case live == nil:
+		return kube.RefOf(made).String() + ": it is missing"
+	case slices.Contains(platformNamespaces, made.GetNamespace()) && scaledToZero(live) && !scaledToZero(made):
+		return kube.RefOf(made).String() + ": it is scaled to 0 pods"
+	}
+	return kube.Unready(live)
 }
 
 func scaledToZero(workload *unstructured.Unstructured) bool {

@@ -128,7 +128,12 @@ func (b *builder) certManager(ctx context.Context, e entry) ([]step.Task, error)
 		if err != nil {
 			return nil, err
 		}
-		return step.InSerialGroup(chartsGroup, b.independent(step.InOrder(b.installs(e, release), renewal))), nil
+		installs := b.installs(e, release)
+		// The user's values could ask for replicas, which would all land on the first node, or for a hook that has to wait for the others.
+		if b.CertManager.Values.IsZero() {
+			installs[0].Sooner = b.founded
+		}
+		return step.InSerialGroup(chartsGroup, b.independent(step.InOrder(installs, renewal))), nil
 	case b.servesTLS() && !b.Certificate.FromFiles():
 		// An existing cluster may have a cert-manager already, which the built-in add-on leaves alone.
 		release, err := b.certManagerAddon(ctx, e)

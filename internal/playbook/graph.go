@@ -44,6 +44,8 @@ type builder struct {
 	planned    deliveryCache
 	// rancherSteps makes Rancher's steps once, since several lines share them.
 	rancherSteps func() (*move.Move, error)
+	// founded is closed by setup.Founded.
+	founded chan struct{}
 }
 
 // A stage is an entry and the tasks that it became. It has none when it does not apply to this cluster.
@@ -102,7 +104,8 @@ func (b *builder) checkOffline() (err error) {
 	b.pins.Addons = map[string]string{}
 	b.facts, _ = b.Provided.Facts() // Setup has the same error
 	b.setup, err = b.Setup()
-	b.setup.Images = b.imagesFor
+	b.founded = make(chan struct{})
+	b.setup.Images, b.setup.Founded = b.imagesFor, sync.OnceFunc(func() { close(b.founded) })
 	return errors.Join(err, b.checkCertificate())
 }
 

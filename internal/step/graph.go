@@ -49,6 +49,9 @@ type Task struct {
 	// Prefetch, if set, runs from the start of an apply until the task ends, to fetch what the task will want.
 	// Nothing may depend on its success. met names each need as it is met.
 	Prefetch func(ctx context.Context, met <-chan Key)
+	// Sooner, if it closes before the needs have ended, has an apply make the task's changes then, unless one needs
+	// confirming. The task still takes its turn, in which it repairs what has failed and waits for readiness.
+	Sooner <-chan struct{}
 }
 
 // DefaultTimeout allows for image pulls over a slow link.

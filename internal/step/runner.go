@@ -2,6 +2,7 @@ package step
 
 import (
 	"context"
+	"sync"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/base/retry"
@@ -24,7 +25,7 @@ func Agree(context.Context, Key, []Change) error { return nil }
 // Apply brings every task to its desired state. A task starts as soon as its needs are met.
 // A failure blocks the tasks that need it, and the other branches finish.
 func Apply(ctx context.Context, g *Graph, confirm Confirm) Results {
-	return g.run(ctx, startPrefetch, func(ctx context.Context, run *taskRun) Result {
+	return g.run(ctx, prepare, func(ctx context.Context, run *taskRun) Result {
 		return run.position.converge(ctx, run.task, confirm)
 	})
 }
@@ -48,6 +49,9 @@ type taskRun struct {
 	counter  *counter
 	// early has what a plan saw before the needs had ended, if that can be used, and is then closed.
 	early chan observation
+	// ahead is set in an apply of a task that has a Sooner.
+	ahead   func() []Change
+	started sync.Once
 }
 
 func (g *Graph) run(ctx context.Context, early headStart, visit visit) Results {
@@ -73,16 +77,26 @@ func (g *Graph) run(ctx context.Context, early headStart, visit visit) Results {
 func (r *taskRun) run(ctx context.Context, early headStart, visit visit) {
 	defer close(r.done)
 	stop := early(ctx, r)
-	if blocker, blocked := r.await(); blocked || ctx.Err() != nil {
+	blocker, blocked := r.await()
+	var ahead []Change
+	if r.ahead != nil {
+		ahead = r.ahead()
+	}
+	if blocked || ctx.Err() != nil {
 		r.result = Result{Outcome: Blocked, After: blocker}
 	} else {
-		r.counter.emit(ctx, r.task.Key.Step, Event{Type: EventStarted})
+		r.start(ctx)
 		r.result = timed(ctx, func(ctx context.Context) Result { return guarded(ctx, r, visit) })
 	}
 	stop()
+	r.result = r.result.after(ahead)
 	r.result.Key, r.result.Needs = r.task.Key, r.task.Needs
 	defer logPanic(ctx)
 	r.counter.emit(ctx, r.task.Key.Step, Event{Type: EventFinished, Result: &r.result})
+}
+
+func (r *taskRun) start(ctx context.Context) {
+	r.started.Do(func() { r.counter.emit(ctx, r.task.Key.Step, Event{Type: EventStarted}) })
 }
 
 // await waits for the needs, and returns the failed task that blocks this one.

@@ -87,8 +87,9 @@ func (w *startWatch) see(unit host.Lines) (running bool, fault string) {
 func (t token) awaitStart(ctx context.Context, m *machine, before, command string) error {
 	watch, unit := startWatch{before, map[string]bool{}}, unitOf(m.Node)
 	var fault string
+	step.Status(ctx, "waiting for %s on %s", unit, m.Name)
 	waiting, err := await(ctx, startTime, func() (string, error) {
-		seen, err := run(ctx, m.Node, scriptText("unit"), nil)
+		seen, err := run(ctx, m.Node, scriptText("starting")+scriptText("unit"), nil)
 		if err != nil {
 			return "", err
 		}

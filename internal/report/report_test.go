@@ -66,6 +66,21 @@ func TestPlanText(t *testing.T) {
 `, stdout.String())
 }
 
+func TestAPlanNamesWhatIsKnownLaterInOneLineForEachCause(t *testing.T) {
+	r, stdout, _ := newReporter(false, false)
+	kubernetes := step.Key{Step: "kubernetes"}
+	results := step.Results{{Key: kubernetes, Outcome: step.Pending, Changes: []step.Change{{Action: step.Create, Subject: "cluster"}}}}
+	for _, key := range []step.Key{{Step: "kubernetes", Part: "kubeconfig", Node: "a"}, {Step: "kubernetes", Part: "kubeconfig", Node: "b"},
+		{Step: "rancher", Part: "password"}, {Step: "rancher"}, {Step: "admin"}} {
+		results = append(results, step.Result{Key: key, Outcome: step.Deferred, After: kubernetes})
+	}
+	r.Plan("mgmt", append(results, step.Result{Key: step.Key{Step: "images", Node: "a"}, Outcome: step.Deferred, After: docker}))
+	require.Contains(t, stdout.String(), `    + cluster
+  kubernetes (kubeconfig), rancher, admin: known after kubernetes
+  images: known after docker on 10.0.1.6
+`)
+}
+
 func TestJSONIsOneEventALineAndNothingElse(t *testing.T) {
 	r, stdout, stderr := newReporter(true, false)
 	sink := r.Sink("mgmt", Applying, io.Discard)

@@ -3,6 +3,8 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -77,8 +79,8 @@ func verdict(summary *Summary, results step.Results) string {
 	if len(waits) > 0 {
 		parts = append(parts, count(len(waits), "step")+" not ready ("+strings.Join(waits, ", ")+")")
 	}
-	if summary.Deferred > 0 {
-		parts = append(parts, count(summary.Deferred, "step")+" known later")
+	if _, names := deferredBy(results); len(names) > 0 {
+		parts = append(parts, count(len(slices.Concat(slices.Collect(maps.Values(names))...)), "step")+" known later")
 	}
 	if last := len(parts) - 1; last > 0 {
 		parts[last] = "and " + parts[last]

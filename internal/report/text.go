@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -135,9 +136,7 @@ func indent(text, by string) string {
 func (r *Reporter) planText(s style, results step.Results) string {
 	var text strings.Builder
 	for _, result := range results {
-		if result.Outcome == step.Deferred {
-			text.WriteString(s.paint(faint, s.fit(fmt.Sprintf("  %s: known after %s\n", result.Key, result.After))))
-		} else if len(result.Changes) > 0 || result.Waiting != "" {
+		if len(result.Changes) > 0 || result.Waiting != "" {
 			text.WriteString("  " + s.paint(bold, result.Key.String()) + "\n")
 		}
 		for _, change := range r.cleanChanges(result.Changes) {
@@ -147,7 +146,36 @@ func (r *Reporter) planText(s style, results step.Results) string {
 			text.WriteString(s.fit(indent("… waiting for "+r.Clean(result.Waiting), "    ")))
 		}
 	}
+	causes, names := deferredBy(results)
+	for _, cause := range causes {
+		text.WriteString(s.paint(faint, s.fit(fmt.Sprintf("  %s: known after %s\n", strings.Join(names[cause], ", "), cause))))
+	}
 	return text.String()
+}
+
+// deferredBy returns the tasks that keep others from being planned, and names those others by step.
+// It names a step's part only if the plan shows the rest of that step.
+func deferredBy(results step.Results) (causes []step.Key, names map[step.Key][]string) {
+	shown, names := map[string]bool{}, map[step.Key][]string{}
+	for _, result := range results {
+		shown[result.Key.Step] = shown[result.Key.Step] || len(result.Changes) > 0 || result.Waiting != ""
+	}
+	for _, result := range results.Deferred() {
+		name := step.Key{Step: result.Key.Step}
+		if shown[name.Step] {
+			name = result.Key
+		}
+		if name.Part != "" {
+			name.Node = ""
+		}
+		if names[result.After] == nil {
+			causes = append(causes, result.After)
+		}
+		if !slices.Contains(names[result.After], name.String()) {
+			names[result.After] = append(names[result.After], name.String())
+		}
+	}
+	return causes, names
 }
 
 // changeBlock leaves the values of fields unbroken, since their spaces may matter.

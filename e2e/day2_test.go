@@ -172,7 +172,7 @@ func dayTwo(t *testing.T, k engine) {
 		stale := u.elsewhere(t)
 		a.MustRun(t, "ip link set eth0 down; "+k.stopAll)
 		u.configure(t, current, d, a, b, c)
-		u.requireProblems(t, "etcd on "+a.Address+" is unhealthy")
+		u.requireProblems(t, "node "+a.Address+" is down")
 		u.configure(t, current, b, c, d)
 		require.Contains(t, u.run(t, 1, "up", "--yes").stderr, "bootstrap node remove "+a.Address)
 		b.MustRun(t, k.pauseEtcd)

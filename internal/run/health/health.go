@@ -6,11 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/base/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/cluster"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/provider/engine"
+	"github.com/bootstrap-k8s/bootstrap/internal/step"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/host"
 	"github.com/bootstrap-k8s/bootstrap/internal/steps/host/floating"
 )
@@ -33,6 +36,8 @@ type Report struct {
 
 	// boots has one for each of the target's Hosts.
 	boots []host.Boot
+	// silent has the error of each of them that cannot be logged in to.
+	silent map[string]error
 }
 
 // Read returns what it has read so far with an error.
@@ -93,20 +98,38 @@ func (r *Report) readMachines(ctx context.Context, target *cluster.Target) error
 	}
 	err = r.readEngineCertificates(ctx, target)
 	group.Wait(ctx)
-	for _, member := range r.Etcd {
-		if !member.Healthy {
-			r.problem("etcd on %s is unhealthy: %s", member.Node, member.Problem)
-		}
-	}
-	for _, server := range r.APIServers {
-		if !server.Ready {
-			r.problem("the API server on %s is not ready: %s", server.Node, server.Problem)
-		}
-	}
+	r.judgeServices(ctx)
 	if r.FloatingIP != nil {
 		r.Problems = append(r.Problems, r.FloatingIP.Problems()...)
 	}
 	return errors.Join(etcdErr, err)
+}
+
+// judgeServices says once that a machine is silent, in place of each of its services' errors.
+// A worker's Node says more than its SSH does, so there it is only a warning.
+func (r *Report) judgeServices(ctx context.Context) {
+	var lost []string
+	for _, member := range r.Etcd {
+		if r.silent[member.Node] != nil {
+			lost = append(lost, member.Node)
+		} else if !member.Healthy {
+			r.problem("etcd on %s is unhealthy: %s", member.Node, member.Problem)
+		}
+	}
+	for _, server := range r.APIServers {
+		if r.silent[server.Node] != nil {
+			lost = append(lost, server.Node)
+		} else if !server.Ready {
+			r.problem("the API server on %s is not ready: %s", server.Node, server.Problem)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.silent)) {
+		if slices.Contains(lost, name) {
+			r.problem("node %s is down, or takes no SSH login: %v", name, r.silent[name])
+		} else {
+			step.Warnf(ctx, "node %s is down, or takes no SSH login: %v", name, r.silent[name])
+		}
+	}
 }
 
 func (r *Report) problem(format string, args ...any) {

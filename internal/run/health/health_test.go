@@ -1,6 +1,7 @@
 package health
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -71,4 +72,15 @@ func TestOnlyWhatAMigrationHasStoppedIsNoFault(t *testing.T) {
 	unready, faults := live.takeThoseOf(release, []string{"rancher"})
 	require.Len(t, unready, 3)
 	require.Equal(t, []string{"Deployment cattle-system/rancher-webhook: it is scaled to 0 pods", "Deployment cattle-system/gone: it is missing"}, faults)
+}
+
+func TestASilentServerIsOneProblem(t *testing.T) {
+	refused := errors.New("connection refused")
+	r := Report{
+		silent:     map[string]error{"a": refused, "worker": refused},
+		Etcd:       []engine.EtcdMember{{Node: "a", Problem: refused.Error()}, {Node: "b", Problem: "no leader"}},
+		APIServers: []APIServer{{Node: "a", Problem: refused.Error()}, {Node: "b", Ready: true}},
+	}
+	r.judgeServices(t.Context())
+	require.Equal(t, []string{"etcd on b is unhealthy: no leader", "node a is down, or takes no SSH login: connection refused"}, r.Problems)
 }

@@ -2,14 +2,13 @@ package health
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/base/parallel"
 	"github.com/bootstrap-k8s/bootstrap/internal/cluster"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
@@ -52,19 +51,20 @@ func (r *Report) readNodes(ctx context.Context, api *kube.Cluster, target *clust
 	return nil
 }
 
-// readBoots only warns of a machine that does not answer, since its Node says more.
+// readBoots also finds the machines that are silent.
 func (r *Report) readBoots(ctx context.Context, machines []host.Node) {
-	var err error
-	r.boots, err = parallel.Each(ctx, machines, func(ctx context.Context, node host.Node) (host.Boot, error) {
-		boot, err := host.ReadBoot(ctx, node)
-		if err != nil {
-			err = fmt.Errorf("whether %s needs a reboot is not known: %w", node.Name, err)
+	var mu sync.Mutex
+	r.silent = map[string]error{}
+	r.boots, _ = parallel.Each(ctx, machines, func(ctx context.Context, node host.Node) (boot host.Boot, _ error) {
+		if err := node.SSH.Connect(ctx); err != nil {
+			mu.Lock()
+			defer mu.Unlock()
+			r.silent[node.Name] = err
+		} else if boot, err = host.ReadBoot(ctx, node); err != nil {
+			step.Warnf(ctx, "whether %s needs a reboot is not known: %v", node.Name, err)
 		}
-		return boot, err
+		return boot, nil
 	})
-	for _, err := range fail.Split(err) {
-		step.Warnf(ctx, "%v", err)
-	}
 }
 
 // judgeNodes compares with listed, which is empty where the nodes are someone else's to list.

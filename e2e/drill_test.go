@@ -101,6 +101,7 @@ func drillBesideProduction(t *testing.T, k engine) {
 
 	s.then("its Rancher takes production's password", func(t *testing.T) {
 		require.Equal(t, password+"\n", u.run(t, 0, "output", "admin-password", "--drill").stdout)
+		require.Contains(t, u.run(t, 1, "output", "url", "--drill").stderr, "leads to production")
 		u.tunnelAt(t, "127.0.0.1:17443", "--drill")
 		u.browserAt(t, "rancher.example.test", "127.0.0.1:9443", u.run(t, 0, "output", "ca", "--drill").stdout).requireLogin(t, password)
 	})

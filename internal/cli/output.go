@@ -77,6 +77,9 @@ func output(ctx context.Context, target *playbook.Playbook, name string) (string
 		return string(certs.Encode(identity.Root)), nil
 	case target.Rancher == nil:
 		return "", fail.Hint(errors.New("this cluster has no Rancher"), "Add a rancher key to it.")
+	case name == "url" && target.Drill != nil:
+		return "", fail.Hint(errors.New("the copy has no URL of its own: its Rancher has production's, which leads to production"),
+			"Reach the copy with `bootstrap tunnel --drill`.")
 	case name == "url":
 		return target.RancherURL()
 	default:

@@ -59,6 +59,10 @@ func (l *loader) loadCluster(s *slot) *Cluster {
 		l.Add(s.At.Errorf("Indent the cluster's keys, such as nodes, below its name.", "cluster %s: expected %s, found %s", s.Key, tree.Map, s.keys.Kind))
 		return nil
 	}
+	if l.isStrayKey(s) {
+		l.Add(s.At.Errorf("Indent it, and its own keys, under a cluster's name.", "%s is a key of a cluster, but it stands where a cluster's name does", s.Key))
+		return nil
+	}
 	if s.defaults != nil && !l.takeEngine(s, c) || !l.checkProvider(s) {
 		return nil
 	}
@@ -123,6 +127,13 @@ func (l *loader) checkProvider(s *slot) bool {
 		return false
 	}
 	return !l.failed[&provider] && l.choose(&provider, l.process.Providers.names()...)
+}
+
+// isStrayKey reports a cluster that is named like a key and has that key's keys, such as endpoint with address.
+func (l *loader) isStrayKey(s *slot) bool {
+	stray, found := findKey(l.clusterKeys, s.Key)
+	hasOnly := func(keys []key) bool { return len(s.keys.Without(keyNames(keys)...).Fields) == 0 }
+	return found && !hasOnly(l.clusterKeys) && hasOnly(keysOf(stray.Type))
 }
 
 // knownKeys reports and drops the keys that no cluster has.

@@ -31,9 +31,11 @@ func lacksAColon(n *tree.Node) bool {
 	return n != nil && !n.Final && oneColon.MatchString(n.Text) && !strings.HasPrefix(n.Text, "file://")
 }
 
+func (l *loader) warnWith(n *tree.Node, r remark) { l.warn(n.At, "%s. %s", r.cause, r.hint) }
+
 func (l *loader) warnOfOneColon(n *tree.Node) {
 	if lacksAColon(n) {
-		l.warn(n.At, "%s. %s", oneColonRemark.cause, oneColonRemark.hint)
+		l.warnWith(n, oneColonRemark)
 	}
 }
 
@@ -41,12 +43,16 @@ func (l *loader) warnOfOneColon(n *tree.Node) {
 func (l *loader) lookForOneColon(target any, n *tree.Node) {
 	if _, isSecret := target.(*Secret); !isSecret {
 		l.warnOfOneColonBelow(n, false)
-	} else if l.warnOfOneColon(n); lacksAColon(n) {
-		l.remarks[target] = oneColonRemark // no warning is shown beside an error
-	} else if n != nil && !n.Final && shellVariable.MatchString(n.Text) {
-		l.warn(n.At, "%s. %s", shellVariableRemark.cause, shellVariableRemark.hint)
-		l.remarks[target] = shellVariableRemark
+		return
 	}
+	mistake := oneColonRemark
+	if n != nil && !n.Final && shellVariable.MatchString(n.Text) {
+		mistake = shellVariableRemark
+	} else if !lacksAColon(n) {
+		return
+	}
+	l.warnWith(n, mistake)
+	l.remarks[target] = mistake // no warning is shown beside an error
 }
 
 func (l *loader) warnOfOneColonBelow(n *tree.Node, secret bool) {

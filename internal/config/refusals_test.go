@@ -19,6 +19,14 @@ func expectOneProblem(t *testing.T, tests map[string]run) {
 	}
 }
 
+func TestAKeyThatLacksOneIndentIsNotTakenForACluster(t *testing.T) {
+	for _, stray := range []string{"endpoint: {address: k.example.com}", "ssh: {user: ubuntu}", "certificate: {dns_names: [r.example.com]}"} {
+		problems := file("clusters:\n  rancher: {nodes: a.test}\n  " + stray + "\n").problems(t)
+		require.Len(t, problems, 1, stray)
+		require.Contains(t, problems[0], "is a key of a cluster, but it stands where a cluster's name does")
+	}
+}
+
 func TestAllProblemsAtOnce(t *testing.T) {
 	require.Equal(t, []string{
 		`bootstrap.yaml:4:5: duplicate key "nodes", first on line 3 | Keep one of them, or join the two.`,

@@ -352,6 +352,8 @@ func TestRefusedOffline(t *testing.T) {
 		with("pod_subnet: " + standin.VCN):                       "not the OCID of a subnet",
 		with("load_balancer_subnet: " + standin.NodeSubnet):      "no nodes into the load balancers' subnet",
 		with("api_security_groups: [web]"):                       "not the OCID of a network security group",
+		with("pod_subnet: ocid1.subnet.oc1.uk-london-1.aaaa"):    "a subnet in uk-london-1, and the cluster is in eu-frankfurt-1",
+		with("pod_subnet: ocid1.subnet.oc1.iad.aaaa"):            "a subnet in us-ashburn-1",
 		with("type: virtual"):                                    `"virtual"`,
 		with("availability_domains: [1, 4]"):                     "no availability domain 4",
 	} {

@@ -14,10 +14,11 @@ const (
 	// maxTags leaves one of ten for the owner.
 	maxTags           = 9
 	maxSecurityGroups = 5
+	regionName        = `[a-z]{2,}(-[a-z]+)+-\d+`
 )
 
 func resolve(c *config.Cluster, report config.Objections) {
-	cloud.RequireIfSet(report, &c.Location, `[a-z]{2,}(-[a-z]+)+-\d+`,
+	cloud.RequireIfSet(report, &c.Location, regionName,
 		"Name a region in full, such as eu-frankfurt-1.", "%q is not a region of Oracle Cloud")
 	cloud.RequireIfSet(report, &c.Project, ocid("(compartment|tenancy)"),
 		"Take it from `oci iam compartment list`. It starts with ocid1.compartment.", "the project %q is not the OCID of a compartment")
@@ -38,6 +39,17 @@ func resolve(c *config.Cluster, report config.Objections) {
 
 // ocid is the pattern of an ID of that kind: ocid1.KIND.REALM.[REGION].UNIQUE.
 func ocid(kind string) string { return `ocid1\.` + kind + `\.[a-z0-9]+(\.[a-z0-9-]*){1,2}\.[a-z0-9]+` }
+
+// regionOf returns the region in an OCID, or "" if that is not known. The two oldest regions go by their airports there.
+func regionOf(id string) string {
+	parts := strings.Split(id, ".")
+	if len(parts) < 5 {
+		return ""
+	} else if cloud.Matches(regionName, parts[3]) {
+		return parts[3]
+	}
+	return map[string]string{"iad": "us-ashburn-1", "phx": "us-phoenix-1"}[parts[3]]
+}
 
 func checkPool(pool *config.Pool, report config.Objections) {
 	switch m, ok := parseMachine(pool.Type); {
@@ -70,6 +82,9 @@ func (o *Options) check(c *config.Cluster, report config.Objections) {
 	}
 	require := func(id *string, kind, what string) {
 		cloud.Require(report, id, ocid(kind), "Give its OCID, which starts with ocid1."+kind+".", "%q is not the OCID of "+what)
+		if region := regionOf(*id); region != "" && c.Location != "" && region != c.Location {
+			report.Reject(id, "Use a network of that region, or change location.", "this is %s in %s, and the cluster is in %s", what, region, c.Location)
+		}
 	}
 	if o.VCN != "" {
 		require(&o.VCN, "vcn", "a VCN")

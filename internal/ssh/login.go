@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"sync/atomic"
 	"time"
 
@@ -159,5 +160,9 @@ func (l *login) unreachable(o *outage, waited time.Duration) error {
 	if o.busy {
 		return fail.Hint(err, "Check that this is sshd's port, and look in its log for MaxStartups or a ban on your address.")
 	}
-	return fail.Hint(err, "Check the address and port, that the machine is running, and that its firewall or security group admits SSH.")
+	hint := "Check the address and port, that the machine is running, and that its firewall or security group admits SSH."
+	if address, _ := netip.ParseAddr(l.hop.HostName); l.via == nil && !l.hop.jump && address.IsPrivate() {
+		hint += " If it is behind a jump host, name that in ssh.proxy_jump or --ssh-proxy-host."
+	}
+	return fail.Hint(err, "%s", hint)
 }

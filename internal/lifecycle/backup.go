@@ -21,12 +21,10 @@ func BackUp(t *cluster.Target, path string, recipients []age.Recipient, plain bo
 	}
 	usual := len(recipients) == 0 && !plain
 	take := func(ctx context.Context) (err error) {
-		// Without a cluster, nothing is dialled and no key is made.
-		if _, err = t.Engine.Version(ctx); err == nil && usual {
-			recipients, err = backups.Recipients(ctx, t)
-		}
-		if err != nil {
-			return err
+		if usual {
+			if recipients, err = backups.Recipients(ctx, t); err != nil {
+				return err
+			}
 		}
 		return backups.Take(ctx, t, path, recipients)
 	}

@@ -23,6 +23,9 @@ func (r *Runner) BackUp(ctx context.Context, path string, recipients []age.Recip
 		}
 		operation, err := lifecycle.BackUp(j.target.Target, path, recipients, plain)
 		if err == nil {
+			_, err = j.target.Engine.Version(ctx) // without a cluster, nothing is announced and no key is made
+		}
+		if err == nil {
 			_, err = j.apply(ctx, operation.Graph, nil)
 		}
 		return err

@@ -26,7 +26,7 @@ func Compose(name string, lines Lines) (*step.Graph, error) {
 		for i := range tasks {
 			if key := &tasks[i].Key; key.Step == "" {
 				if key.Step = name; entry.ID != name {
-					key.Part = entry.ID
+					key.Part, tasks[i].CountedApart = entry.ID, true
 				}
 			}
 		}

@@ -39,3 +39,16 @@ func TestTheCountGoesFromTheFirstStepToTheLastAndNeverBack(t *testing.T) {
 		require.Equal(rt, []int{1, len(sizes)}, []int{counted[0], counted[len(counted)-1]})
 	})
 }
+
+func TestAPartCanCountAsAStepOfItsOwn(t *testing.T) {
+	part := func(name string, apart bool) []step.Task {
+		return []step.Task{{Key: step.Key{Step: "rekey", Part: name}, Step: step.New(&lamp{}), CountedApart: apart}}
+	}
+	var counts []step.Count
+	step.Apply(step.WithSink(t.Context(), func(e step.Event) {
+		if e.Type == step.EventFinished {
+			counts = append(counts, e.Count)
+		}
+	}), graph(t, step.InOrder(part("keys", true), part("pods", true), part("a", false), part("b", false))...), step.Agree)
+	require.Equal(t, []step.Count{{N: 1, Of: 3}, {N: 2, Of: 3}, {N: 3, Of: 3}, {N: 3, Of: 3}}, counts)
+}

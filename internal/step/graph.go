@@ -46,6 +46,8 @@ type Task struct {
 	MaxPollInterval time.Duration
 	// Independent says that Observe is safe and right before any need has been observed, so that a plan need not wait.
 	Independent bool
+	// CountedApart has progress count the task's part as a step of its own.
+	CountedApart bool
 	// Prefetch, if set, runs from the start of an apply until the task ends, to fetch what the task will want.
 	// Nothing may depend on its success. met names each need as it is met.
 	Prefetch func(ctx context.Context, met <-chan Key)

@@ -92,11 +92,11 @@ func (r *taskRun) run(ctx context.Context, early headStart, visit visit) {
 	r.result = r.result.after(ahead)
 	r.result.Key, r.result.Needs = r.task.Key, r.task.Needs
 	defer logPanic(ctx)
-	r.counter.emit(ctx, r.task.Key.Step, Event{Type: EventFinished, Result: &r.result})
+	r.counter.emit(ctx, r.task.countedAs(), Event{Type: EventFinished, Result: &r.result})
 }
 
 func (r *taskRun) start(ctx context.Context) {
-	r.started.Do(func() { r.counter.emit(ctx, r.task.Key.Step, Event{Type: EventStarted}) })
+	r.started.Do(func() { r.counter.emit(ctx, r.task.countedAs(), Event{Type: EventStarted}) })
 }
 
 // await waits for the needs, and returns the failed task that blocks this one.

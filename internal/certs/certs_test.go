@@ -52,6 +52,14 @@ func TestATruncatedAuthorityIsNeverAcceptedOrReplaced(t *testing.T) {
 	require.Equal(t, text[:900], must(os.ReadFile(dir.Path(state.Authority))))
 }
 
+func TestAnAdoptedCertificateThatIsGoneIsNotTakenForAWrongPath(t *testing.T) {
+	dir := must(state.Open(t.TempDir(), "mgmt"))
+	for path, hint := range map[string]string{dir.Path(state.AdoptedCertificate): "state pull", dir.Root() + "/mine.pem": "Correct the path"} {
+		_, err := (&Source{State: dir, Own: OwnFiles{Cert: path, Key: path}}).Identity()
+		require.Contains(t, fail.HintOf(err), hint)
+	}
+}
+
 func TestAnyNamesGiveALeafThatVerifiesUnderTheSameRoot(t *testing.T) {
 	authority := must(ParseAuthority(must(must(NewAuthority("mgmt", names, time.Now())).Marshal())))
 	require.Equal(t, authority.Root.NotAfter, authority.Intermediate.NotAfter)

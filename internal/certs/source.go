@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 	"time"
 
@@ -48,7 +49,7 @@ func (s *Source) Current(context.Context) (*Identity, error) { return s.Identity
 func (s *Source) Identity() (*Identity, error) {
 	switch {
 	case s.FromFiles():
-		return LoadOwn(s.Own, s.Names, time.Now())
+		return s.loadOwn()
 	case s.Ordered:
 		return expected(s.Own.CA, s.Names)
 	}
@@ -57,6 +58,15 @@ func (s *Source) Identity() (*Identity, error) {
 		return nil, err
 	}
 	return &Identity{Names: s.Names, Root: authority.Root, Authority: authority}, nil
+}
+
+func (s *Source) loadOwn() (*Identity, error) {
+	id, err := LoadOwn(s.Own, s.Names, time.Now())
+	if errors.Is(err, fs.ErrNotExist) && s.Own.Cert == s.State.Path(state.AdoptedCertificate) {
+		err = fail.Hint(err, "`bootstrap adopt` wrote it, and `bootstrap state pull` reads it from the cluster again. "+
+			"If that has been destroyed, remove cert_file and key_file to get a new certificate.")
+	}
+	return id, err
 }
 
 // Observe returns nil when the Authority is still to be made. It asks the cluster only as a last resort, since this

@@ -61,11 +61,17 @@ func TestRKE2(t *testing.T) {
 		return stored.Token
 	}
 
-	s.then("killed while a server joins, the next up finishes with the same CA and token", func(t *testing.T) {
+	s.then("killed while a server joins and cert-manager is installed, the next up finishes with the same CA and token", func(t *testing.T) {
 		plan := u.run(t, 2, "plan")
 		require.Contains(t, plan.stdout, "Kubernetes v1.36.6+rke2r1")
 		require.NotRegexp(t, `(?i)docker|bin/rke\b|RKE 1|CVE-`, plan.stdout+plan.stderr)
-		u.upUntil(t, func(e event) bool { return strings.Contains(e.Message, "rke2-server on "+second.Address) }, func() {})
+		var joins, installs bool
+		u.upUntil(t, func(e event) bool {
+			joins = joins || strings.Contains(e.Message, "rke2-server on "+second.Address)
+			installs = installs || e.Step == "cert-manager" && e.Type == "applying"
+			return joins && installs
+		}, func() {})
+		require.NotContains(t, starts(t)[2], "ActiveState=active", "cert-manager has not waited for the last node")
 		before := []string{u.output(t, "ca"), token(t)}
 		require.Contains(t, u.run(t, 0, "up").stdout, "https://r.example.test")
 		require.Equal(t, before, []string{u.output(t, "ca"), token(t)})

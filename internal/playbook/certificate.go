@@ -54,7 +54,8 @@ func (b *builder) ingress(_ context.Context, e entry) ([]step.Task, error) {
 	if b.Certificate.Generated() {
 		issuer = e.part("issuer", step.New(&certmanager.Intermediate{Target: target}))
 	}
-	return b.independent(b.serving(e, slices.Concat(issuer, b.namedIngress(e)), step.New(&certmanager.Leaf{Target: target}))), nil
+	tasks := b.serving(e, slices.Concat(issuer, b.namedIngress(e)), step.New(&certmanager.Leaf{Target: target}))
+	return b.independent(step.Hastened(b.soonerForRancher(), tasks)), nil
 }
 
 // order is the step ingress for a certificate that cert-manager has to get first.
@@ -128,11 +129,7 @@ func (b *builder) certManager(ctx context.Context, e entry) ([]step.Task, error)
 		if err != nil {
 			return nil, err
 		}
-		installs := b.installs(e, release)
-		// The user's values could ask for replicas, which would all land on the first node, or for a hook that has to wait for the others.
-		if b.CertManager.Values.IsZero() {
-			installs[0].Sooner = b.founded
-		}
+		installs := step.Hastened(b.soonerForCertManager(), b.installs(e, release))
 		return step.InSerialGroup(chartsGroup, b.independent(step.InOrder(installs, renewal))), nil
 	case b.servesTLS() && !b.Certificate.FromFiles():
 		// An existing cluster may have a cert-manager already, which the built-in add-on leaves alone.

@@ -60,7 +60,7 @@ func (b *builder) installs(e entry, release *helm.Release) []step.Task {
 		return tasks
 	}
 	b.backUpBeforeUpgrade(release)
-	tasks[0].MaxPollInterval = time.Second
+	tasks[0].MaxPollInterval = 500 * time.Millisecond
 	// With a bundle, a pull could start before the image is loaded, and go to the internet.
 	if driver, can := b.Engine.Driver.(engine.Prefetcher); can && b.Bundle == nil {
 		tasks[0].Prefetch = func(ctx context.Context, _ <-chan step.Key) {

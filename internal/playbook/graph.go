@@ -44,8 +44,8 @@ type builder struct {
 	planned    deliveryCache
 	// rancherSteps makes Rancher's steps once, since several lines share them.
 	rancherSteps func() (*move.Move, error)
-	// founded is closed by setup.Founded.
-	founded chan struct{}
+	// founded and joined are closed by the calls in setup that have their names.
+	founded, joined <-chan struct{}
 }
 
 // A stage is an entry and the tasks that it became. It has none when it does not apply to this cluster.
@@ -104,8 +104,9 @@ func (b *builder) checkOffline() (err error) {
 	b.pins.Addons = map[string]string{}
 	b.facts, _ = b.Provided.Facts() // Setup has the same error
 	b.setup, err = b.Setup()
-	b.founded = make(chan struct{})
-	b.setup.Images, b.setup.Founded = b.imagesFor, sync.OnceFunc(func() { close(b.founded) })
+	b.setup.Images = b.imagesFor
+	b.founded, b.setup.Founded = newSignal()
+	b.joined, b.setup.Joined = newSignal()
 	return errors.Join(err, b.checkCertificate())
 }
 

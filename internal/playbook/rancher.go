@@ -68,7 +68,7 @@ func (b *builder) rancher(_ context.Context, e entry) ([]step.Task, error) {
 	if guard := b.MigrationGuard(); guard != nil {
 		tasks = step.InOrder(e.part(migrationPart, step.New(guard)), tasks)
 	}
-	return step.InSerialGroup(chartsGroup, b.independent(tasks)), server.Validate()
+	return step.InSerialGroup(chartsGroup, b.independent(step.Hastened(b.soonerForRancher(), tasks))), server.Validate()
 }
 
 func (b *builder) admin(_ context.Context, e entry) ([]step.Task, error) {

@@ -122,8 +122,9 @@ type Setup struct {
 	Identity []byte
 	// BackUp is called before an upgrade begins, and before a lone etcd member gets company.
 	BackUp func(ctx context.Context) error
-	// Founded, if set, may be called once the API of a new cluster answers, while its other nodes have yet to join.
-	Founded func()
+	// Founded and Joined, if set, may be called while a new cluster is built: when its API first answers, and when all of
+	// its nodes have joined.
+	Founded, Joined func()
 	// KeepSettings has the Kubernetes step take only its nodes from the configuration, and all else from the cluster.
 	KeepSettings bool
 }

@@ -52,7 +52,8 @@ type Task struct {
 	// Nothing may depend on its success. met names each need as it is met.
 	Prefetch func(ctx context.Context, met <-chan Key)
 	// Sooner, if it closes before the needs have ended, has an apply make the task's changes then, unless one needs
-	// confirming. The task still takes its turn, in which it repairs what has failed and waits for readiness.
+	// confirming. Needs with the same Sooner go first, and must succeed. The task still takes its turn, in which it
+	// repairs what has failed and waits for readiness.
 	Sooner <-chan struct{}
 }
 
@@ -134,6 +135,14 @@ func InSerialGroup(name string, tasks []Task) []Task {
 func Independently(tasks []Task) []Task {
 	for i := range tasks {
 		tasks[i].Independent = true
+	}
+	return tasks
+}
+
+// Hastened gives tasks a Sooner.
+func Hastened(sooner <-chan struct{}, tasks []Task) []Task {
+	for i := range tasks {
+		tasks[i].Sooner = sooner
 	}
 	return tasks
 }

@@ -49,15 +49,16 @@ type taskRun struct {
 	counter  *counter
 	// early has what a plan saw before the needs had ended, if that can be used, and is then closed.
 	early chan observation
-	// ahead is set in an apply of a task that has a Sooner.
-	ahead   func() []Change
+	// leads is set in an apply of a task that has a Sooner.
+	leads   bool
+	lead    *lead
 	started sync.Once
 }
 
 func (g *Graph) run(ctx context.Context, early headStart, visit visit) Results {
 	runs, counter := make([]*taskRun, len(g.tasks)), newCounter(g.tasks)
 	for i := range runs {
-		runs[i] = &taskRun{task: g.tasks[i], done: make(chan struct{}), counter: counter}
+		runs[i] = &taskRun{task: g.tasks[i], done: make(chan struct{}), counter: counter, lead: newLead()}
 	}
 	assignPositions(ctx, runs)
 	for _, run := range runs {
@@ -78,10 +79,7 @@ func (r *taskRun) run(ctx context.Context, early headStart, visit visit) {
 	defer close(r.done)
 	stop := early(ctx, r)
 	blocker, blocked := r.await()
-	var ahead []Change
-	if r.ahead != nil {
-		ahead = r.ahead()
-	}
+	ahead := r.endLead()
 	if blocked || ctx.Err() != nil {
 		r.result = Result{Outcome: Blocked, After: blocker}
 	} else {

@@ -5,47 +5,70 @@ import (
 	"slices"
 )
 
+// A lead is what a task does ahead of its turn, once its Sooner has closed.
+type lead struct {
+	// turn is closed when the needs have ended, and done when the lead has. Only then may the rest be read.
+	turn, done chan struct{}
+	made       []Change
+	succeeded  bool
+}
+
+func newLead() *lead { return &lead{turn: make(chan struct{}), done: make(chan struct{})} }
+
 // prepare is the head start of an apply.
 func prepare(ctx context.Context, r *taskRun) (stop func()) {
-	r.ahead = startSooner(ctx, r)
+	if r.task.Sooner != nil {
+		r.leads = true
+		go r.runLead(ctx)
+	}
 	return startPrefetch(ctx, r)
 }
 
-// startSooner makes a task's changes when its Sooner closes. The returned function ends the wait for that,
-// lets an apply that has begun finish, and says what it has changed.
-func startSooner(ctx context.Context, r *taskRun) (end func() []Change) {
-	if r.task.Sooner == nil {
-		return nil
+func (r *taskRun) runLead(ctx context.Context) {
+	defer close(r.lead.done)
+	defer logPanic(ctx)
+	select {
+	case <-r.task.Sooner:
+	case <-r.lead.turn:
+		return
 	}
-	turn, made := make(chan struct{}), make(chan []Change, 1)
-	go func() {
-		defer close(made)
-		defer logPanic(ctx)
-		select {
-		case <-r.task.Sooner:
-			made <- r.applyAhead(ctx)
-		case <-turn:
+	for _, need := range r.needs {
+		if need.task.Sooner != r.task.Sooner {
+			continue
 		}
-	}()
-	return func() []Change {
-		close(turn)
-		return <-made
+		if <-need.lead.done; !need.lead.succeeded {
+			return
+		}
 	}
+	r.lead.succeeded = r.applyAhead(ctx)
 }
 
 // applyAhead leaves every question, wait and error to the task's turn.
-func (r *taskRun) applyAhead(ctx context.Context) []Change {
+func (r *taskRun) applyAhead(ctx context.Context) (succeeded bool) {
 	seen, err := observe(ctx, r.task.Step)
-	if err != nil || seen.refusal != nil || len(seen.Changes) == 0 || slices.ContainsFunc(seen.Changes, func(c Change) bool { return c.Confirm != "" }) {
-		return nil
+	if err != nil || seen.refusal != nil || slices.ContainsFunc(seen.Changes, func(c Change) bool { return c.Confirm != "" }) {
+		return false
+	} else if len(seen.Changes) == 0 {
+		return seen.Empty()
 	}
 	r.start(ctx)
+	r.lead.made = seen.Changes
 	emit(ctx, Event{Type: EventApplying, Changes: seen.Changes})
-	if err := seen.apply(ctx); err != nil {
+	if err = seen.apply(ctx); err != nil {
 		Logf(ctx, "left for its turn: %v", err)
 	}
-	Status(ctx, "waiting for its turn")
-	return seen.Changes
+	Status(ctx, "waiting for the steps before it")
+	return err == nil
+}
+
+// endLead lets an apply that has begun finish, and returns what it has changed.
+func (r *taskRun) endLead() []Change {
+	if !r.leads {
+		return nil
+	}
+	close(r.lead.turn)
+	<-r.lead.done
+	return r.lead.made
 }
 
 // after adds the changes that were made ahead of the task's turn.

@@ -79,6 +79,25 @@ func TestAFailedNeedStillBlocksATaskThatWentSooner(t *testing.T) {
 	})
 }
 
+func TestTasksWithOneSoonerKeepTheirOrderAndStopAtAFault(t *testing.T) {
+	for _, fault := range []error{nil, errors.New("refused")} {
+		synctest.Test(t, func(t *testing.T) {
+			sooner, guard := make(chan struct{}), &lamp{refusal: fault}
+			close(sooner)
+			guard.apply = func(context.Context) error { time.Sleep(time.Second); guard.on.Store(true); return nil }
+			guarded, on := timedLamp()
+			slow := task("slow", &lamp{readyAt: time.Now().Add(time.Minute)})
+			tasks := step.Hastened(sooner, []step.Task{task("guard", guard, "slow"), task("guarded", guarded, "guard")})
+			step.Apply(t.Context(), graph(t, append(tasks, slow)...), agree)
+			if fault == nil {
+				require.Equal(t, time.Second, *on)
+			} else {
+				require.Zero(t, guarded.applies.Load())
+			}
+		})
+	}
+}
+
 func TestNothingToConfirmOrRefusedIsDoneSooner(t *testing.T) {
 	declined := func(context.Context, step.Key, []step.Change) error { return errors.New("no") }
 	for _, second := range []*lamp{{confirm: "it flickers"}, {refusal: errors.New("not ours")}} {

@@ -16,7 +16,6 @@ import (
 
 	"github.com/bootstrap-k8s/bootstrap/internal/base/fail"
 	"github.com/bootstrap-k8s/bootstrap/internal/base/parallel"
-	"github.com/bootstrap-k8s/bootstrap/internal/base/retry"
 	"github.com/bootstrap-k8s/bootstrap/internal/config"
 	"github.com/bootstrap-k8s/bootstrap/internal/kube"
 	"github.com/bootstrap-k8s/bootstrap/internal/provider/engine"
@@ -82,36 +81,8 @@ func (d driver) LeaveEtcd(ctx context.Context, _ *kube.Cluster, leaving host.Nod
 		return fmt.Errorf("reaching etcd on %s: %w", healthy[0].Name, err)
 	}
 	defer func() { _ = client.Close() }()
-	return fail.Transient(removeMember(ctx, etcdserverpb.NewClusterClient(client), peerURL(leaving)))
-}
-
-func peerURL(node host.Node) string {
-	return "https://" + net.JoinHostPort(node.InternalAddress, "2380")
-}
-
-// awaitVoter asks a member until etcd has promoted a new one.
-func awaitVoter(ctx context.Context, member, joining host.Node) error {
-	client, err := dialEtcd(ctx, member)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = client.Close() }()
-	for {
-		list, err := etcdserverpb.NewClusterClient(client).MemberList(ctx, &etcdserverpb.MemberListRequest{Linearizable: true})
-		if err == nil && hasVoter(list.GetMembers(), peerURL(joining)) {
-			return nil
-		}
-		if err := retry.Sleep(ctx, 200*time.Millisecond); err != nil {
-			return err
-		}
-	}
-}
-
-// hasVoter passes over a member without a name, which has been added and has never run.
-func hasVoter(members []*etcdserverpb.Member, peer string) bool {
-	return slices.ContainsFunc(members, func(m *etcdserverpb.Member) bool {
-		return slices.Contains(m.GetPeerURLs(), peer) && m.GetName() != "" && !m.GetIsLearner()
-	})
+	peer := "https://" + net.JoinHostPort(leaving.InternalAddress, "2380")
+	return fail.Transient(removeMember(ctx, etcdserverpb.NewClusterClient(client), peer))
 }
 
 func dialEtcd(ctx context.Context, node host.Node) (*grpc.ClientConn, error) {

@@ -2,6 +2,8 @@ package rke2
 
 import (
 	"context"
+	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -49,6 +51,16 @@ func (o *observation) joiningServers() machines {
 	return slices.Concat(joining.where(begun), joining.where(func(m *machine) bool { return !begun(m) }))
 }
 
+// joins returns the joining servers in the groups that start together. In a new cluster they pull their images side by side,
+// and RKE2 has each wait for etcd's one place for a learner. A cluster in use gets one at a time, so that a fault stops at the first.
+func (o *observation) joins(founding bool) iter.Seq[machines] {
+	joining, together := o.joiningServers(), 1
+	if founding {
+		together = max(len(joining), 1)
+	}
+	return slices.Chunk(joining, together)
+}
+
 func (r rollout) stageAll(ctx context.Context) error {
 	step.BeginLap(ctx, "download")
 	return parallel.EachDo(ctx, r.machines.where(func(m *machine) bool { return r.workOn(m).install }), r.stage)
@@ -70,8 +82,10 @@ func (r rollout) run(ctx context.Context) error {
 	if err := r.tellCanal(ctx); err != nil {
 		return err
 	}
-	if err := r.join(ctx, r.joiningServers()); err != nil {
-		return err
+	for group := range r.joins(founding) {
+		if err := r.start(ctx, group); err != nil {
+			return err
+		}
 	}
 	step.BeginLap(ctx, "agents")
 	if err := r.start(ctx, r.machines.agents().where(func(m *machine) bool { return !m.active() })); err != nil {
@@ -80,11 +94,61 @@ func (r rollout) run(ctx context.Context) error {
 	if err := r.updateAgents(ctx, r.machines.agents().brokenFirst()); err != nil {
 		return err
 	}
+	if founding && r.Joined != nil {
+		r.Joined()
+	}
 	step.BeginLap(ctx, "readiness")
 	if err := r.restartCanal(ctx); err != nil {
 		return err
 	}
 	return r.save(r.settled())
+}
+
+// start starts or restarts nodes together, and waits for RKE2 on each. They are in the record before they are touched.
+func (r rollout) start(ctx context.Context, group machines) error {
+	works := map[*machine]work{}
+	for _, m := range group {
+		works[m] = r.workOn(m)
+		if r.stored.member(m.InternalAddress) == nil {
+			r.stored.Nodes = append(r.stored.Nodes, memberOf(m.Node.Node, false))
+		}
+	}
+	if err := r.save(r.stored); err != nil {
+		return err
+	}
+	started, err := parallel.Each(ctx, group, func(ctx context.Context, m *machine) (*machine, error) { return r.startOne(ctx, m, works[m]) })
+	if err != nil {
+		return err
+	}
+	for i, m := range group {
+		*m = *started[i]
+		r.stored.member(m.InternalAddress).Joined = true
+	}
+	r.stored.Admin = r.machines.admin(r.stored.Admin)
+	return r.save(r.stored)
+}
+
+func (r rollout) startOne(ctx context.Context, m *machine, w work) (*machine, error) {
+	if joins := w.config.text(keyServer) != ""; joins && !m.hasRun() && !strings.HasPrefix(w.config.text(keyToken), "K10") {
+		return nil, fail.Hint(fmt.Errorf("no server gives the hash of the CA, by which %s would verify it", m.Name),
+			"Restart rke2-server on one, which writes %s/server/token again.", dataDir)
+	}
+	calls := append(r.firstStart(m), "enable_unit")
+	if w.renew && m.isServer() {
+		calls = append(calls, "rotate")
+	}
+	// A start that an earlier run began with the same files goes on.
+	if !m.starting() || !w.isEmpty() {
+		calls = append(calls, "restart")
+	}
+	seen, err := w.do(ctx, m, calls...)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.token.awaitStart(ctx, m, seen.Get("before"), "up"); err != nil {
+		return nil, err
+	}
+	return inspect(ctx, m.Node)
 }
 
 // updateEach takes running nodes one at a time, and stops at the first that does not come back.

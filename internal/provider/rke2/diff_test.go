@@ -74,6 +74,15 @@ func TestTheServerThatBeganToFoundGoesOn(t *testing.T) {
 	assert.Equal(t, []string{"n3"}, o.startedFirst().names())
 }
 
+func TestServersJoinTogetherOnlyInANewCluster(t *testing.T) {
+	o := running(t, "s", "{}")
+	assert.Empty(t, slices.Collect(o.joins(true)))
+	second, third := blankMachine(2, 's'), blankMachine(3, 'c')
+	o.machines = append(o.machines, second, third, blankMachine(4, 'a'))
+	assert.Equal(t, []machines{{second, third}}, slices.Collect(o.joins(true)))
+	assert.Equal(t, []machines{{second}, {third}}, slices.Collect(o.joins(false)))
+}
+
 func TestASettingRestartsTheNodesThatReadIt(t *testing.T) {
 	o := running(t, "ssa", "{}")
 	o.want(t, "{etcd-s3-secret-key: hunter2, etcd-snapshot-retention: 9}")

@@ -23,7 +23,7 @@ func (d driver) Compare(ctx context.Context, api *kube.Cluster) (engine.Comparis
 	}
 	found, _ := d.inspectAll(ctx, stored)
 	reached := found.where(func(m *machine) bool { return m != nil })
-	if admin := reached.admin(stored.Admin); admin != stored.Admin {
+	if admin := stored.adminAmong(reached); admin != stored.Admin {
 		// Ours may have expired since a colleague renewed it.
 		api = kube.New(func(context.Context) (*rest.Config, error) { return d.RESTConfigWith(admin.tls()), nil })
 	}
@@ -46,7 +46,7 @@ func (d driver) Compare(ctx context.Context, api *kube.Cluster) (engine.Comparis
 // Work that this folder has begun stays in it.
 func (r *record) updated(reached machines, nodes []corev1.Node) *record {
 	current := *r
-	current.Admin = reached.admin(r.Admin)
+	current.Admin = r.adminAmong(reached)
 	// A colleague may have made a rekey, or restored a backup from before one.
 	if agreed := reached.token(); r.Rekey == nil && agreed != r.Token && agreed.identity() == r.Token.identity() {
 		current.takeToken(agreed, reached)

@@ -101,7 +101,7 @@ func (o *observation) beginsUpgrade() bool {
 // settled returns the record of the cluster once every node is as it should be.
 func (o *observation) settled() *record {
 	r := &record{Format: o.stored.format(), Token: o.token, Passwords: o.passwords, Version: o.cluster.EngineVersion, Fixed: o.fixed(),
-		Admin: o.machines.admin(o.stored.Admin), APINames: o.kept}
+		Admin: o.stored.adminAmong(o.machines), APINames: o.kept}
 	if o.keeps {
 		r.Version, r.Upgrading, r.Fixed, r.Adopted = o.stored.Version, o.stored.Upgrading, o.stored.Fixed, o.stored.Adopted
 	}

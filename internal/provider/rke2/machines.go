@@ -51,19 +51,6 @@ func (all machines) wayIn(m *machine) way {
 	return via
 }
 
-// admin keeps the stored administrator while a running server has the same one, and otherwise takes a server's.
-func (all machines) admin(stored credentials) credentials {
-	var first credentials
-	for _, m := range all.servers().where((*machine).active) {
-		found := m.admin()
-		if found == stored && found.Key != "" {
-			return stored
-		}
-		first = cmp.Or(first, found)
-	}
-	return cmp.Or(first, stored)
-}
-
 // token is the one that all servers have whose files are whole, or none.
 func (all machines) token() token {
 	var held []token

@@ -124,7 +124,7 @@ func (r rollout) start(ctx context.Context, group machines) error {
 		*m = *started[i]
 		r.stored.member(m.InternalAddress).Joined = true
 	}
-	r.stored.Admin = r.machines.admin(r.stored.Admin)
+	r.stored.Admin = r.stored.adminAmong(r.machines)
 	return r.save(r.stored)
 }
 

@@ -27,6 +27,17 @@ func TestAKeyThatLacksOneIndentIsNotTakenForACluster(t *testing.T) {
 	}
 }
 
+func TestAWrongIndentIsFoundOnItsOwnLine(t *testing.T) {
+	const before = "# a comment\nclusters:\n  mgmt:\n    nodes:\n      - a.test\n    ssh: {user: admin,\n      port: 22}\n"
+	for _, faulty := range []string{"   rancher: true", " rancher: true", "    - b.test"} {
+		for _, after := range []string{"", "\n", "\n    provider: rke\n\n"} {
+			problems := file(before + faulty + after).problems(t)
+			require.Len(t, problems, 1)
+			require.Regexp(t, `^bootstrap.yaml:8: not valid YAML`, problems[0], "%q", faulty+after)
+		}
+	}
+}
+
 func TestAllProblemsAtOnce(t *testing.T) {
 	require.Equal(t, []string{
 		`bootstrap.yaml:4:5: duplicate key "nodes", first on line 3 | Keep one of them, or join the two.`,

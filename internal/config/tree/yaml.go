@@ -5,6 +5,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -75,8 +76,13 @@ func yamlSyntaxError(source *Source, text string, err error) error {
 	if at.Line == 0 && !strings.Contains(message, "control characters") {
 		at.Line = 1 // the parser leaves out the number of the first line
 	}
+	lines, hint := strings.Split(text, "\n"), "Check the indentation, quotes and brackets from that line on. "
+	if message == "did not find expected key" || message == "did not find expected '-' indicator" {
+		// The parser names the line where the enclosing block begins, which may be the top of the file.
+		at.Line, hint = firstFaultyLine(lines, err), "Check that line's indentation, and the quotes and brackets up to there. "
+	}
 	// The parser names a line near the fault.
-	for i, line := range strings.Split(text, "\n") {
+	for i, line := range lines {
 		if i+2 < at.Line || i > at.Line+1 {
 			continue
 		}
@@ -84,7 +90,18 @@ func yamlSyntaxError(source *Source, text string, err error) error {
 			return badIndent(Position{source, i + 1, max(found[2], found[4]) + 1})
 		}
 	}
-	return at.Errorf("Check the indentation, quotes and brackets from that line on. "+quoteIt, "not valid YAML: %s", message)
+	return at.Errorf(hint+quoteIt, "not valid YAML: %s", message)
+}
+
+// firstFaultyLine finds the shortest start of the text that has the same fault as the whole.
+func firstFaultyLine(lines []string, fault error) int {
+	return 1 + sort.Search(len(lines)-1, func(last int) bool {
+		for decoder := yaml.NewDecoder(strings.NewReader(strings.Join(lines[:last+1], "\n"))); ; {
+			if err := decoder.Decode(&yaml.Node{}); err != nil {
+				return err.Error() == fault.Error()
+			}
+		}
+	})
 }
 
 func badIndent(at Position) error {

@@ -83,4 +83,6 @@ func TestASilentServerIsOneProblem(t *testing.T) {
 	}
 	r.judgeServices(t.Context())
 	require.Equal(t, []string{"etcd on b is unhealthy: no leader", "node a is down, or takes no SSH login: connection refused"}, r.Problems)
+	r.Nodes = []Node{{Name: "a", Ready: true}, {Name: "b", Ready: true}, {Name: "worker"}}
+	require.Regexp(t, `node a +NO ANSWER, last seen Ready.*\n +node b +Ready.*\n +node worker +NO ANSWER, NOT READY`, r.Text())
 }

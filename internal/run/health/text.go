@@ -22,6 +22,12 @@ func (r *Report) Text() string {
 		if node.Ready {
 			state = append([]string{"Ready"}, state...)
 		}
+		if r.silent[node.Name] != nil { // Kubernetes takes about a minute to notice
+			state = append([]string{"NO ANSWER"}, state...)
+			if node.Ready {
+				state[1] = "last seen Ready"
+			}
+		}
 		if len(node.RebootFor) > 0 {
 			state = append(state, "needs a reboot ("+strings.Join(node.RebootFor, ", ")+")")
 		}

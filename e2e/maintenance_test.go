@@ -181,6 +181,7 @@ func maintenance(t *testing.T, k engine) {
 		require.Equal(t, before, alive[0].MustRun(t, k.startTimes))
 		require.Equal(t, "3", asUser(t, alive[0], "kubectl -n cattle-system get deployment rancher -o 'jsonpath={.spec.replicas}'"))
 		require.Contains(t, u.run(t, 2, "up", "--skip-unreachable", "--json").stdout, `"converged":false,"changes":0`)
+		require.Contains(t, u.history(t), "up --skip-unreachable --yes: incomplete")
 	})
 }
 

@@ -53,7 +53,7 @@ func TestATeamSharesTheStateOfCloudClusters(t *testing.T) {
 		first.write(t, "bootstrap.yaml", "clusters: {"+clusters+"}")
 		first.run(t, 1, "up")
 		first.run(t, 0, "up", "--yes")
-		require.Equal(t, []string{"up: failed", "up --yes: succeeded"}, first.history(t))
+		require.Equal(t, []string{"up: declined", "up --yes: succeeded"}, first.history(t))
 		first.run(t, 0, "plan", "--out", "local.plan")
 		commit(t, first, second)
 		require.Contains(t, first.run(t, 1, "up", "--plan", "local.plan").stderr, "the key state has changed")
@@ -130,7 +130,7 @@ func TestATeamSharesTheStateOfCloudClusters(t *testing.T) {
 		first.killAt(t, func(e event) bool { return e.Step == "kubernetes" }, func() {}, "up", "--yes", "--only", "cache")
 		first.run(t, 0, "up", "--yes")
 		require.Equal(t, 3, account.Tally().Creates)
-		require.Equal(t, []string{"up: failed", "up: succeeded", "up --yes: succeeded", "up --lock-timeout --yes: succeeded",
+		require.Equal(t, []string{"up: declined", "up: succeeded", "up --yes: succeeded", "up --lock-timeout --yes: succeeded",
 			"up --json --only --verbose --yes: unfinished", "up --yes: succeeded"}, second.history(t))
 	})
 

@@ -29,7 +29,9 @@ const (
 	Succeeded   Outcome = "succeeded"
 	Failed      Outcome = "failed"
 	Interrupted Outcome = "interrupted"
-	// Declined had a question answered with no, and no failure. Changes that needed no confirmation may have been made.
+	// Incomplete left steps out for a node that was down.
+	Incomplete Outcome = "incomplete"
+	// Declined had a question answered with no, or nobody to ask, and no failure. Changes that needed no confirmation may have been made.
 	Declined Outcome = "declined"
 )
 

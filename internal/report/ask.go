@@ -20,7 +20,7 @@ func (r *Reporter) CanAsk() bool {
 	return in && out
 }
 
-// Declined is the error of a run whose user was asked, and did not agree.
+// Declined is the error of a run whose user did not agree, or could not be asked.
 type Declined string
 
 func (d Declined) Error() string { return string(d) }
@@ -38,7 +38,7 @@ func (r *Reporter) Confirm(ctx context.Context, proposals ...Proposal) error {
 		for _, proposal := range proposals {
 			needing = append(needing, proposal.Changes...)
 		}
-		return fail.Hint(errors.New("these changes need confirmation, and there is no terminal to ask on:\n"+strings.TrimRight(r.proposalText(style{}, needing), "\n")),
+		return fail.Hint(Declined("these changes need confirmation, and there is no terminal to ask on:\n"+strings.TrimRight(r.proposalText(style{}, needing), "\n")),
 			"Review them, then run the same command with --yes.")
 	}
 	answer, err := r.AskAbout(ctx, proposals, "Make these changes? [y/N] ")

@@ -35,6 +35,9 @@ func (r *Runner) recorded(ctx context.Context, entry history.Entry, work, first 
 		return err
 	}
 	outcome := outcomeOf(ctx, errors.Join(err, r.Out.Unwritten()))
+	if outcome == history.Succeeded && r.session.incomplete.Load() {
+		outcome = history.Incomplete
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lease.ReleaseTimeout)
 	defer cancel()
 	if unrecorded := run.End(ctx, outcome); unrecorded != nil {

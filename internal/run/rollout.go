@@ -94,6 +94,7 @@ func (m *member) complete(ctx context.Context) bool {
 		m.done(m.withShortfall(results))
 	}
 	if m.shortfall != nil {
+		m.session.incomplete.Store(true)
 		m.standing.State, m.standing.Reason = report.Incomplete, "waits for "+m.shortfall.String()
 		m.Out.Progress("%s is incomplete: the steps that were left out wait for %s. Run `bootstrap up` when it is back, "+
 			"or use `bootstrap node replace`.\n", m.target.Name, m.shortfall)

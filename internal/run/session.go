@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/bootstrap-k8s/bootstrap/internal/base/lease"
 	"github.com/bootstrap-k8s/bootstrap/internal/bucket"
@@ -18,6 +19,8 @@ import (
 
 // A session is what surrounds one command: the shared state, its lock, and the entry in the history.
 type session struct {
+	// incomplete is set by any cluster that has left steps out.
+	incomplete atomic.Bool
 	// store is nil for a state that is only in the working directory.
 	store   *shared.Store
 	history history.Place

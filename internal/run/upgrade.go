@@ -292,7 +292,7 @@ func (u *upgrade) agree(ctx context.Context) error {
 	case asks:
 		return u.Out.Confirm(ctx, proposals...)
 	}
-	return fail.Hint(errors.New("an upgrade needs confirmation, and there is no terminal to ask on"),
+	return fail.Hint(report.Declined("an upgrade needs confirmation, and there is no terminal to ask on"),
 		"Review the path, then run the same command with --yes.")
 }
 

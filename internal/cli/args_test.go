@@ -22,7 +22,7 @@ func TestAWrongArgumentIsNamed(t *testing.T) {
 		"output password url":            {`invalid argument "password"`, "admin-password"},
 		"output url ca":                  {`invalid argument "ca"`},
 		"up --skip-unreachable --plan p": {"does not go with --skip-unreachable"},
-		"node delete":                    {`unknown command "delete"`, "See `bootstrap --help`"},
+		"node delete":                    {`unknown command "delete"`, "See `bootstrap node --help`"},
 	} {
 		process, stderr := offline(t, "", strings.Fields(line)...)
 		assert.Equal(t, exitError, Run(t.Context(), process), line)

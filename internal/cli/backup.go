@@ -76,7 +76,7 @@ func (a *app) listBackupsCommand() *cobra.Command {
 			if err != nil && len(entries) == 0 {
 				return err
 			}
-			text := "There is no backup under this cluster's name in " + strings.Join(places, ", ") + "\n"
+			text := "There is no backup under this cluster's name in any of these places:\n  " + strings.Join(places, "\n  ") + "\n"
 			rows := [][]string{{"TAKEN", "KIND", "SIZE", "PLACE"}}
 			for _, e := range entries {
 				rows = append(rows, []string{e.Taken.Format(time.RFC3339), string(e.Kind), fmt.Sprintf("%.1f MB", float64(e.Size)/1e6), e.Place})

@@ -59,13 +59,15 @@ func Run(ctx context.Context, process Process) int {
 	a := newApp(process)
 	root := a.rootCommand()
 	root.SetArgs(process.Args)
+	command := root
 	err := func() (err error) {
 		defer step.Recover(ctx, &err)
-		return root.ExecuteContext(ctx)
+		command, err = root.ExecuteContextC(ctx)
+		return err
 	}()
 	if a.Out == nil { // the command line was not understood, or asked for help
 		a.startOutput()
-		err = fail.Hint(err, "%s", cmp.Or(fail.HintOf(err), "See `bootstrap --help`."))
+		err = fail.Hint(err, "%s", cmp.Or(fail.HintOf(err), "See `"+command.CommandPath()+" --help`."))
 	}
 	defer a.Out.Close()
 	if a.Bundle != nil {

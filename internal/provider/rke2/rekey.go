@@ -222,7 +222,9 @@ func (s keySwitch) restartAgents(ctx context.Context) error {
 		return err
 	}
 	hash := m.seen.Get("ca-hash")
-	step.Status(ctx, "restarting the agents")
+	if len(s.all.agents()) > 0 {
+		step.Status(ctx, "restarting the agents")
+	}
 	err = parallel.EachDo(ctx, s.all, func(ctx context.Context, m *machine) error {
 		if !m.isServer() {
 			return s.restart(ctx, m, hash)

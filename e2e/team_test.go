@@ -130,7 +130,7 @@ func TestATeamSharesTheStateOfCloudClusters(t *testing.T) {
 		first.killAt(t, func(e event) bool { return e.Step == "kubernetes" }, func() {}, "up", "--yes", "--only", "cache")
 		first.run(t, 0, "up", "--yes")
 		require.Equal(t, 3, account.Tally().Creates)
-		require.Equal(t, []string{"up: declined", "up: succeeded", "up --yes: succeeded", "up --lock-timeout --yes: succeeded",
+		require.Equal(t, []string{"up: failed", "up: succeeded", "up --yes: succeeded", "up --lock-timeout --yes: succeeded",
 			"up --json --only --verbose --yes: unfinished", "up --yes: succeeded"}, second.history(t))
 	})
 

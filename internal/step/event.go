@@ -8,7 +8,7 @@ import (
 // An EventType says what an Event reports.
 type EventType string
 
-// The types of event. A task that runs has one Started and one Finished; a blocked one has only Finished.
+// The types of event. A task that runs has one Started and one Finished; a blocked one has only Finished, unless it went Sooner.
 const (
 	EventStarted  EventType = "started"
 	EventApplying EventType = "applying"

@@ -19,14 +19,13 @@ func (r *Report) Text() string {
 	}
 	for _, node := range r.Nodes {
 		state := node.faults()
-		if node.Ready {
-			state = append([]string{"Ready"}, state...)
-		}
-		if r.silent[node.Name] != nil { // Kubernetes takes about a minute to notice
-			state = append([]string{"NO ANSWER"}, state...)
-			if node.Ready {
-				state[1] = "last seen Ready"
-			}
+		switch silent := r.silent[node.Name] != nil; {
+		case silent && node.Ready: // Kubernetes takes about a minute to notice
+			state = slices.Insert(state, 0, "NO ANSWER", "last seen Ready")
+		case silent:
+			state = slices.Insert(state, 0, "NO ANSWER")
+		case node.Ready:
+			state = slices.Insert(state, 0, "Ready")
 		}
 		if len(node.RebootFor) > 0 {
 			state = append(state, "needs a reboot ("+strings.Join(node.RebootFor, ", ")+")")
